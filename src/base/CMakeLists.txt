@@ -1,0 +1,1 @@
+ptxlab_layer(base Threads::Threads m)

@@ -1,0 +1,60 @@
+#include "base/arena.h"
+
+#include "base/numbers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { CHUNK_BYTES = 32 * 1024, ALIGNMENT = _Alignof(max_align_t) };
+
+struct arena_chunk {
+    struct arena_chunk *previous;
+    _Alignas(ALIGNMENT) char bytes[];
+};
+
+static char *add_chunk(struct arena *arena, size_t size)
+{
+    struct arena_chunk *chunk = calloc(1, sizeof *chunk + size);
+    if (!chunk)
+        return NULL;
+    chunk->previous = arena->chunks;
+    arena->chunks = chunk;
+    return chunk->bytes;
+}
+
+void *arena_allocate(struct arena *arena, size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
+        return NULL;
+    bytes = align_up(bytes ? bytes : 1, ALIGNMENT);
+    if (bytes > CHUNK_BYTES / 4) /* A chunk of its own, so the current one is not abandoned half used. */
+        return add_chunk(arena, bytes);
+    if (bytes > arena->left) {
+        char *fresh = add_chunk(arena, CHUNK_BYTES);
+        if (!fresh)
+            return NULL;
+        arena->next = fresh;
+        arena->left = CHUNK_BYTES;
+    }
+    char *memory = arena->next;
+    arena->next += bytes;
+    arena->left -= bytes;
+    return memory;
+}
+
+void *arena_copy(struct arena *arena, const void *source, size_t size)
+{
+    void *copy = arena_allocate(arena, size + 1, 1);
+    return copy && size ? memcpy(copy, source, size) : copy;
+}
+
+void arena_release(struct arena *arena)
+{
+    while (arena->chunks) {
+        struct arena_chunk *chunk = arena->chunks;
+        arena->chunks = chunk->previous;
+        free(chunk);
+    }
+    *arena = (struct arena){0};
+}

@@ -1,0 +1,22 @@
+#include "base/array.h"
+
+#include "base/numbers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool array_grow(void *items, uint32_t *capacity, size_t needed, size_t item_size)
+{
+    if (needed > UINT32_MAX)
+        return false;
+    size_t doubled = MAX((size_t)*capacity * 2, 8);
+    size_t grown = MAX(needed, MIN(doubled, UINT32_MAX));
+    void *memory;
+    memcpy(&memory, items, sizeof memory);
+    memory = realloc(memory, grown * item_size);
+    if (!memory)
+        return false;
+    memcpy(items, &memory, sizeof memory);
+    *capacity = (uint32_t)grown;
+    return true;
+}

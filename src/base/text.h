@@ -1,0 +1,23 @@
+/* A string that grows. A zeroed struct is empty. Running out of memory sets `failed` and makes later calls do nothing,
+ * so a writer checks once, at the end. */
+#ifndef PTXLAB_BASE_TEXT_H
+#define PTXLAB_BASE_TEXT_H
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+struct text {
+    char *bytes; /* Ends with a NUL; NULL until something is appended. */
+    size_t size;
+    size_t capacity;
+    bool failed;
+};
+
+void text_append(struct text *text, const void *bytes, size_t size);
+void text_put(struct text *text, const char *string);
+void text_format(struct text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void text_format_list(struct text *text, const char *format, va_list arguments) __attribute__((format(printf, 2, 0)));
+void text_release(struct text *text);
+
+#endif

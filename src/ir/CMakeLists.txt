@@ -1,0 +1,1 @@
+ptxlab_layer(ir ptxlab_base)

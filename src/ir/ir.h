@@ -1,0 +1,174 @@
+/* The IR: a checked PTX module in flat arrays. Scopes are resolved, names are indices, vector registers are split into
+ * scalars, and literals have their operand's type. Once built it never changes, so threads may share it. */
+#ifndef PTXLAB_IR_IR_H
+#define PTXLAB_IR_IR_H
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "ir/ops.h"
+#include "ir/specials.h"
+
+#define IR_NO_INDEX UINT32_MAX
+
+enum ir_operand_kind {
+    IR_OPERAND_NONE,      /* Left out, or the sink `_`. */
+    IR_OPERAND_REGISTER,  /* index: function->register_types */
+    IR_OPERAND_IMMEDIATE, /* index: function->constants, which holds the rule's type, zero-extended */
+    IR_OPERAND_SPECIAL,   /* index: enum ir_special */
+    IR_OPERAND_VARIABLE,  /* index: module->variables. Its address within its own state space. */
+    IR_OPERAND_FUNCTION,  /* index: module->functions */
+    IR_OPERAND_LABEL,     /* index: function->labels */
+    IR_OPERAND_TABLE,     /* index: function->branch_tables */
+    IR_OPERAND_ADDRESS,   /* `[base+offset]` or `variable+offset`; see ir_address_of */
+    IR_OPERAND_LIST,      /* `{a, b}` or `(a, b)`: `count` operands from function->items[index] */
+    IR_OPERAND_NAME,      /* index: module->names. Something that only native understands. */
+};
+
+enum ir_operand_flag { IR_OPERAND_NEGATED = 1 << 0 };
+
+struct ir_operand {
+    uint8_t kind;  /* enum ir_operand_kind */
+    uint8_t flags; /* enum ir_operand_flag */
+    uint16_t count;
+    uint32_t index;
+};
+
+/* Operand i follows opcode->rules[i], and operand_count equals rule_count: an optional operand that was left out is
+ * IR_OPERAND_NONE. Any source may be a register, an immediate, a special register, a variable, a function or
+ * `variable+offset`. Either side of a `mov` may be a list, which packs or unpacks unless the opcode has a vector size.
+ * A `call` has the four operands of enum ir_call_operand. */
+struct ir_instruction {
+    uint16_t opcode; /* module->opcodes */
+    uint8_t operand_count;
+    bool guard_negated;
+    uint32_t guard;         /* A predicate register, or IR_NO_INDEX. */
+    uint32_t first_operand; /* function->operands */
+    uint32_t line;
+};
+
+enum ir_call_operand {
+    IR_CALL_RESULTS,   /* A list, maybe empty, of registers and .param variables. */
+    IR_CALL_CALLEE,    /* A function or a register. */
+    IR_CALL_ARGUMENTS, /* A list, maybe empty, of registers, immediates and .param variables. */
+    IR_CALL_PROTOTYPE, /* For the printer. */
+};
+
+enum ir_storage {
+    IR_STORAGE_GLOBAL,
+    IR_STORAGE_CONST,     /* offset: within the module's constant bank */
+    IR_STORAGE_SHARED,    /* Placed for each kernel by ir_layout_kernel. */
+    IR_STORAGE_FRAME,     /* .local, a .func's own .param and a call's .param. offset: within the function's frame */
+    IR_STORAGE_PARAMETER, /* A kernel's. offset: within its parameter block */
+    IR_STORAGE_OPAQUE,    /* A texture, sampler or surface reference. */
+};
+
+/* Part of an initialiser that holds an address. */
+struct ir_relocation {
+    uint64_t offset;          /* Within the variable. */
+    struct ir_operand target; /* A variable or a function. */
+    int64_t addend;
+    bool generic;       /* generic(name) */
+    uint8_t first_byte; /* The bytes of the address that are stored: mask() picks a single one. */
+    uint8_t byte_count;
+};
+
+struct ir_variable {
+    const char *name;
+    uint8_t space;   /* enum ir_space */
+    uint8_t storage; /* enum ir_storage */
+    uint8_t type;    /* enum ir_type */
+    bool is_extern;  /* Not defined here. In shared memory that is the dynamic array. */
+    bool is_managed;
+    uint32_t alignment;
+    uint64_t size;
+    uint64_t offset;
+    uint32_t function; /* The one that declares it, or IR_NO_INDEX. */
+    uint32_t line;
+    const uint8_t *initial; /* The first initial_size bytes; the rest are zero. */
+    uint64_t initial_size;
+    const struct ir_relocation *relocations;
+    uint32_t relocation_count;
+};
+
+struct ir_label {
+    const char *name;
+    uint32_t instruction; /* The one that it stands before. */
+};
+
+struct ir_branch_table {
+    const uint32_t *labels;
+    uint32_t count;
+};
+
+struct ir_function {
+    const char *name;
+    bool is_kernel;
+    bool is_defined;    /* False for one that is only declared, such as vprintf. */
+    bool address_taken; /* Anywhere in the module, so an indirect call may reach it. */
+    uint32_t line;
+
+    /* Each is a variable or, in a .func, a register. A call copies its arguments in and its results out. */
+    ARRAY(struct ir_operand) parameters;
+    ARRAY(struct ir_operand) results;
+    uint32_t parameter_bytes; /* A kernel's parameter block. */
+    uint32_t frame_bytes;
+    uint32_t frame_alignment;
+    uint32_t max_threads[3];      /* .maxntid, or zeros. */
+    uint32_t required_threads[3]; /* .reqntid, or zeros. */
+    /* The first directive, special register or operand in it that only native takes; NULL if there is none. */
+    const char *native_only;
+    uint32_t native_only_line;
+
+    /* In a defined function the last instruction is an unguarded `ret`, `exit`, `trap` or branch, added if the source
+     * ran off its end, and every label stands before an instruction. */
+    ARRAY(struct ir_instruction) instructions;
+    ARRAY(struct ir_operand) operands;
+    ARRAY(struct ir_operand) items;
+    ARRAY(uint64_t) constants;
+    ARRAY(uint8_t) register_types; /* enum ir_type */
+    ARRAY(struct ir_label) labels;
+    ARRAY(struct ir_branch_table) branch_tables;
+    /* The variables and functions that its instructions name, once each. */
+    ARRAY(struct ir_operand) references;
+    bool calls_indirectly;
+};
+
+struct ir_module {
+    struct arena arena;
+    uint32_t version; /* 87 for 8.7. */
+    uint32_t target;  /* 90 for sm_90 and sm_90a. */
+    uint64_t const_bytes;
+    ARRAY(struct ir_opcode) opcodes;
+    ARRAY(struct ir_variable) variables; /* Of every scope. */
+    ARRAY(struct ir_function) functions;
+    ARRAY(const char *) names;
+};
+
+/* Accepts NULL. */
+void ir_module_free(struct ir_module *module);
+
+static inline const struct ir_operand *ir_operands(const struct ir_function *function,
+                                                   const struct ir_instruction *instruction)
+{
+    return function->operands.items + instruction->first_operand;
+}
+
+/* Element `index` of a list. Anything else is its own only element. */
+static inline struct ir_operand ir_element(const struct ir_function *function, struct ir_operand operand,
+                                           unsigned index)
+{
+    return operand.kind == IR_OPERAND_LIST ? function->items.items[operand.index + index] : operand;
+}
+
+struct ir_address {
+    struct ir_operand base; /* A register of 32 or 64 bits, a variable, or none. */
+    int64_t offset;
+};
+
+static inline struct ir_address ir_address_of(const struct ir_function *function, struct ir_operand address)
+{
+    const struct ir_operand *parts = function->items.items + address.index;
+    return (struct ir_address){parts[0], (int64_t)function->constants.items[parts[1].index]};
+}
+
+#endif

@@ -1,0 +1,98 @@
+/* The op table's interface. ops.def states every instruction once; the parser, the checker, the interpreter's
+ * generator, the instruction sweep and the coverage page all read it through these functions. */
+#ifndef PTXLAB_IR_OPS_H
+#define PTXLAB_IR_OPS_H
+
+#include "base/diagnostic.h"
+#include "ir/modifiers.h"
+#include "ir/types.h"
+
+#include <stdbool.h>
+
+enum ir_op {
+#define OP(id, ...) IR_OP_##id,
+#define FORM(...)
+#include "ir/ops.def"
+#undef OP
+#undef FORM
+    IR_OP_COUNT
+};
+
+enum ir_property {
+    IR_VALUE = 1 << 0, /* Its results depend on its scalar sources and the carry flag alone. */
+    IR_MEMORY = 1 << 1,
+    IR_CONTROL = 1 << 2,
+    IR_COLLECTIVE = 1 << 3,  /* Waits for other threads. */
+    IR_NATIVE_ONLY = 1 << 4, /* Its operands are parsed but not modelled, so only NVIDIA's compiler can take it. */
+    IR_READS_CARRY = 1 << 5,
+    IR_WRITES_CARRY = 1 << 6,
+    IR_CONTRACTIBLE = 1 << 7, /* A float add, sub or mul with no rounding stated, which ptxas may fuse. */
+};
+
+struct ir_op_info {
+    const char *name;
+    const char *help;
+    uint32_t properties;
+};
+
+extern const struct ir_op_info ir_ops[IR_OP_COUNT];
+
+/* `.shared::cta` is IR_SPACE_SHARED, and `.param::entry` and `.param::func` are IR_SPACE_PARAM. */
+enum ir_space { IR_SPACE_GENERIC, IR_SPACE_GLOBAL, IR_SPACE_SHARED, IR_SPACE_LOCAL, IR_SPACE_CONST, IR_SPACE_PARAM };
+
+enum ir_role {
+    IR_ROLE_DESTINATION,
+    IR_ROLE_SOURCE,
+    IR_ROLE_CONSTANT, /* A source that must be a literal, such as lop3's table. */
+    IR_ROLE_ADDRESS,
+    IR_ROLE_TARGET, /* A label, or a .branchtargets table. */
+};
+
+enum ir_rule_flag {
+    IR_RULE_OPTIONAL = 1 << 0,
+    IR_RULE_PAIRED = 1 << 1,    /* The `p` of `d|p`. */
+    IR_RULE_VECTOR = 1 << 2,    /* A list of `vector` elements when that is above 1. */
+    IR_RULE_NEGATABLE = 1 << 3, /* `!p` is allowed. */
+    IR_RULE_WIDER = 1 << 4,     /* The register may be wider than the type: results extend, sources are cut. */
+};
+
+struct ir_operand_rule {
+    uint8_t role;  /* enum ir_role */
+    uint8_t type;  /* enum ir_type */
+    uint8_t flags; /* enum ir_rule_flag */
+};
+
+enum { IR_MAX_OPERANDS = 8, IR_MAX_SPELLING = 128 };
+
+/* One mnemonic, such as "fma.rn.ftz.f32", decoded. A module decodes each distinct mnemonic once and its instructions
+ * refer to the result, so engines too can do their costly choosing once for each. */
+struct ir_opcode {
+    char spelling[IR_MAX_SPELLING]; /* Modifiers in the table's order; as written if IR_NATIVE_ONLY. */
+    enum ir_op op;
+    uint32_t properties; /* enum ir_property, of this variant. */
+    uint16_t minimum_sm; /* 90 for sm_90. */
+    uint8_t type;        /* enum ir_type: the first type written, which for cvt and set is the destination's. */
+    uint8_t source_type; /* The second type written, else the first. */
+    uint8_t space;       /* enum ir_space */
+    uint8_t vector;      /* 1, 2, 4 or 8. */
+    uint8_t choice[IR_GROUP_COUNT]; /* enum ir_modifier: the one taken from each group, or IR_MOD_NONE. */
+    uint64_t modifiers[(IR_MODIFIER_COUNT + 63) / 64];
+    /* `call` and IR_NATIVE_ONLY opcodes have no rules. */
+    uint8_t rule_count;
+    struct ir_operand_rule rules[IR_MAX_OPERANDS];
+};
+
+static inline bool ir_has(const struct ir_opcode *opcode, enum ir_modifier modifier)
+{
+    return opcode->modifiers[modifier / 64] >> (modifier % 64) & 1;
+}
+
+/* Decodes a mnemonic, with its modifiers in any order that ptxas takes. On failure the message gives the cause and the
+ * near miss; the diagnostic's line is 0 and its column is that of the offending word within the mnemonic. */
+ptxl_status ir_opcode_decode(const char *mnemonic, size_t length, struct ir_opcode *opcode,
+                             struct diagnostic *diagnostic);
+
+/* Visits every variant of the op that is not IR_NATIVE_ONLY, once each, in a fixed order, leaving hints out. */
+void ir_opcode_enumerate(enum ir_op op, void (*visit)(void *user, const struct ir_opcode *opcode), void *user);
+
+#endif

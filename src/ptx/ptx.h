@@ -1,0 +1,28 @@
+/* PTX text to IR and back. */
+#ifndef PTXLAB_PTX_PTX_H
+#define PTXLAB_PTX_PTX_H
+
+#include "base/text.h"
+#include "ir/ir.h"
+
+/* Appends the source as ptxas wants it, line for line: UTF-16 and UTF-32 decoded, a BOM and trailing NULs dropped,
+ * and every line ending a newline. */
+ptxl_status ptx_normalize(const void *source, size_t size, struct text *text, struct diagnostic *diagnostic);
+
+/* Parses and checks normalised text, which is not kept. text[size] must be NUL. */
+ptxl_status ptx_parse(const char *text, size_t size, struct ir_module **module, struct diagnostic *diagnostic);
+
+struct ptx_print_options {
+    uint32_t kernel;        /* Print only this kernel and what it reaches; IR_NO_INDEX for the whole module. */
+    uint32_t version_limit; /* Lower .version to this; 0 for no limit. */
+    bool forbid_fusing;     /* Write .rn on every IR_CONTRACTIBLE instruction. */
+    /* If set, .global variables are not defined. Code takes their addresses from a `.const .u64` array of this name,
+     * which has one entry for each IR_STORAGE_GLOBAL variable, in order. Relocations in .const are left as zeros. */
+    const char *global_table;
+};
+
+/* Appends ASCII PTX that means the same. Kernels and module variables keep their names exactly. */
+ptxl_status ptx_print(const struct ir_module *module, const struct ptx_print_options *options, struct text *text,
+                      struct diagnostic *diagnostic);
+
+#endif
