@@ -1,0 +1,1 @@
+ptxlab_layer(machine ptxlab_ir)
