@@ -1,0 +1,24 @@
+# How a folder declares its part of the build.
+
+# One layer of the library: the C files of the calling folder. Arguments: the layers and libraries beneath it.
+function(ptxlab_layer name)
+  file(GLOB sources CONFIGURE_DEPENDS *.c)
+  add_library(ptxlab_${name} STATIC ${sources})
+  target_link_libraries(ptxlab_${name} PUBLIC ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY PTXLAB_LAYERS ptxlab_${name})
+endfunction()
+
+# Each *_test.c of the calling folder is a cmocka program, run from the project's root. Status 77 means skipped.
+function(ptxlab_tests)
+  file(GLOB sources CONFIGURE_DEPENDS *_test.c)
+  get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  foreach(source ${sources})
+    get_filename_component(stem ${source} NAME_WE)
+    set(name ${folder}_${stem})
+    add_executable(${name} ${source})
+    target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+    target_link_libraries(${name} PRIVATE ${ARGN} cmocka)
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+  endforeach()
+endfunction()
