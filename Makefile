@@ -1,0 +1,46 @@
+# The front door: each target installs what it needs, configures CMake and builds.
+#   make            build/ptxlab and libptxlab, in release mode
+#   make demo       a large kernel's time to first result, and its picture
+#   make test       every test; those that need a GPU are skipped without one
+#   make lint       formatting and static checks
+#   make install    into PREFIX
+
+BUILD ?= build
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+# For example: make test BUILD=build-asan CMAKE_FLAGS=-DPTXLAB_SANITIZERS=address,undefined
+CMAKE_FLAGS ?=
+CTEST_FLAGS ?=
+
+# $(call configure,ON) also configures the tests, which need more packages.
+configure = cmake -S . -B $(BUILD) -G Ninja -DCMAKE_INSTALL_PREFIX=$(PREFIX) -DPTXLAB_TESTS=$(1) \
+	$(CMAKE_FLAGS) >/dev/null
+compile = cmake --build $(BUILD) --parallel $(JOBS)
+
+.PHONY: all demo test lint install clean
+.NOTPARALLEL:
+
+all:
+	@tools/setup build
+	@$(call configure,OFF)
+	@$(compile)
+
+demo: all
+	@$(BUILD)/ptxlab-demo
+
+test:
+	@tools/setup build test
+	@$(call configure,ON)
+	@$(compile)
+	@ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
+
+lint:
+	@tools/setup build test lint
+	@$(call configure,ON)
+	@tools/lint $(BUILD) $(JOBS)
+
+install: all
+	@cmake --install $(BUILD)
+
+clean:
+	rm -rf $(BUILD)
