@@ -1,0 +1,1 @@
+ptxlab_layer(driver ptxlab_base ${CMAKE_DL_LIBS})
