@@ -70,12 +70,12 @@ typedef struct ptxl_context_options {
     ptxl_device device;
     /* The calling thread's current CUDA context is used if it has one; else this GPU's primary context. */
     int gpu_ordinal;
-    const char *cache_directory;
-    uint64_t cache_limit_bytes;
+    const char *cache_directory; /* Default: $PTXLAB_CACHE_DIR, else ptxlab in $XDG_CACHE_HOME or ~/.cache. */
+    uint64_t cache_limit_bytes;  /* Default: 2 GiB. */
     int no_cache;
     int no_background_compile; /* `auto` never starts NVIDIA's compiler for speed alone. */
     int stop_compiles_on_exit; /* Background compiles end with the context instead of finishing into the cache. */
-    /* Receives one-line remarks, such as why `auto` passed over an engine. */
+    /* Receives one-line remarks, such as why `auto` passed over an engine. It must not call the library. */
     void (*notice)(void *user, const char *message);
     /* Receives what kernels print on the CPU. On a GPU the driver writes that to standard output. */
     void (*output)(void *user, const char *text, size_t size);
@@ -88,6 +88,32 @@ PTXL_API ptxl_status ptxl_context_create(const ptxl_context_options *options, pt
 PTXL_API void ptxl_context_free(ptxl_context *context);
 /* PTXL_DEVICE_CPU or PTXL_DEVICE_GPU. */
 PTXL_API ptxl_device ptxl_context_device(const ptxl_context *context);
+
+/* What a context found on this machine. Strings are borrowed from the context; what is missing is NULL or 0. */
+typedef struct ptxl_description {
+    size_t size;
+    const char *gpu_name;
+    const char *no_gpu_reason; /* Set if the context looked for a GPU and found none. */
+    uint64_t gpu_memory_bytes;
+    uint32_t gpu_sm; /* 90 for sm_90. */
+    uint32_t gpu_multiprocessors;
+    uint32_t driver_version; /* Versions are CUDA's: 13000 for 13.0, 12080 for 12.8. */
+    uint32_t ptxas_version;
+    uint32_t nvcc_version;
+    uint32_t nvrtc_version;
+    const char *ptxas_path;
+    const char *nvcc_path;
+    const char *nvrtc_path;
+    const char *helper_path;     /* ptxlab-compile, without which nothing compiles in the background. */
+    const char *native_compiler; /* What native would use: "ptxas", or "driver" where no ptxas suits the GPU. */
+    const char *cache_directory;
+    uint64_t cache_bytes;
+    uint64_t cache_limit_bytes;
+    int cache_writable;
+} ptxl_description;
+
+/* Fills in as much as description->size holds. It runs each tool to learn its version. */
+PTXL_API void ptxl_context_describe(ptxl_context *context, ptxl_description *description);
 
 /* Zeroed memory that the context's kernels can reach. On a GPU any device pointer serves as well. */
 PTXL_API ptxl_status ptxl_memory_allocate(ptxl_context *context, size_t size, uint64_t *address, ptxl_error **error);
@@ -161,6 +187,8 @@ PTXL_API const char *ptxl_engine_name(ptxl_engine engine);
 
 /* Strings are borrowed from the module. Past the last parameter they are NULL and the size is 0. */
 PTXL_API const char *ptxl_kernel_name(const ptxl_kernel *kernel);
+/* "scale<float>(float*, int)" for a C++ kernel; otherwise its name. */
+PTXL_API const char *ptxl_kernel_display_name(ptxl_kernel *kernel);
 PTXL_API size_t ptxl_kernel_parameter_count(const ptxl_kernel *kernel);
 PTXL_API const char *ptxl_kernel_parameter_name(const ptxl_kernel *kernel, size_t index);
 PTXL_API const char *ptxl_kernel_parameter_type(const ptxl_kernel *kernel, size_t index); /* "u64"; "b8" for structs. */
