@@ -12,9 +12,9 @@
 enum ir_op {
 #define OP(id, ...) IR_OP_##id,
 #define FORM(...)
+#define NATIVE_FORM(...)
+#define NATIVE_WORDS(...)
 #include "ir/ops.def"
-#undef OP
-#undef FORM
     IR_OP_COUNT
 };
 
@@ -27,6 +27,8 @@ enum ir_property {
     IR_READS_CARRY = 1 << 5,
     IR_WRITES_CARRY = 1 << 6,
     IR_CONTRACTIBLE = 1 << 7, /* A float add, sub or mul with no rounding stated, which ptxas may fuse. */
+    /* Written with one source more than its rules, it is a variant for native alone: min and max of three. */
+    IR_NATIVE_WITH_EXTRA_SOURCE = 1 << 8,
 };
 
 struct ir_op_info {
@@ -39,6 +41,10 @@ extern const struct ir_op_info ir_ops[IR_OP_COUNT];
 
 /* `.shared::cta` is IR_SPACE_SHARED, and `.param::entry` and `.param::func` are IR_SPACE_PARAM. */
 enum ir_space { IR_SPACE_GENERIC, IR_SPACE_GLOBAL, IR_SPACE_SHARED, IR_SPACE_LOCAL, IR_SPACE_CONST, IR_SPACE_PARAM };
+enum { IR_SPACE_COUNT = IR_SPACE_PARAM + 1 };
+
+/* With no leading dot; "" for the generic space. */
+extern const char *const ir_space_names[IR_SPACE_COUNT];
 
 enum ir_role {
     IR_ROLE_DESTINATION,
@@ -50,10 +56,11 @@ enum ir_role {
 
 enum ir_rule_flag {
     IR_RULE_OPTIONAL = 1 << 0,
-    IR_RULE_PAIRED = 1 << 1,    /* The `p` of `d|p`. */
-    IR_RULE_VECTOR = 1 << 2,    /* A list of `vector` elements when that is above 1. */
-    IR_RULE_NEGATABLE = 1 << 3, /* `!p` is allowed. */
-    IR_RULE_WIDER = 1 << 4,     /* The register may be wider than the type: results extend, sources are cut. */
+    IR_RULE_PAIRED = 1 << 1,       /* The `p` of `d|p`. */
+    IR_RULE_VECTOR = 1 << 2,       /* A list of `vector` elements when that is above 1. */
+    IR_RULE_NEGATABLE = 1 << 3,    /* `!p` is allowed. */
+    IR_RULE_WIDER = 1 << 4,        /* The register may be wider than the type: results extend, sources are cut. */
+    IR_RULE_OR_PREDICATE = 1 << 5, /* A predicate may stand here instead: cp.async's ignore-src. */
 };
 
 struct ir_operand_rule {
@@ -62,7 +69,7 @@ struct ir_operand_rule {
     uint8_t flags; /* enum ir_rule_flag */
 };
 
-enum { IR_MAX_OPERANDS = 8, IR_MAX_SPELLING = 128 };
+enum { IR_MAX_OPERANDS = 8, IR_MAX_SPELLING = 192, IR_BASELINE_SM = 75 };
 
 /* One mnemonic, such as "fma.rn.ftz.f32", decoded. A module decodes each distinct mnemonic once and its instructions
  * refer to the result, so engines too can do their costly choosing once for each. */
@@ -70,7 +77,7 @@ struct ir_opcode {
     char spelling[IR_MAX_SPELLING]; /* Modifiers in the table's order; as written if IR_NATIVE_ONLY. */
     enum ir_op op;
     uint32_t properties; /* enum ir_property, of this variant. */
-    uint16_t minimum_sm; /* 90 for sm_90. */
+    uint16_t minimum_sm; /* 90 for sm_90. Never below IR_BASELINE_SM, which IR_NATIVE_ONLY variants give too. */
     uint8_t type;        /* enum ir_type: the first type written, which for cvt and set is the destination's. */
     uint8_t source_type; /* The second type written, else the first. */
     uint8_t space;       /* enum ir_space */
@@ -91,6 +98,9 @@ static inline bool ir_has(const struct ir_opcode *opcode, enum ir_modifier modif
  * near miss; the diagnostic's line is 0 and its column is that of the offending word within the mnemonic. */
 ptxl_status ir_opcode_decode(const char *mnemonic, size_t length, struct ir_opcode *opcode,
                              struct diagnostic *diagnostic);
+
+/* The same variant with its optional hints, and their operands, left out. It is one that ir_opcode_enumerate gives. */
+void ir_opcode_without_hints(const struct ir_opcode *opcode, struct ir_opcode *plain);
 
 /* Visits every variant of the op that is not IR_NATIVE_ONLY, once each, in a fixed order, leaving hints out. */
 void ir_opcode_enumerate(enum ir_op op, void (*visit)(void *user, const struct ir_opcode *opcode), void *user);

@@ -7,8 +7,9 @@ const struct ir_type_info ir_types[IR_TYPE_COUNT] = {IR_TYPES(AS_INFO)};
 
 enum ir_type ir_type_find(const char *name, size_t length)
 {
-    for (int type = IR_NONE + 1; type < IR_TYPE_COUNT; type++)
-        if (strlen(ir_types[type].name) == length && memcmp(ir_types[type].name, name, length) == 0)
-            return (enum ir_type)type;
+#define AS_TEST(id, spelling, ...)                                                       \
+    if (length == sizeof(spelling) - 1 && !memcmp(name, spelling, sizeof(spelling) - 1)) \
+        return IR_##id;
+    IR_TYPES(AS_TEST)
     return IR_NONE;
 }

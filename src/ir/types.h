@@ -34,7 +34,12 @@ enum ir_class { IR_CLASS_NONE, IR_CLASS_PREDICATE, IR_CLASS_BITS, IR_CLASS_UNSIG
     X(E4M3X2, "e4m3x2", FLOAT, 16, 2)  \
     X(E5M2X2, "e5m2x2", FLOAT, 16, 2)  \
     X(F32, "f32", FLOAT, 32, 1)        \
-    X(F64, "f64", FLOAT, 64, 1)
+    X(F64, "f64", FLOAT, 64, 1)        \
+    /* Only cvt.pack names these. */   \
+    X(U2, "u2", UNSIGNED, 2, 1)        \
+    X(S2, "s2", SIGNED, 2, 1)          \
+    X(U4, "u4", UNSIGNED, 4, 1)        \
+    X(S4, "s4", SIGNED, 4, 1)
 
 #define AS_ENUM(id, ...) IR_##id,
 enum ir_type { IR_TYPES(AS_ENUM) IR_TYPE_COUNT };
