@@ -102,9 +102,14 @@ static struct value box(struct model *model, const struct place *place, double r
 
 static struct value primitive(struct model *model, struct place *place, double size)
 {
-    static struct value (*const kinds[])(struct model *, const struct place *, double) = {sphere, torus, disc, box};
     random_distinct(&model->random, AXES, place->axes, AXES);
-    return kinds[random_below(&model->random, 4)](model, place, size);
+    /* Two in three are boxes, which keeps square roots to about 4% of the operations. */
+    switch (random_below(&model->random, 9)) {
+    case 0: return sphere(model, place, size);
+    case 1: return torus(model, place, size);
+    case 2: return disc(model, place, size);
+    default: return box(model, place, size);
+    }
 }
 
 /* A primitive, perhaps joined to a second, perhaps with a third carved out. */
