@@ -39,6 +39,12 @@ static void apply_word(struct ir_opcode *opcode, struct word word)
         *choice = (uint8_t)modifier;
 }
 
+/* A conversion to or from one of these takes no wider register on either side. */
+static bool needs_exact_registers(enum ir_type type)
+{
+    return type == IR_BF16 || type == IR_BF16X2 || type == IR_TF32 || type == IR_E4M3X2 || type == IR_E5M2X2;
+}
+
 static struct ir_operand_rule resolve_rule(const struct ir_opcode *opcode, struct ir_operand_rule rule)
 {
     _Static_assert(IR_U32 == IR_U16 + 1 && IR_U64 == IR_U32 + 1 && IR_S32 == IR_S16 + 1 && IR_S64 == IR_S32 + 1,
@@ -52,8 +58,7 @@ static struct ir_operand_rule resolve_rule(const struct ir_opcode *opcode, struc
     rule.flags &= (uint8_t) ~(FORM_IF_OPERATION | FORM_IF_CACHE_HINT);
     if (rule.role == IR_ROLE_SOURCE && (rule.type == IR_PRED || rule.flags & IR_RULE_OR_PREDICATE))
         rule.flags |= IR_RULE_NEGATABLE;
-    if (rule.type == IR_BF16 || rule.type == IR_BF16X2 || rule.type == IR_TF32 || rule.type == IR_E4M3X2 ||
-        rule.type == IR_E5M2X2)
+    if (needs_exact_registers(opcode->type) || needs_exact_registers(opcode->source_type))
         rule.flags &= (uint8_t)~IR_RULE_WIDER;
     return rule;
 }

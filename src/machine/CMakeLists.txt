@@ -1,1 +1,1 @@
-ptxlab_layer(machine ptxlab_ir)
+ptxlab_layer(machine ptxlab_ir m)

@@ -9,12 +9,13 @@
 struct arithmetic_operands {
     uint64_t values[IR_MAX_OPERANDS];
     uint8_t present;
-    bool carry;
+    bool carry; /* As the hardware keeps it: after a subtraction, set if there was no borrow. */
 };
 
 typedef void arithmetic_function(const struct ir_opcode *opcode, struct arithmetic_operands *operands);
 
-/* Chosen once for each opcode. NULL if it is not IR_VALUE. */
+/* Chosen once for each opcode. NULL if it is not IR_VALUE. The function uses the host's FPU, and so must run in the
+ * default floating-point environment (FE_DFL_ENV). It changes nothing there but the exception flags. */
 arithmetic_function *arithmetic_select(const struct ir_opcode *opcode);
 
 /* The value that an `atom` or `red` leaves in one element of memory. `c` serves only cas. `space` is where the address
