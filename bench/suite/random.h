@@ -1,20 +1,8 @@
-/* SplitMix64. C leaves the order of a call's arguments open, so draw at most once in each. */
+/* C leaves the order of a call's arguments open, so draw at most once in each. */
 #ifndef PTXLAB_BENCH_SUITE_RANDOM_H
 #define PTXLAB_BENCH_SUITE_RANDOM_H
 
-#include <stdint.h>
-
-struct random {
-    uint64_t state;
-};
-
-static inline uint64_t random_next(struct random *random)
-{
-    uint64_t bits = random->state += 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return bits ^ bits >> 31;
-}
+#include "base/random.h"
 
 static inline uint32_t random_below(struct random *random, uint32_t limit)
 {
