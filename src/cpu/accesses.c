@@ -1,0 +1,222 @@
+/* Loads, stores, atomics and fences. Other host threads run other blocks, so each element is one host atomic access,
+ * and memory orders become the host's fences. */
+#include "base/numbers.h"
+#include "cpu/handlers.h"
+
+#include <string.h>
+
+enum { MAX_ELEMENTS = 8 };
+
+static inline uint64_t load_element(const uint8_t *pointer, unsigned size)
+{
+    switch (size) {
+    case 1: return __atomic_load_n(pointer, __ATOMIC_RELAXED);
+    case 2: return __atomic_load_n((const uint16_t *)pointer, __ATOMIC_RELAXED);
+    case 4: return __atomic_load_n((const uint32_t *)pointer, __ATOMIC_RELAXED);
+    default: return __atomic_load_n((const uint64_t *)pointer, __ATOMIC_RELAXED);
+    }
+}
+
+static inline void store_element(void *pointer, unsigned size, uint64_t value)
+{
+    switch (size) {
+    case 1: __atomic_store_n((uint8_t *)pointer, (uint8_t)value, __ATOMIC_RELAXED); break;
+    case 2: __atomic_store_n((uint16_t *)pointer, (uint16_t)value, __ATOMIC_RELAXED); break;
+    case 4: __atomic_store_n((uint32_t *)pointer, (uint32_t)value, __ATOMIC_RELAXED); break;
+    default: __atomic_store_n((uint64_t *)pointer, value, __ATOMIC_RELAXED); break;
+    }
+}
+
+static bool replace_element(void *pointer, unsigned size, uint64_t old, uint64_t value)
+{
+    switch (size) {
+    case 2: return __sync_bool_compare_and_swap((uint16_t *)pointer, (uint16_t)old, (uint16_t)value);
+    case 4: return __sync_bool_compare_and_swap((uint32_t *)pointer, (uint32_t)old, (uint32_t)value);
+    default: return __sync_bool_compare_and_swap((uint64_t *)pointer, old, value);
+    }
+}
+
+static bool is_ordered(const struct ir_opcode *opcode)
+{
+    return opcode->choice[IR_GROUP_ORDER] != IR_MOD_NONE && opcode->choice[IR_GROUP_ORDER] != IR_MOD_WEAK;
+}
+
+static bool locate(struct cpu_warp *warp, const struct cpu_instruction *instruction, const struct cpu_operand *address,
+                   struct cpu_access access, uint32_t lanes, uint8_t *pointers[WARP_SIZE])
+{
+    uint64_t addresses[WARP_SIZE];
+    cpu_gather(warp, address, 64, addresses);
+    return cpu_locate(warp, instruction, access, lanes, addresses, pointers);
+}
+
+static struct cpu_access access_for(const struct ir_opcode *opcode, enum cpu_purpose purpose)
+{
+    uint32_t size = ir_types[opcode->type].bits / 8 * opcode->vector;
+    return (struct cpu_access){opcode->space, purpose, size, size};
+}
+
+/* Reading the same values from the same places as last time is the mark of a thread that waits for another. */
+static void note_ordered_read(struct cpu_warp *warp, const struct cpu_instruction *instruction, uint32_t lanes,
+                              uint8_t *const pointers[WARP_SIZE], const uint64_t values[WARP_SIZE])
+{
+    uint64_t digest = 0, *last = &warp->last_polls[cpu_pc(warp, instruction) % COUNT_OF(warp->last_polls)];
+    FOR_EACH_LANE (lane, lanes)
+        digest = (digest * 31 + (uintptr_t)pointers[lane]) * 0x9e3779b97f4a7c15 + values[lane];
+    cpu_poll(warp, digest == *last ? MACHINE_POLL_FUTILE : MACHINE_POLL_FRESH);
+    *last = digest;
+}
+
+static const struct cpu_instruction *after_ordered_write(struct cpu_warp *warp,
+                                                         const struct cpu_instruction *instruction)
+{
+    return machine_warp_wake(&warp->lanes) ? cpu_leave_after(warp, instruction, warp->running) : instruction + 1;
+}
+
+const struct cpu_instruction *cpu_run_load(struct cpu_warp *warp, const struct cpu_instruction *instruction,
+                                           uint32_t lanes)
+{
+    const struct cpu_detail *detail = cpu_detail(warp, instruction);
+    const struct ir_opcode *opcode = detail->opcode;
+    const struct cpu_operand *operands = cpu_operands(warp, detail);
+    unsigned size = ir_types[opcode->type].bits / 8;
+    /* One thread can read a fixed address for all. */
+    bool uniform = operands[1].kind == CPU_OPERAND_IMMEDIATE && opcode->space != IR_SPACE_LOCAL &&
+                   opcode->space != IR_SPACE_GENERIC;
+    uint32_t readers = uniform ? lanes & -lanes : lanes;
+    uint8_t *pointers[WARP_SIZE];
+    if (!locate(warp, instruction, &operands[1], access_for(opcode, CPU_READ), readers, pointers))
+        return cpu_leave(warp);
+    uint64_t values[WARP_SIZE];
+    for (unsigned i = 0, at = 0; i < opcode->vector; i++, at += size) {
+        uint64_t first = load_element(pointers[first_lane(lanes)] + at, size);
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+            values[lane] = first;
+        FOR_EACH_LANE (lane, readers & (readers - 1))
+            values[lane] = load_element(pointers[lane] + at, size);
+        cpu_scatter(warp, cpu_element(warp->program, &operands[0], i), opcode->type, lanes, values);
+        if (i == 0 && is_ordered(opcode))
+            note_ordered_read(warp, instruction, readers, pointers, values);
+    }
+    if (is_ordered(opcode))
+        atomic_thread_fence(memory_order_acquire);
+    return instruction + 1;
+}
+
+const struct cpu_instruction *cpu_run_store(struct cpu_warp *warp, const struct cpu_instruction *instruction,
+                                            uint32_t lanes)
+{
+    const struct cpu_detail *detail = cpu_detail(warp, instruction);
+    const struct ir_opcode *opcode = detail->opcode;
+    const struct cpu_operand *operands = cpu_operands(warp, detail);
+    unsigned size = ir_types[opcode->type].bits / 8;
+    uint8_t *pointers[WARP_SIZE];
+    if (!locate(warp, instruction, &operands[0], access_for(opcode, CPU_WRITE), lanes, pointers))
+        return cpu_leave(warp);
+    if (is_ordered(opcode))
+        atomic_thread_fence(memory_order_release);
+    for (unsigned i = 0, at = 0; i < opcode->vector; i++, at += size) {
+        const struct cpu_operand *source = cpu_element(warp->program, &operands[1], i);
+        uint64_t values[WARP_SIZE];
+        cpu_gather(warp, source, 64, values);
+        FOR_EACH_LANE (lane, source->kind == CPU_OPERAND_NONE ? 0 : lanes)
+            store_element(pointers[lane] + at, size, values[lane]);
+    }
+    return is_ordered(opcode) ? after_ordered_write(warp, instruction) : instruction + 1;
+}
+
+/* Updates one element of each lane's vector, giving the old values. Says whether memory changed. */
+static bool update(struct cpu_warp *warp, const struct cpu_detail *detail, unsigned element, uint32_t lanes,
+                   const uint64_t addresses[WARP_SIZE], uint8_t *const pointers[WARP_SIZE], uint64_t old[WARP_SIZE])
+{
+    const struct ir_opcode *opcode = detail->opcode;
+    const struct cpu_operand *source = cpu_operands(warp, detail) + (opcode->op == IR_OP_ATOM ? 2 : 1);
+    unsigned bits = ir_types[opcode->type].bits, size = bits / 8;
+    uint64_t b[WARP_SIZE], c[WARP_SIZE];
+    cpu_gather(warp, cpu_element(warp->program, source, element), bits, b);
+    cpu_gather(warp, ir_has(opcode, IR_MOD_CAS) ? source + 1 : &(struct cpu_operand){0}, bits, c);
+    bool changed = false;
+    FOR_EACH_LANE (lane, lanes) {
+        enum ir_space space = opcode->space ? opcode->space : cpu_space_of(warp->program, addresses[lane]);
+        uint8_t *pointer = pointers[lane] + (size_t)element * size;
+        uint64_t value;
+        do {
+            old[lane] = load_element(pointer, size);
+            value = arithmetic_atomic(opcode, space, old[lane], b[lane], c[lane]);
+        } while (!replace_element(pointer, size, old[lane], value));
+        changed |= value != old[lane];
+    }
+    return changed;
+}
+
+const struct cpu_instruction *cpu_run_atomic(struct cpu_warp *warp, const struct cpu_instruction *instruction,
+                                             uint32_t lanes)
+{
+    const struct cpu_detail *detail = cpu_detail(warp, instruction);
+    const struct ir_opcode *opcode = detail->opcode;
+    const struct cpu_operand *operands = cpu_operands(warp, detail);
+    bool has_result = opcode->op == IR_OP_ATOM, changed = false;
+    uint64_t addresses[WARP_SIZE], old[MAX_ELEMENTS][WARP_SIZE];
+    uint8_t *pointers[WARP_SIZE];
+    cpu_gather(warp, &operands[has_result], 64, addresses);
+    if (!cpu_locate(warp, instruction, access_for(opcode, CPU_UPDATE), lanes, addresses, pointers))
+        return cpu_leave(warp);
+    for (unsigned i = 0; i < opcode->vector; i++)
+        changed |= update(warp, detail, i, lanes, addresses, pointers, old[i]);
+    for (unsigned i = 0; has_result && i < opcode->vector; i++) {
+        cpu_scatter(warp, cpu_element(warp->program, &operands[0], i), opcode->type, lanes, old[i]);
+        if (i == 0)
+            note_ordered_read(warp, instruction, lanes, pointers, old[i]);
+    }
+    return changed ? after_ordered_write(warp, instruction) : instruction + 1;
+}
+
+/* How many bytes each thread's cp.async reads: a size may follow, or a predicate that says none. */
+static void gather_source_sizes(struct cpu_warp *warp, const struct cpu_detail *detail, uint32_t size,
+                                uint64_t sizes[WARP_SIZE])
+{
+    const struct cpu_operand *extra = &cpu_operands(warp, detail)[3];
+    cpu_gather(warp, extra, 32, sizes);
+    if (extra->kind != CPU_OPERAND_NONE && extra->bits != 1)
+        return;
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        sizes[lane] = extra->bits == 1 && sizes[lane] ? 0 : size;
+}
+
+const struct cpu_instruction *cpu_run_copy(struct cpu_warp *warp, const struct cpu_instruction *instruction,
+                                           uint32_t lanes)
+{
+    const struct cpu_detail *detail = cpu_detail(warp, instruction);
+    const struct cpu_operand *operands = cpu_operands(warp, detail);
+    uint32_t size = (uint32_t)operands[2].value;
+    if (size != 4 && size != 8 && size != 16)
+        return cpu_fault(warp, instruction, first_lane(lanes), "cp.async copies 4, 8 or 16 bytes, not %u", size);
+    uint8_t *to[WARP_SIZE], *from[WARP_SIZE];
+    if (!locate(warp, instruction, &operands[0], (struct cpu_access){IR_SPACE_SHARED, CPU_WRITE, size, size}, lanes,
+                to))
+        return cpu_leave(warp);
+    uint64_t sources[WARP_SIZE], sizes[WARP_SIZE];
+    cpu_gather(warp, &operands[1], 64, sources);
+    gather_source_sizes(warp, detail, size, sizes);
+    FOR_EACH_LANE (lane, lanes) {
+        struct cpu_access read = {IR_SPACE_GLOBAL, CPU_READ, (uint32_t)sizes[lane], size};
+        if (read.size > size)
+            return cpu_fault(warp, instruction, lane, "cp.async cannot read %u bytes for a copy of %u", read.size,
+                             size);
+        if (read.size && !cpu_locate(warp, instruction, read, 1U << lane, sources, from))
+            return cpu_leave(warp);
+        memset(to[lane], 0, size);
+        if (read.size)
+            memcpy(to[lane], from[lane], read.size);
+    }
+    return instruction + 1;
+}
+
+/* Code from before memory orders spins on plain loads with a fence between them, so a fence counts as a poll. */
+const struct cpu_instruction *cpu_run_fence(struct cpu_warp *warp, const struct cpu_instruction *instruction,
+                                            uint32_t lanes)
+{
+    (void)lanes;
+    atomic_thread_fence(memory_order_seq_cst);
+    cpu_poll(warp, MACHINE_POLL_FRESH);
+    return instruction + 1;
+}

@@ -1,0 +1,132 @@
+/* A kernel and its callees, decoded once: laid out in order, with a handler for each instruction and a row for each
+ * register. It never changes afterwards, so launches share it. */
+#ifndef PTXLAB_CPU_PROGRAM_H
+#define PTXLAB_CPU_PROGRAM_H
+
+#include "cpu/rows.h"
+#include "engine/engine.h"
+#include "machine/arithmetic.h"
+
+/* Addresses within a state space. Local ones and the constant bank's count from 0. Shared ones begin where an H100's
+ * do. A kernel's parameters lie high, since `.param` addresses below them name a function's, which are local. */
+enum { CPU_SHARED_START = 1024, CPU_PARAMETER_START = 1 << 30 };
+
+/* Generic addresses: global and constant memory keep their host addresses, and each other space has a window of 4 GiB
+ * where no host has memory. */
+static inline uint64_t cpu_window(enum ir_space space)
+{
+    return (0x7000000ULL + space) << 32;
+}
+
+/* What every register file begins with. */
+enum {
+    CPU_IMMEDIATE_ROWS = 0, /* One wide row or two narrow ones, for the literals of the instruction in hand. */
+    CPU_CARRY_ROW = CPU_WIDE_ROW,
+    CPU_FIRST_REGISTER_ROW = 2 * CPU_WIDE_ROW,
+};
+
+enum cpu_operand_kind {
+    CPU_OPERAND_NONE,
+    CPU_OPERAND_NARROW,    /* The row at `index`, plus `value`. */
+    CPU_OPERAND_WIDE,      /* Likewise. */
+    CPU_OPERAND_IMMEDIATE, /* `value` */
+    CPU_OPERAND_SPECIAL,   /* index: enum ir_special */
+    CPU_OPERAND_FRAME,     /* The address of the thread's frame, plus `value`. */
+    CPU_OPERAND_LIST,      /* `value` operands from operands[index]. */
+    /* What a call passes by value: `index` bytes at offset `value`. */
+    CPU_OPERAND_FRAME_BYTES,
+    CPU_OPERAND_PARAMETER_BYTES,
+};
+
+struct cpu_operand {
+    uint8_t kind; /* enum cpu_operand_kind */
+    uint8_t bits; /* A register's. Its row holds it zero-extended. */
+    bool negated;
+    uint32_t index;
+    uint64_t value;
+};
+
+struct cpu_warp;
+struct cpu_instruction;
+
+/* Runs the instruction for `lanes`, which are never none. Returns where the whole running group goes next, or
+ * cpu_leave() once it has put the group's threads in their places itself. */
+typedef const struct cpu_instruction *cpu_handler(struct cpu_warp *warp, const struct cpu_instruction *instruction,
+                                                  uint32_t lanes);
+
+/* All that the commonest instructions need, in half a cache line. */
+struct cpu_instruction {
+    cpu_handler *run;
+    uint64_t immediate;      /* A fast instruction's literals, or a branch's target. */
+    uint32_t guard;          /* The predicate's row, plus 1 if negated; 0 for none. */
+    uint16_t rows[4];        /* A fast instruction's operands, in units of CPU_NARROW_ROW. */
+    uint8_t immediate_bytes; /* Of each literal: 4 for one or two, 8 for one, or 0 if there is none. */
+};
+
+/* The rest, in an array beside the instructions. */
+struct cpu_detail {
+    const struct ir_opcode *opcode; /* NULL for a jump that the layout added. */
+    arithmetic_function *arithmetic;
+    uint32_t function;
+    uint32_t instruction; /* Within the IR's function. */
+    uint32_t operands;    /* The first of them. */
+    uint32_t line;
+};
+
+enum cpu_builtin {
+    CPU_BUILTIN_NONE,
+    CPU_BUILTIN_VPRINTF,
+    CPU_BUILTIN_ASSERT,
+    CPU_BUILTIN_MALLOC,
+    CPU_BUILTIN_FREE,
+    CPU_BUILTIN_COUNT
+};
+
+struct cpu_function {
+    bool callable;
+    enum cpu_builtin builtin;
+    uint32_t entry;
+    struct cpu_rows rows;
+    struct cpu_operand parameters, results; /* Lists. */
+    uint32_t *register_rows;                /* By register. Kept only for a program that is to be stepped. */
+};
+
+struct cpu_program {
+    struct cpu_device *device;
+    struct engine_kernel kernel;
+    ARRAY(struct cpu_instruction) code;
+    ARRAY(struct cpu_detail) details;
+    ARRAY(struct cpu_operand) operands;
+    ARRAY(uint32_t) tables;         /* The targets of every `brx`. */
+    struct cpu_function *functions; /* By index in the module. */
+    uint64_t register_bytes;        /* For one warp. */
+    uint64_t call_bytes;            /* The most that one call passes or returns. */
+};
+
+/* With `for_stepping`, every register keeps its value to the end of its function, at some cost in speed. */
+ptxl_status cpu_program_decode(struct cpu_device *device, const struct engine_kernel *kernel, bool for_stepping,
+                               struct cpu_program **program, struct diagnostic *diagnostic);
+/* Accepts NULL. */
+void cpu_program_free(struct cpu_program *program);
+
+/* Element `index` of a list. Anything else is its own only element. */
+static inline const struct cpu_operand *cpu_element(const struct cpu_program *program,
+                                                    const struct cpu_operand *operand, unsigned index)
+{
+    return operand->kind == CPU_OPERAND_LIST ? &program->operands.items[operand->index + index] : operand;
+}
+
+static inline unsigned cpu_element_count(const struct cpu_operand *operand)
+{
+    return operand->kind == CPU_OPERAND_LIST ? (unsigned)operand->value : 1;
+}
+
+/* The generic address of a space's address 0. */
+static inline uint64_t cpu_generic_base(const struct cpu_program *program, enum ir_space space)
+{
+    if (space == IR_SPACE_GENERIC || space == IR_SPACE_GLOBAL)
+        return 0;
+    return space == IR_SPACE_CONST ? program->kernel.const_address : cpu_window(space);
+}
+
+#endif

@@ -1,0 +1,187 @@
+/* A launch in progress. A launch has one worker for each host thread, a worker holds some blocks, and a block has its
+ * warps. Only the launch is shared between host threads. */
+#ifndef PTXLAB_CPU_STATE_H
+#define PTXLAB_CPU_STATE_H
+
+#include "cpu/cpu.h"
+#include "cpu/program.h"
+#include "machine/barrier.h"
+#include "machine/warp.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum { CPU_MAX_WARPS = CPU_MAX_BLOCK_THREADS / WARP_SIZE, CPU_STACK_BYTES = 512 * 1024 };
+
+struct cpu_device {
+    struct machine_memory *memory;
+    cpu_output_function *output;
+    void *user;
+    unsigned host_threads;
+    pthread_mutex_t output_lock;
+    _Atomic uint64_t launches;
+};
+
+struct cpu_launch {
+    const struct cpu_program *program;
+    struct engine_launch shape;
+    uint8_t *parameters;
+    uint32_t parameter_bytes;
+    uint32_t block_threads;
+    uint32_t shared_bytes; /* Static and dynamic. */
+    uint64_t block_count;
+    uint64_t id;
+    double deadline; /* 0 for none. */
+    unsigned worker_count;
+    _Atomic uint64_t next_block;
+    atomic_bool stopping;
+};
+
+/* What a `ret` needs. */
+struct cpu_return {
+    uint32_t call; /* Its pc. */
+    uint32_t callee;
+    uint32_t frame;
+    uint32_t top;
+    bool saved_registers;
+};
+
+struct cpu_thread {
+    uint8_t *stack; /* Local memory, which grows upwards. Only the bytes below `top` may be touched. */
+    uint32_t capacity;
+    uint32_t frame;
+    uint32_t top;
+    ARRAY(struct cpu_return) calls;
+    ARRAY(uint64_t) saved; /* The registers of outer calls of a function that has been entered again. */
+};
+
+struct cpu_warp {
+    uint8_t *registers;
+    const struct cpu_program *program;
+    struct cpu_worker *worker;
+    struct cpu_block *block;
+    unsigned index;
+    uint32_t running;    /* The group in hand. */
+    int budget;          /* Backward branches and returns left in this turn, which ends below 0. */
+    uint32_t spenders;   /* The threads that made the last of them. */
+    uint32_t impatience; /* Towards MACHINE_PATIENCE, at which the block counts as stalled. */
+    uint64_t last_polls[8];
+    struct machine_warp lanes;
+    struct cpu_thread threads[WARP_SIZE];
+    struct cpu_warp *next_spare;
+};
+
+struct cpu_block {
+    uint64_t index;
+    uint32_t id[3];
+    uint8_t *shared;
+    /* A warp has memory only from its first instruction to its last, so warps that never wait all use the same. */
+    struct cpu_warp *warps[CPU_MAX_WARPS];
+    struct machine_barriers barriers;
+    unsigned turn;   /* The warp in hand. */
+    bool progressed; /* In this round of its warps. */
+    bool stalled;    /* In its last round, a warp seemed to wait for another. */
+};
+
+enum { CPU_KNOWN_BUFFERS = 8 };
+
+struct cpu_worker {
+    struct cpu_launch *launch;
+    unsigned index;
+    /* The first `resident` are running; the rest are spare. */
+    ARRAY(struct cpu_block *) blocks;
+    uint32_t resident;
+    uint32_t turn; /* The block in hand. */
+    struct cpu_warp *spare_warps;
+    uint8_t *call_buffer;
+    struct machine_buffer known_buffers[CPU_KNOWN_BUFFERS];
+    unsigned oldest_buffer;
+    uint64_t memory_generation;
+    uint64_t failed_block;
+    struct diagnostic diagnostic; /* Its status stays PTXL_OK until something fails. */
+};
+
+static inline uint32_t cpu_pc(const struct cpu_warp *warp, const struct cpu_instruction *instruction)
+{
+    return (uint32_t)(instruction - warp->program->code.items);
+}
+
+static inline const struct cpu_detail *cpu_detail(const struct cpu_warp *warp,
+                                                  const struct cpu_instruction *instruction)
+{
+    return &warp->program->details.items[cpu_pc(warp, instruction)];
+}
+
+static inline const struct cpu_operand *cpu_operands(const struct cpu_warp *warp, const struct cpu_detail *detail)
+{
+    return &warp->program->operands.items[detail->operands];
+}
+
+/* What a handler returns to have the next group selected. */
+static inline const struct cpu_instruction *cpu_leave(const struct cpu_warp *warp)
+{
+    return warp->program->code.items + warp->program->code.count;
+}
+
+/* Leaves, with `lanes` standing at the next instruction. */
+static inline const struct cpu_instruction *cpu_leave_after(struct cpu_warp *warp,
+                                                            const struct cpu_instruction *instruction, uint32_t lanes)
+{
+    machine_warp_move(&warp->lanes, lanes, cpu_pc(warp, instruction) + 1);
+    return cpu_leave(warp);
+}
+
+static inline void cpu_spend(struct cpu_warp *warp, uint32_t lanes)
+{
+    warp->budget--;
+    warp->spenders = lanes;
+}
+
+/* ---- launch.c ---- */
+
+ptxl_status cpu_launch_start(struct cpu_launch *launch, const struct cpu_program *program,
+                             const struct engine_launch *shape, struct diagnostic *diagnostic);
+void cpu_launch_release(struct cpu_launch *launch);
+/* Runs all its blocks over the host's threads. */
+ptxl_status cpu_launch_run(struct cpu_launch *launch, struct diagnostic *diagnostic);
+
+/* ---- worker.c ---- */
+
+/* The warp to run next, with a group of its threads. NULL when the worker has finished or failed. */
+struct cpu_warp *cpu_worker_select(struct cpu_worker *worker, struct machine_group *group);
+/* Runs the group that was selected until it reaches its limit or must wait. With `single`, for one instruction. */
+void cpu_worker_run(struct cpu_warp *warp, struct machine_group group, bool single);
+void cpu_worker_release(struct cpu_worker *worker);
+/* Notes a sign that the running threads are waiting for others. */
+void cpu_poll(struct cpu_warp *warp, enum machine_poll poll);
+
+/* ---- faults.c ---- */
+
+/* These stop the launch, naming the line, block and thread. Those with a result give cpu_leave(). */
+const struct cpu_instruction *cpu_fault(struct cpu_warp *warp, const struct cpu_instruction *instruction, unsigned lane,
+                                        const char *format, ...) __attribute__((format(printf, 4, 5), cold));
+const struct cpu_instruction *cpu_fault_memory(struct cpu_warp *warp);
+void cpu_fault_timeout(struct cpu_warp *warp, struct machine_group group);
+void cpu_fault_deadlock(struct cpu_block *block);
+
+/* ---- operands.c ---- */
+
+static inline uint64_t cpu_mask_of(unsigned bits)
+{
+    return bits >= 64 ? UINT64_MAX : (1ULL << bits) - 1;
+}
+
+/* The lanes whose value in a narrow row is not zero. */
+static inline uint32_t cpu_true_lanes(const struct cpu_warp *warp, uint32_t row)
+{
+    return ~machine_lanes_with((const uint32_t *)(warp->registers + row), 0, ALL_LANES);
+}
+
+void cpu_thread_id(const struct cpu_warp *warp, unsigned lane, uint32_t id[3]);
+/* Every lane's value, cut to `bits`. */
+void cpu_gather(struct cpu_warp *warp, const struct cpu_operand *operand, unsigned bits, uint64_t values[WARP_SIZE]);
+/* Stores values of `type`, zero-extended, in a register that may be wider. Does nothing for a sink. */
+void cpu_scatter(struct cpu_warp *warp, const struct cpu_operand *operand, enum ir_type type, uint32_t lanes,
+                 const uint64_t values[WARP_SIZE]);
+
+#endif
