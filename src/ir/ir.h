@@ -24,12 +24,22 @@ enum ir_operand_kind {
     IR_OPERAND_NAME,      /* index: module->names. Something that only native understands. */
 };
 
-enum ir_operand_flag { IR_OPERAND_NEGATED = 1 << 0 };
+enum ir_operand_flag {
+    IR_OPERAND_NEGATED = 1 << 0,
+    /* The rest say how it was written. They serve the printer, and only in native-only code do they add meaning. */
+    IR_OPERAND_MINUS = 1 << 1,        /* `-a` */
+    IR_OPERAND_PAIRED = 1 << 2,       /* After `|`, in an instruction with no rules. */
+    IR_OPERAND_BARE = 1 << 3,         /* An address with no brackets. */
+    IR_OPERAND_BRACKETS = 1 << 4,     /* A list in `[]`: a texture and its coordinates. */
+    IR_OPERAND_SUFFIXED = 1 << 5,     /* A list of an operand and the name of its suffix: `a.b0`. */
+    IR_OPERAND_INDEXED = 1 << 6,      /* A list of an array and its index: `a[i]`. */
+    IR_OPERAND_WHOLE_VECTOR = 1 << 7, /* The first element of a vector register that a call names whole. */
+};
 
 struct ir_operand {
-    uint8_t kind;  /* enum ir_operand_kind */
-    uint8_t flags; /* enum ir_operand_flag */
-    uint16_t count;
+    uint8_t kind;   /* enum ir_operand_kind */
+    uint8_t flags;  /* enum ir_operand_flag */
+    uint16_t count; /* Of a list's elements. For an immediate, the enum ir_type that the printer writes it as. */
     uint32_t index;
 };
 
@@ -100,6 +110,56 @@ struct ir_branch_table {
     uint32_t count;
 };
 
+/* The registers of one declared name: `count` of them from `first`, a vector's elements side by side. */
+struct ir_register_group {
+    const char *name;
+    uint32_t first;
+    uint32_t count;
+    uint8_t vector;
+    bool numbered; /* `%r<N>` */
+};
+
+enum ir_note_kind {
+    IR_NOTE_TEXT,        /* A directive or a brace that stands as it is. */
+    IR_NOTE_LABEL,       /* subject: function->labels */
+    IR_NOTE_VARIABLE,    /* subject: module->variables */
+    IR_NOTE_DECLARATION, /* subject: module->functions */
+    IR_NOTE_DEFINITION,  /* subject: module->functions. The text is its heading. */
+    IR_NOTE_ALIAS,       /* subject: module->functions, the alias */
+    IR_NOTE_DWARF,       /* A section that describes the whole module, and so cannot go with a part of it. */
+};
+
+/* A statement that is no instruction, kept for the printer: NVIDIA's compiler heeds directives that the engines don't.
+ */
+struct ir_note {
+    uint8_t kind; /* enum ir_note_kind */
+    uint32_t subject;
+    uint32_t text; /* Where it begins in module->texts: ASCII, with no comments, and with the source's line breaks. */
+    uint32_t line;
+    uint32_t instruction; /* In a function, the one that it stands before. */
+};
+
+/* Columns: element, name. Functions do not own these arrays: each is a stretch of the module's pool of that name. */
+#define IR_POOLS(X)                              \
+    X(struct ir_operand, parameters)             \
+    X(struct ir_operand, results)                \
+    X(struct ir_instruction, instructions)       \
+    X(struct ir_operand, operands)               \
+    X(struct ir_operand, items)                  \
+    X(uint64_t, constants)                       \
+    X(uint8_t, register_types)                   \
+    X(struct ir_label, labels)                   \
+    X(struct ir_branch_table, branch_tables)     \
+    X(struct ir_operand, references)             \
+    X(struct ir_register_group, register_groups) \
+    X(struct ir_note, notes)
+
+struct ir_pools {
+#define AS_FIELD(element, name) ARRAY(element) name;
+    IR_POOLS(AS_FIELD)
+#undef AS_FIELD
+};
+
 struct ir_function {
     const char *name;
     bool is_kernel;
@@ -131,6 +191,13 @@ struct ir_function {
     /* The variables and functions that its instructions name, once each. */
     ARRAY(struct ir_operand) references;
     bool calls_indirectly;
+
+    bool ret_added; /* The source ran off its end. */
+    /* Set by .alias, else IR_NO_INDEX. Operands and relocations never name an alias, but the function it stands for. */
+    uint32_t alias_of;
+    uint32_t last_line;
+    ARRAY(struct ir_register_group) register_groups; /* In the order of their registers. */
+    ARRAY(struct ir_note) notes;
 };
 
 struct ir_module {
@@ -142,6 +209,14 @@ struct ir_module {
     ARRAY(struct ir_variable) variables; /* Of every scope. */
     ARRAY(struct ir_function) functions;
     ARRAY(const char *) names;
+    ARRAY(uint32_t) indirect_targets; /* Each .func whose address is taken. */
+    struct ir_pools pools;
+
+    uint32_t version_line;
+    const char *target_words; /* "sm_90a, texmode_independent": all but `debug`. */
+    bool is_debug;
+    ARRAY(struct ir_note) notes;
+    ARRAY(char) texts;
 };
 
 /* Accepts NULL. */

@@ -5,6 +5,16 @@
 #include "base/text.h"
 #include "ir/ir.h"
 
+enum {
+    PTX_MAX_BYTES = 1 << 30,
+    PTX_MAX_NESTING = 1000,
+    PTX_MAX_REGISTERS = 1 << 24, /* In a function. */
+    PTX_MAX_MODULE_REGISTERS = 1 << 28,
+};
+
+/* Whether ptx_normalize would change nothing, so that text with a NUL after it can be parsed where it lies. */
+bool ptx_is_normal(const void *source, size_t size);
+
 /* Appends the source as ptxas wants it, line for line: UTF-16 and UTF-32 decoded, a BOM and trailing NULs dropped,
  * and every line ending a newline. */
 ptxl_status ptx_normalize(const void *source, size_t size, struct text *text, struct diagnostic *diagnostic);
@@ -21,7 +31,8 @@ struct ptx_print_options {
     const char *global_table;
 };
 
-/* Appends ASCII PTX that means the same. Kernels and module variables keep their names exactly. */
+/* Appends ASCII PTX that means the same. Kernels and module variables keep their names exactly, and every
+ * statement keeps its line, so the lines in ptxas's messages are the source's. */
 ptxl_status ptx_print(const struct ir_module *module, const struct ptx_print_options *options, struct text *text,
                       struct diagnostic *diagnostic);
 
