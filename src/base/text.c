@@ -6,8 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Makes room for `extra` bytes and a NUL. */
-static bool reserve(struct text *text, size_t extra)
+bool text_reserve(struct text *text, size_t extra)
 {
     if (text->failed)
         return false;
@@ -26,7 +25,7 @@ static bool reserve(struct text *text, size_t extra)
 
 void text_append(struct text *text, const void *bytes, size_t size)
 {
-    if (!reserve(text, size))
+    if (!text_reserve(text, size))
         return;
     if (size)
         memcpy(text->bytes + text->size, bytes, size);
@@ -42,7 +41,7 @@ void text_put(struct text *text, const char *string)
 void text_format_list(struct text *text, const char *format, va_list arguments)
 {
     /* The first try usually fits; if not, it tells how much room the second needs. */
-    for (size_t needed = 128; reserve(text, needed);) {
+    for (size_t needed = 128; text_reserve(text, needed);) {
         va_list copy;
         va_copy(copy, arguments);
         int length = vsnprintf(text->bytes + text->size, text->capacity - text->size, format, copy);

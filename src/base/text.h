@@ -14,6 +14,8 @@ struct text {
     bool failed;
 };
 
+/* Makes room for `extra` more bytes and a NUL. */
+bool text_reserve(struct text *text, size_t extra);
 void text_append(struct text *text, const void *bytes, size_t size);
 void text_put(struct text *text, const char *string);
 void text_format(struct text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -46,6 +46,9 @@ enum { CUDA_HOST_MAPPED = 2 };
 enum { CUDA_POOL_RELEASE_THRESHOLD = 4 };
 enum { CUDA_JIT_MAX_REGISTERS = 0, CUDA_JIT_ERROR_LOG = 5, CUDA_JIT_ERROR_LOG_SIZE = 6 };
 enum { CUDA_JIT_INPUT_PTX = 1 };
+/* Keys in the last argument of a launch. */
+#define CUDA_LAUNCH_BUFFER ((void *)1)
+#define CUDA_LAUNCH_BUFFER_SIZE ((void *)2)
 
 /* CUmemPoolProps. */
 enum { CUDA_ALLOCATION_PINNED = 1, CUDA_LOCATION_DEVICE = 1 };
