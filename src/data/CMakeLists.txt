@@ -1,0 +1,1 @@
+ptxlab_layer(data ptxlab_base)
