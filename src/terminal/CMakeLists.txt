@@ -1,0 +1,1 @@
+ptxlab_layer(terminal ptxlab_runtime)
