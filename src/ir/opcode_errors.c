@@ -1,5 +1,5 @@
 /* Says why a mnemonic fits no form, and what was probably meant. */
-#include "base/near_miss.h"
+#include "base/suggest.h"
 #include "ir/opcode_match.h"
 
 #include <limits.h>
@@ -28,10 +28,10 @@ static ptxl_status add_choices(struct diagnostic *diagnostic, const struct word 
     return diagnostic->status;
 }
 
-static ptxl_status add_suggestion(struct diagnostic *diagnostic, const char *prefix, const struct near_miss *miss)
+static ptxl_status add_suggestion(struct diagnostic *diagnostic, const char *prefix,
+                                  const struct suggestion *suggestion)
 {
-    return miss->best ? add(diagnostic, "; did you mean %s%.*s?", prefix, (int)miss->best_length, miss->best)
-                      : diagnostic->status;
+    return suggestion->best[0] ? add(diagnostic, "; did you mean %s%s?", prefix, suggestion->best) : diagnostic->status;
 }
 
 ptxl_status opcode_explain_name(const char *text, size_t length, struct diagnostic *diagnostic)
@@ -43,11 +43,18 @@ ptxl_status opcode_explain_name(const char *text, size_t length, struct diagnost
         dot = memchr(dot + 1, '.', length - 3);
         first_word = dot ? (size_t)(dot - text) : length;
     }
-    struct near_miss miss = {.word = text, .length = first_word};
-    for (int op = 0; op < IR_OP_COUNT; op++)
-        near_miss_offer(&miss, ir_ops[op].name, strlen(ir_ops[op].name));
+    char lower_case[IR_MAX_SPELLING];
+    for (size_t i = 0; i < first_word; i++)
+        lower_case[i] = (char)(text[i] >= 'A' && text[i] <= 'Z' ? text[i] - 'A' + 'a' : text[i]);
+    struct suggestion suggestion = suggestion_for(lower_case, first_word);
     complain(diagnostic, 1, "unknown instruction %.*s", (int)first_word, text);
-    return add_suggestion(diagnostic, "", &miss);
+    for (int op = 0; op < IR_OP_COUNT; op++) {
+        const char *name = ir_ops[op].name;
+        if (strlen(name) == first_word && !memcmp(name, lower_case, first_word))
+            return add(diagnostic, "; did you mean %s?", name);
+        suggestion_offer(&suggestion, name, strlen(name));
+    }
+    return add_suggestion(diagnostic, "", &suggestion);
 }
 
 /* ---- Words that the op never takes ---- */
@@ -60,31 +67,29 @@ static bool op_has_word(enum ir_op op, struct word word)
     return false;
 }
 
-static void offer_types(struct near_miss *miss, uint32_t types)
+static void offer_types(struct suggestion *suggestion, uint32_t types)
 {
     for (; types; types &= types - 1)
-        near_miss_offer(miss, ir_types[__builtin_ctz(types)].name, strlen(ir_types[__builtin_ctz(types)].name));
+        suggestion_offer(suggestion, ir_types[__builtin_ctz(types)].name, strlen(ir_types[__builtin_ctz(types)].name));
 }
 
 static ptxl_status explain_unknown_word(enum ir_op op, struct word word, struct diagnostic *diagnostic)
 {
-    struct near_miss miss = {.word = word.text, .length = word.length};
-    char as_signed[4] = "";
+    struct suggestion suggestion = suggestion_for(word.text, word.length);
     if (word.text[0] == 'i' && word.length <= 3) { /* Other languages write i32 for s32. */
-        memcpy(as_signed, word.text, word.length);
-        as_signed[0] = 's';
+        char as_signed[] = {'s', word.text[word.length > 1], word.text[word.length - 1]};
         if (ir_type_find(as_signed, word.length) != IR_NONE)
-            miss.word = as_signed;
+            suggestion_offer(&suggestion, as_signed, word.length);
     }
     for (const struct form *form = forms_begin(op); form < forms_end(op); form++) {
         struct slot slot;
         for (const char *cursor = form->pattern; slot_read(&cursor, &slot);)
             for (unsigned i = 0; i < slot.count; i++)
-                near_miss_offer(&miss, slot.words[i].text, slot.words[i].length);
-        offer_types(&miss, form->types[0] | form->types[1]);
+                suggestion_offer(&suggestion, slot.words[i].text, slot.words[i].length);
+        offer_types(&suggestion, form->types[0] | form->types[1]);
     }
     complain(diagnostic, word.column, "%s does not accept .%.*s", ir_ops[op].name, WORD(word));
-    return add_suggestion(diagnostic, ".", &miss);
+    return add_suggestion(diagnostic, ".", &suggestion);
 }
 
 /* ---- Types ---- */

@@ -47,7 +47,7 @@ enum {
 #define SPACES ".global|.shared|.local|.const|.param"
 #define SCOPES ".cta|.cluster@90|.gpu|.sys"
 #define ATOM_ORDER "{.relaxed|.acquire|.release|.acq_rel}{" SCOPES "}"
-#define VECTORS "{.v2|.v4|.v8}"
+#define VECTORS "{.v2|.v4}"
 #define LOAD_CACHING ".ca|.cg|.cs|.lu|.cv"
 #define STORE_CACHING ".wb|.cg|.cs|.wt"
 #define L1_PRIORITY ".L1::evict_normal|.L1::evict_unchanged|.L1::evict_first|.L1::evict_last|.L1::no_allocate"
