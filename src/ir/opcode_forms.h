@@ -1,4 +1,4 @@
-/* The op table's forms, and the reader of their modifier patterns. Private to the opcode*.c files. */
+/* The op table's forms, and the reader of their modifier patterns. For the opcode*.c files and the coverage page. */
 #ifndef PTXLAB_IR_OPCODE_FORMS_H
 #define PTXLAB_IR_OPCODE_FORMS_H
 

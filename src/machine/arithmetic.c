@@ -24,6 +24,8 @@ static uint64_t float_atomic(const struct ir_opcode *opcode, enum ir_space space
     bool flush = opcode->type == IR_F32 && space != IR_SPACE_SHARED;
     struct real sum = real_add(real_from_float(format, flush ? float_flush(format, old) : old),
                                real_from_float(format, flush ? float_flush(format, b) : b), ROUND_NEAREST_EVEN);
+    if (sum.kind == REAL_NAN)
+        return float_nan_result(format, (const uint64_t[]){old, b}, 2);
     return float_result(sum, format, ROUND_NEAREST_EVEN, flush);
 }
 

@@ -3,10 +3,10 @@
 
 enum { TF32_UNUSED_BITS = 13 };
 
-/* Here .ftz applies to f32 alone. */
+/* Here .ftz applies to f32 alone, and NVIDIA's compiler ignores it on the way to f16. */
 static bool flushes(const struct ir_opcode *opcode, enum ir_type type)
 {
-    return type == IR_F32 && ir_has(opcode, IR_MOD_FTZ);
+    return type == IR_F32 && opcode->type != IR_F16 && ir_has(opcode, IR_MOD_FTZ);
 }
 
 static bool rounds_to_integer(const struct ir_opcode *opcode)
@@ -40,12 +40,16 @@ static uint64_t to_integer(const struct ir_opcode *opcode, uint64_t bits)
     return saturate_integer(opcode->type, value.negative ? -magnitude : magnitude);
 }
 
-/* A conversion that involves f64 keeps a NaN's sign and as much of its payload as fits. */
+/* A conversion that involves f64 keeps a NaN's sign and as much of its payload as fits. bf16 to f32 is a shift. */
 static uint64_t converted_nan(const struct ir_opcode *opcode, uint64_t bits)
 {
     struct float_format from = format_of(opcode->source_type), to = format_of(opcode->type);
+    if (opcode->type == IR_F32 && opcode->source_type == IR_BF16 && !ir_has(opcode, IR_MOD_FTZ))
+        return bits << 16;
     if (opcode->type != IR_F64 && opcode->source_type != IR_F64)
         return float_nan(to);
+    if (flushes(opcode, opcode->source_type))
+        bits = float_nan(from);
     uint64_t payload = bits << (64 - from.fraction_bits) | UINT64_C(1) << 63;
     return (bits & float_sign(from) ? float_sign(to) : 0) | float_infinity(to) | payload >> (64 - to.fraction_bits);
 }
@@ -103,7 +107,8 @@ arithmetic_function *arithmetic_select_convert(const struct ir_opcode *opcode)
     if (opcode->op != IR_OP_CVT)
         return opcode->op == IR_OP_CVT_PACK ? pack : NULL;
     bool sat = ir_has(opcode, IR_MOD_SAT);
-    if (opcode->type == opcode->source_type && !sat && !ir_has(opcode, IR_MOD_FTZ) && !rounds_to_integer(opcode))
+    if (opcode->type == opcode->source_type && ir_types[opcode->type].bits >= 32 && !opcode->choice[IR_GROUP_FLAG] &&
+        !rounds_to_integer(opcode))
         return copy;
     if (!is_float(opcode->type))
         return is_float(opcode->source_type) ? convert_to_integer : sat ? resize_sat : resize;

@@ -26,8 +26,7 @@ uint64_t float_clamp(const struct ir_opcode *opcode, struct float_format format,
     return bits;
 }
 
-/* Narrower formats always give the canonical NaN. An f64 passes on that of a source, made quiet. */
-static uint64_t nan_result(struct float_format format, const uint64_t *sources, unsigned count)
+uint64_t float_nan_result(struct float_format format, const uint64_t *sources, unsigned count)
 {
     const uint64_t quiet = UINT64_C(1) << 51;
     if (format.fraction_bits != 52)
@@ -43,7 +42,7 @@ static uint64_t nan_result(struct float_format format, const uint64_t *sources, 
 uint64_t float_extremum(struct float_format format, bool maximum, uint64_t a, uint64_t b)
 {
     if (float_is_nan(format, a))
-        return float_is_nan(format, b) ? nan_result(format, &b, 1) : b;
+        return float_is_nan(format, b) ? float_nan_result(format, &b, 1) : b;
     if (float_is_nan(format, b))
         return a;
     return (float_rank(format, a) > float_rank(format, b)) == maximum ? a : b;
@@ -133,8 +132,10 @@ static uint64_t compute_element(const struct ir_opcode *opcode, const uint64_t *
     if (opcode->op == IR_OP_MIN || opcode->op == IR_OP_MAX)
         return extremum(opcode, format, sources[0], sources[1]);
     struct real value = unrounded(opcode, format, sources);
+    if (opcode->op == IR_OP_DIV && float_is_nan(format, sources[0]))
+        count = 1; /* Division prefers its first source's NaN. */
     return float_clamp(opcode, format,
-                       value.kind == REAL_NAN ? nan_result(format, sources, count)
+                       value.kind == REAL_NAN ? float_nan_result(format, sources, count)
                                               : float_result(value, format, rounding_of(opcode), flush));
 }
 

@@ -121,6 +121,9 @@ static inline int64_t float_rank(struct float_format format, uint64_t bits)
 
 /* Rounds, flushing to zero if asked. */
 uint64_t float_result(struct real value, struct float_format format, enum rounding rounding, bool flush);
+/* Narrower formats always give the canonical NaN. An f64 passes on that of a source, made quiet, and the first
+ * source's only if no other has one. */
+uint64_t float_nan_result(struct float_format format, const uint64_t *sources, unsigned count);
 /* Applies .sat, .relu and .satfinite. */
 uint64_t float_clamp(const struct ir_opcode *opcode, struct float_format format, uint64_t bits);
 /* min or max. */
