@@ -108,6 +108,7 @@ struct ir_label {
 struct ir_branch_table {
     const uint32_t *labels;
     uint32_t count;
+    const char *name;
 };
 
 /* The registers of one declared name: `count` of them from `first`, a vector's elements side by side. */

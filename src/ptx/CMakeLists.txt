@@ -1,0 +1,1 @@
+ptxlab_layer(ptx ptxlab_ir)
