@@ -87,11 +87,10 @@ static void describe(const struct cpu_warp *warp, const struct region *region, u
         machine_memory_describe(warp->program->device->memory, address, text, capacity);
         return;
     }
-    int64_t offset = (int32_t)(address - region->start), size = (int64_t)region->size;
-    const char *relation = offset < size ? "into" : "past the end of";
-    int64_t distance = offset < size ? offset : offset - size;
-    snprintf(text, capacity, "%" PRId64 " bytes %s %s %" PRId64 " bytes of %s memory", offset < 0 ? -offset : distance,
-             offset < 0 ? "before" : relation, owners[region->space], size, space_names[region->space]);
+    char name[64];
+    snprintf(name, sizeof name, "%s %" PRIu64 " bytes of %s memory", owners[region->space], region->size,
+             space_names[region->space]);
+    machine_describe_offset((int32_t)(address - region->start), region->size, name, text, capacity);
 }
 
 static bool report(struct cpu_warp *warp, const struct cpu_instruction *instruction, unsigned lane,

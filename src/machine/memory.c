@@ -177,6 +177,23 @@ static uint64_t distance_to(struct machine_buffer buffer, uint64_t address)
     return address - MIN(address, buffer.address + buffer.size);
 }
 
+void machine_describe_offset(int64_t offset, uint64_t size, const char *name, char *text, size_t capacity)
+{
+    uint64_t distance = (uint64_t)offset;
+    const char *relation = "into";
+    if (offset < 0) {
+        distance = -distance;
+        relation = "before";
+    } else if (distance >= size) {
+        distance -= size;
+        relation = "past the end of";
+    }
+    if (distance == 0)
+        snprintf(text, capacity, "%s %s", size && !offset ? "at the start of" : "just past the end of", name);
+    else
+        snprintf(text, capacity, "%" PRIu64 " byte%s %s %s", distance, distance == 1 ? "" : "s", relation, name);
+}
+
 void machine_memory_describe(struct machine_memory *memory, uint64_t address, char *text, size_t capacity)
 {
     struct machine_buffer nearest = {0};
@@ -189,17 +206,14 @@ void machine_memory_describe(struct machine_memory *memory, uint64_t address, ch
     }
     pthread_mutex_unlock(&memory->lock);
 
-    uint64_t distance = distance_to(nearest, address);
     if (address < 4096) {
         snprintf(text, capacity, "%s a null pointer", address ? "just past" : "which is");
-    } else if (!nearest.address || distance > UINT32_MAX) {
+    } else if (!nearest.address || distance_to(nearest, address) > UINT32_MAX) {
         snprintf(text, capacity, "far from every buffer");
     } else {
-        bool before = address < nearest.address, inside = !before && address - nearest.address < nearest.size;
-        const char *outside = before ? "before" : "past the end of";
-        snprintf(text, capacity, "%" PRIu64 " bytes %s the %" PRIu64 "-byte buffer at 0x%" PRIx64,
-                 inside ? address - nearest.address : distance, inside ? "into" : outside, nearest.size,
-                 nearest.address);
+        char name[64];
+        snprintf(name, sizeof name, "the %" PRIu64 "-byte buffer at 0x%" PRIx64, nearest.size, nearest.address);
+        machine_describe_offset((int64_t)(address - nearest.address), nearest.size, name, text, capacity);
     }
 }
 

@@ -52,6 +52,8 @@ uint64_t machine_memory_generation(const struct machine_memory *memory);
 /* Says where an address stands against the nearest buffer, as in "4 bytes past the end of the 64-byte buffer at ...".
  */
 void machine_memory_describe(struct machine_memory *memory, uint64_t address, char *text, size_t capacity);
+/* The same for an offset from the start of anything that has a size and a name. */
+void machine_describe_offset(int64_t offset, uint64_t size, const char *name, char *text, size_t capacity);
 
 static inline uint8_t *machine_host_pointer(uint64_t address)
 {
