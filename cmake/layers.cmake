@@ -22,3 +22,13 @@ function(ptxlab_tests)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
   endforeach()
 endfunction()
+
+# Registers NAME_simulated: the command, run from the project's root with tests/fake_driver in place of NVIDIA's driver.
+# It shows that the code is right by the cpu engine's account of a GPU, which is no substitute for a run on one.
+function(ptxlab_simulated_test name)
+  add_test(NAME ${name}_simulated COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(
+    ${name}_simulated
+    PROPERTIES TIMEOUT 600 LABELS simulated
+               ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/fake_driver)
+endfunction()
