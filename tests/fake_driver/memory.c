@@ -135,7 +135,7 @@ static cuda_result enqueue(ptxl_stream stream, void (*work)(void *), struct tran
     if (!transfer)
         return CUDA_OUT_OF_MEMORY;
     *transfer = description;
-    if (description.pattern_size)
+    if (pattern)
         memcpy(transfer->pattern, pattern, description.pattern_size);
     return fake_enqueue(stream, work, transfer);
 }
