@@ -29,6 +29,7 @@ struct ptx_print_options {
     /* If set, .global variables are not defined. Code takes their addresses from a `.const .u64` array of this name,
      * which has one entry for each IR_STORAGE_GLOBAL variable, in order. Relocations in .const are left as zeros. */
     const char *global_table;
+    bool table_in_global; /* Make that array .global instead, for when .const is full. */
 };
 
 /* Appends ASCII PTX that means the same. Kernels and module variables keep their names exactly, and every

@@ -1,0 +1,26 @@
+/* The steps of cuda_compile. */
+#ifndef PTXLAB_NATIVE_CUDA_PARTS_H
+#define PTXLAB_NATIVE_CUDA_PARTS_H
+
+#include "native/cuda.h"
+
+/* What one compiler made of the source. */
+struct cuda_attempt {
+    struct text ptx;
+    struct text dependencies; /* Every file that was read, each ending with a NUL; from nvcc only. */
+    char file[PATH_MAX];      /* Where the error is. */
+    struct diagnostic diagnostic;
+};
+
+/* Each fills in a zeroed attempt. */
+ptxl_status cuda_try_nvrtc(const struct tool *nvrtc, const struct cuda_source *source, struct cuda_attempt *attempt);
+ptxl_status cuda_try_nvcc(const struct tool *nvcc, const struct cuda_source *source, struct cuda_attempt *attempt);
+
+/* Fills in the attempt's diagnostic and file from the first error in a compiler's log. */
+ptxl_status cuda_explain(const char *compiler, const char *log, struct cuda_attempt *attempt);
+
+/* Adds to the key every header of the user's that the source could include. False if that cannot be told without
+ * preprocessing it. */
+bool cuda_digest_headers(const struct cuda_source *source, struct digest *key);
+
+#endif
