@@ -1,0 +1,19 @@
+# The examples are built as tests of the two forms of the library.
+if(NOT PTXLAB_TESTS)
+  return()
+endif()
+
+add_executable(example_any_device any_device.c)
+target_link_libraries(example_any_device PRIVATE ptxlab_static)
+add_test(NAME example_any_device COMMAND example_any_device ${CMAKE_CURRENT_SOURCE_DIR}/scale.ptx)
+set_tests_properties(example_any_device PROPERTIES PASS_REGULAR_EXPRESSION "^1.5 3 4.5 6 after 1 launch"
+                     ENVIRONMENT PTXLAB_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+
+find_library(PTXLAB_CUDART NAMES cudart libcudart.so.13 libcudart.so.12 HINTS ${PTXLAB_CUDA_ROOT}
+             PATH_SUFFIXES lib64 lib REQUIRED DOC "The CUDA runtime, for an example")
+add_executable(example_own_stream own_stream.c)
+target_include_directories(example_own_stream SYSTEM PRIVATE ${PTXLAB_CUDA_ROOT}/include)
+target_link_libraries(example_own_stream PRIVATE ptxlab_shared ${PTXLAB_CUDART})
+add_test(NAME example_own_stream COMMAND example_own_stream)
+set_tests_properties(example_own_stream PROPERTIES PASS_REGULAR_EXPRESSION "= 65032\n" SKIP_RETURN_CODE 77
+                     ENVIRONMENT PTXLAB_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)

@@ -1,0 +1,302 @@
+/* A launch: checking it, choosing its engine and handing it over. */
+#include "base/numbers.h"
+#include "cpu/cpu.h"
+#include "interp/interp.h"
+#include "runtime/module.h"
+#include "runtime/shape.h"
+
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SMALL_PARAMETER_BYTES = 4096 };
+
+struct request {
+    ptxl_kernel *kernel;
+    struct engine_launch launch;
+    ptxl_engine asked;
+    ptxl_engine taken;
+    bool capturing; /* The stream is recording a graph, where timing and loading are not allowed. */
+};
+
+const char *ptxl_engine_name(ptxl_engine engine)
+{
+    static const char *const names[] = {"auto", "cpu", "interp", "native"};
+    return (size_t)engine < COUNT_OF(names) ? names[engine] : NULL;
+}
+
+/* Gives the kernel its layout and its module's storage. */
+static ptxl_status make_ready(ptxl_kernel *kernel, struct diagnostic *diagnostic)
+{
+    ptxl_module *module = kernel->module;
+    if (kernel->view.layout)
+        return PTXL_OK;
+    pthread_mutex_lock(&module->lock);
+    ptxl_status status = storage_create(module, diagnostic);
+    pthread_mutex_unlock(&module->lock);
+    struct ir_layout layout = {0};
+    if (!status)
+        status = ir_layout_kernel(module->ir, kernel->view.function, &layout, diagnostic);
+    if (status)
+        return status;
+    kernel->layout = layout;
+    kernel->view.layout = &kernel->layout;
+    kernel->view.global_addresses = module->storage.addresses;
+    kernel->view.const_address = module->storage.const_address;
+    return PTXL_OK;
+}
+
+static ptxl_status make_program(const struct request *request, struct diagnostic *diagnostic)
+{
+    ptxl_kernel *kernel = request->kernel;
+    ptxl_context *context = kernel->module->context;
+    if (kernel->program)
+        return PTXL_OK;
+    if (!context->engine_state)
+        return fail(diagnostic, PTXL_ERROR_DECLINED, "%s", context->shortfall.message);
+    struct engine_launch shape = request->launch;
+    shape.parameters = NULL;
+    void *program;
+    ptxl_status status = context->engine->prepare(context->engine_state, &kernel->view, &shape, &program, diagnostic);
+    if (!status)
+        kernel->program = program;
+    return status;
+}
+
+static ptxl_status run_on_interp(struct request *request, struct diagnostic *diagnostic)
+{
+    ptxl_kernel *kernel = request->kernel;
+    request->taken = PTXL_ENGINE_INTERP;
+    ptxl_status status = make_program(request, diagnostic);
+    if (status || !request->launch.parameters)
+        return status;
+    if (request->asked == PTXL_ENGINE_AUTO && !request->capturing)
+        return tiering_launch(kernel, &request->launch, diagnostic);
+    return kernel->module->context->engine->launch(kernel->program, &request->launch, diagnostic);
+}
+
+static ptxl_status run_on_native(struct request *request, struct diagnostic *diagnostic)
+{
+    ptxl_kernel *kernel = request->kernel;
+    request->taken = PTXL_ENGINE_NATIVE;
+    tiering_finish(kernel);
+    ptxl_status status = kernel->native.handle || image_find(kernel) ? 0 : image_compile_and_load(kernel, diagnostic);
+    if (status)
+        return status;
+    kernel->tiering.stage = TIER_SETTLED;
+    if (kernel->module->pinned)
+        kernel->module->pinned_engine = PTXL_ENGINE_NATIVE;
+    return image_launch(kernel, &request->launch, diagnostic);
+}
+
+/* Before a module is pinned to interp: whether any of its kernels would be stranded there. */
+static ptxl_status check_interp_takes_all(const struct ir_module *ir, struct diagnostic *diagnostic)
+{
+    const char *obstacle = NULL;
+    for (uint32_t i = 0; i < ir->functions.count && !obstacle; i++)
+        obstacle = ir->functions.items[i].native_only;
+    for (uint32_t i = 0; i < ir->opcodes.count && !obstacle; i++)
+        obstacle = interp_takes(&ir->opcodes.items[i]) ? NULL : ir->opcodes.items[i].spelling;
+    if (!obstacle)
+        return PTXL_OK;
+    return fail(diagnostic, PTXL_ERROR_DECLINED,
+                "its module takes addresses that keep all its kernels on one engine, and interp does not take %s",
+                obstacle);
+}
+
+static void announce_native(ptxl_kernel *kernel, const struct diagnostic *refusal)
+{
+    const struct toolchain *toolchain = &kernel->module->context->toolchain;
+    const char *name = ptxl_kernel_display_name(kernel);
+    if (refusal->line)
+        toolchain_notice(toolchain, "%s:%u: %s, so %s waits for the native compiler", kernel->module->name,
+                         refusal->line, refusal->message, name);
+    else
+        toolchain_notice(toolchain, "%s waits for the native compiler: %s", name, refusal->message);
+}
+
+static ptxl_status run_on_best(struct request *request, struct diagnostic *diagnostic)
+{
+    ptxl_kernel *kernel = request->kernel;
+    ptxl_module *module = kernel->module;
+    if (!kernel->native.handle && !request->capturing)
+        tiering_advance(kernel);
+    if (module->pinned_engine == PTXL_ENGINE_INTERP)
+        return run_on_interp(request, diagnostic);
+    if (kernel->native.handle || kernel->interp_declined || module->pinned_engine == PTXL_ENGINE_NATIVE) {
+        ptxl_status status = run_on_native(request, diagnostic);
+        /* Native code may use too many registers for a block that interp can run. */
+        if (status != PTXL_ERROR_DECLINED || kernel->interp_declined || module->pinned)
+            return status;
+        struct diagnostic second;
+        return run_on_interp(request, &second) ? status : PTXL_OK;
+    }
+
+    ptxl_status status = module->pinned ? check_interp_takes_all(module->ir, diagnostic) : PTXL_OK;
+    if (!status)
+        status = run_on_interp(request, diagnostic);
+    if (status != PTXL_ERROR_DECLINED)
+        return status;
+    kernel->interp_declined = !kernel->program;
+    announce_native(kernel, diagnostic);
+    return run_on_native(request, diagnostic);
+}
+
+static ptxl_status run_on_gpu(struct request *request, struct diagnostic *diagnostic)
+{
+    ptxl_module *module = request->kernel->module;
+    ptxl_context *context = module->context;
+    if (request->asked && module->pinned_engine && request->asked != module->pinned_engine)
+        return fail(diagnostic, PTXL_ERROR_DECLINED,
+                    "the module takes the address of a function or a .const variable, so it stays on %s; load it "
+                    "again to use %s",
+                    ptxl_engine_name(module->pinned_engine), ptxl_engine_name(request->asked));
+    int capture = 0;
+    request->capturing = context->gpu.driver->stream_is_capturing(request->launch.stream, &capture) || capture;
+    ptxl_status status = request->asked == PTXL_ENGINE_INTERP   ? run_on_interp(request, diagnostic)
+                         : request->asked == PTXL_ENGINE_NATIVE ? run_on_native(request, diagnostic)
+                                                                : run_on_best(request, diagnostic);
+    if (!status && module->pinned)
+        module->pinned_engine = request->taken;
+    /* A launch that reports a fault may be its cause. */
+    if ((!status || status == PTXL_ERROR_FAULT) && request->launch.parameters && !request->capturing)
+        streams_note_launch(context, request->launch.stream, module);
+    return status;
+}
+
+static ptxl_status check_engine(const ptxl_context *context, ptxl_engine engine, struct diagnostic *diagnostic)
+{
+    const char *name = ptxl_engine_name(engine);
+    if (!name)
+        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "%d is not a ptxl_engine", (int)engine);
+    if (engine == PTXL_ENGINE_CPU && context->on_gpu)
+        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "the cpu engine needs a context made with PTXL_DEVICE_CPU");
+    if (engine > PTXL_ENGINE_CPU && !context->on_gpu)
+        return fail(diagnostic, PTXL_ERROR_NO_GPU, "the %s engine needs a GPU, and %s", name,
+                    context->shortfall.status ? context->shortfall.message : "this context is on the CPU");
+    return PTXL_OK;
+}
+
+static ptxl_status submit(struct request *request, struct diagnostic *diagnostic)
+{
+    ptxl_kernel *kernel = request->kernel;
+    ptxl_context *context = kernel->module->context;
+    const struct engine_launch *launch = &request->launch;
+    ptxl_status status = check_engine(context, request->asked, diagnostic);
+    if (status)
+        return status;
+
+    pthread_mutex_lock(kernel->lock);
+    status = make_ready(kernel, diagnostic);
+    if (!status)
+        status = shape_check(&kernel->view, launch,
+                             context->on_gpu ? context->gpu.shared_per_block : CPU_MAX_SHARED_BYTES, diagnostic);
+    if (!status)
+        status = context->on_gpu ? run_on_gpu(request, diagnostic) : make_program(request, diagnostic);
+    pthread_mutex_unlock(kernel->lock);
+
+    /* What takes as long as the kernel does is done outside its lock. */
+    if (status || !launch->parameters)
+        return status;
+    if (!context->on_gpu)
+        return context->engine->launch(kernel->program, launch, diagnostic);
+    return launch->timeout_seconds > 0 ? streams_wait(context, launch->stream, launch->timeout_seconds, diagnostic) : 0;
+}
+
+static ptxl_status read_options(ptxl_kernel *kernel, const ptxl_launch_options *options, struct request *request,
+                                struct diagnostic *diagnostic)
+{
+    ptxl_launch_options chosen;
+    ptxl_status status = options_copy(&chosen, sizeof chosen, options, diagnostic);
+    *request = (struct request){
+        .kernel = kernel,
+        .launch = {.shared_bytes = chosen.shared_bytes,
+                   .stream = chosen.stream,
+                   .timeout_seconds = chosen.timeout_seconds},
+        .asked = chosen.engine,
+        .taken = PTXL_ENGINE_CPU,
+    };
+    for (int axis = 0; axis < 3; axis++) {
+        request->launch.grid[axis] = MAX(chosen.grid[axis], 1);
+        request->launch.block[axis] = MAX(chosen.block[axis], 1);
+    }
+    if (!status && !(chosen.timeout_seconds >= 0))
+        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "a timeout cannot be %g seconds", chosen.timeout_seconds);
+    return status;
+}
+
+static ptxl_status pack_arguments(const ptxl_kernel *kernel, void **arguments, unsigned char *block,
+                                  struct diagnostic *diagnostic)
+{
+    const struct ir_function *function = kernel->function;
+    memset(block, 0, function->parameter_bytes);
+    for (uint32_t i = 0; i < function->parameters.count; i++) {
+        const struct ir_variable *parameter = &kernel->module->ir->variables.items[function->parameters.items[i].index];
+        if (!arguments || !arguments[i])
+            return fail_at(diagnostic, PTXL_ERROR_ARGUMENT, parameter->line, 0,
+                           "there is no argument for parameter %u of %u, %s", i + 1, function->parameters.count,
+                           parameter->name);
+        memcpy(block + parameter->offset, arguments[i], parameter->size);
+    }
+    return PTXL_OK;
+}
+
+/* With no `block` for the arguments, it only prepares. */
+static ptxl_status launch_or_prepare(ptxl_kernel *kernel, const ptxl_launch_options *options, void **arguments,
+                                     unsigned char *block, ptxl_engine *engine, ptxl_error **error)
+{
+    struct call call;
+    struct request request;
+    ptxl_status status = call_begin(&call, kernel->module->context);
+    if (!status)
+        status = read_options(kernel, options, &request, &call.diagnostic);
+    if (!status && block)
+        status = pack_arguments(kernel, arguments, block, &call.diagnostic);
+    if (!status) {
+        request.launch.parameters = block;
+        status = submit(&request, &call.diagnostic);
+    }
+    if (!status && engine)
+        *engine = request.taken;
+    return call_end(&call, status, kernel->module, error);
+}
+
+ptxl_status ptxl_launch(ptxl_kernel *kernel, const ptxl_launch_options *options, void **arguments, ptxl_engine *engine,
+                        ptxl_error **error)
+{
+    if (!kernel)
+        return error_report_null(__func__, error);
+    alignas(max_align_t) unsigned char small[SMALL_PARAMETER_BYTES];
+    size_t size = kernel->function->parameter_bytes;
+    unsigned char *block = size <= sizeof small ? small : malloc(size);
+    if (!block) {
+        struct diagnostic diagnostic;
+        fail_memory(&diagnostic);
+        return error_report(&diagnostic, NULL, NULL, error);
+    }
+    ptxl_status status = launch_or_prepare(kernel, options, arguments, block, engine, error);
+    if (block != small)
+        free(block);
+    return status;
+}
+
+ptxl_status ptxl_prepare(ptxl_kernel *kernel, const ptxl_launch_options *options, ptxl_engine *engine,
+                         ptxl_error **error)
+{
+    return kernel ? launch_or_prepare(kernel, options, NULL, NULL, engine, error) : error_report_null(__func__, error);
+}
+
+ptxl_status module_settle_engine(ptxl_module *module, struct diagnostic *diagnostic)
+{
+    if (!module->context->on_gpu || !module->kernel_count)
+        return PTXL_OK;
+    struct request request;
+    ptxl_status status = read_options(&module->kernels[0], NULL, &request, diagnostic);
+    pthread_mutex_lock(&module->pin_lock);
+    if (!status && !module->pinned_engine)
+        status = make_ready(request.kernel, diagnostic);
+    if (!status && !module->pinned_engine)
+        status = run_on_gpu(&request, diagnostic);
+    pthread_mutex_unlock(&module->pin_lock);
+    return status;
+}

@@ -1,0 +1,132 @@
+/* A module and its kernels, and the parts of the runtime that serve them. context.h gives the order of the locks. */
+#ifndef PTXLAB_RUNTIME_MODULE_H
+#define PTXLAB_RUNTIME_MODULE_H
+
+#include "engine/engine.h"
+#include "native/native.h"
+#include "runtime/context.h"
+
+enum { DEFAULT_SM = 90 };
+
+/* The module's variables, which every engine shares. It is made at first use. */
+struct storage {
+    bool ready;
+    uint64_t *addresses; /* By variable index, for .global and .const ones. */
+    bool *written;       /* By variable index: a .const one no longer holds its initialiser. */
+    uint64_t const_address;
+    ARRAY(uint64_t) allocations;
+};
+
+struct ptxl_module {
+    ptxl_context *context;
+    struct arena arena;
+    const char *name;
+    struct text source; /* Normalised PTX, for errors and for the cache's key. */
+    struct ir_module *ir;
+    struct native_unit unit; /* The options for native; its source digest is set when `hashed`. */
+    ptxl_kernel *kernels;
+    uint32_t kernel_count;
+
+    /* Addresses of functions and generic addresses of .const differ between engines, and kernels may store them. A
+     * module that takes any is pinned: its kernels share pin_lock, which guards the one engine that they all use. */
+    bool pinned;
+    pthread_mutex_t pin_lock;
+    ptxl_engine pinned_engine; /* PTXL_ENGINE_AUTO until it is settled. */
+
+    pthread_mutex_t lock; /* Guards what follows, and the arena once the module is loaded. */
+    bool hashed;
+    struct storage storage;
+    ARRAY(cuda_module) images;
+    cuda_module whole_image; /* One that has every kernel, or NULL. */
+};
+
+struct native_function {
+    cuda_function handle; /* NULL until an image is loaded. */
+    uint32_t max_threads;
+    uint32_t registers;
+    uint32_t shared_allowed; /* Dynamic bytes opted in to. */
+};
+
+enum tier { TIER_NEW, TIER_MEASURING, TIER_COMPILING, TIER_SETTLED };
+
+/* How `auto` moves a kernel from interp to native. One launch at a time is timed, and stands for those queued behind
+ * it. */
+struct tiering {
+    enum tier stage;
+    struct native_job *job;
+    cuda_event start;
+    cuda_event end;
+    bool timing;           /* The events are in flight. */
+    double seen_running;   /* When the timed launch was first seen to have started, or 0. */
+    uint64_t launches;     /* From the timed one on. */
+    double launch_seconds; /* Of the last one timed. */
+    double batch_seconds;  /* Of all that it stood for. */
+    double total_seconds;
+    bool called_long;
+    unsigned failed_drains;
+    double next_drain;
+    /* The context's watch_lock guards these two. */
+    bool watched;
+    ptxl_kernel *next_watched;
+};
+
+struct ptxl_kernel {
+    ptxl_module *module;
+    const struct ir_function *function;
+    const char *display_name; /* Made when first asked for, under the module's lock. */
+
+    pthread_mutex_t own_lock;
+    pthread_mutex_t *lock; /* Guards what follows. */
+    struct ir_layout layout;
+    struct engine_kernel view; /* view.layout is NULL until the first launch. */
+    void *program;             /* For the context's engine. */
+    bool interp_declined;
+    struct native_function native;
+    struct tiering tiering;
+};
+
+/* ---- module.c ---- */
+
+/* Accepts a NULL module. */
+ptxl_status module_report(const ptxl_module *module, const struct diagnostic *diagnostic, ptxl_error **error);
+/* What native compiles to run this kernel, or all of them for IR_NO_INDEX, on that architecture. */
+struct native_unit module_unit(ptxl_module *module, uint32_t kernel, uint32_t sm);
+
+/* ---- launch.c ---- */
+
+/* Settles a pinned module's engine as `auto` would, if it has none yet. No lock may be held. */
+ptxl_status module_settle_engine(ptxl_module *module, struct diagnostic *diagnostic);
+
+/* ---- storage.c: called with the module's lock held ---- */
+
+ptxl_status storage_create(ptxl_module *module, struct diagnostic *diagnostic);
+/* Rewrites the relocations that native_resolves(), given their targets' addresses in order. */
+ptxl_status storage_relocate(ptxl_module *module, const uint64_t *addresses, struct diagnostic *diagnostic);
+
+/* ---- image.c: native code on the GPU. Called with the kernel's lock held ---- */
+
+/* Both leave the kernel ready for native_launch. Loading waits for every running kernel. */
+ptxl_status image_load(ptxl_kernel *kernel, const struct text *cubin, bool whole, struct diagnostic *diagnostic);
+ptxl_status image_compile_and_load(ptxl_kernel *kernel, struct diagnostic *diagnostic);
+/* As above, if there is an image in the module or the cache. */
+bool image_find(ptxl_kernel *kernel);
+/* With no parameters it only checks that the launch could go. */
+ptxl_status image_launch(ptxl_kernel *kernel, const struct engine_launch *launch, struct diagnostic *diagnostic);
+/* Copies a .const variable from the storage to every loaded image. The module's lock is held instead. */
+ptxl_status images_update_constant(ptxl_module *module, uint32_t variable, ptxl_stream stream,
+                                   struct diagnostic *diagnostic);
+
+/* ---- tiering.c: called with the kernel's lock held ---- */
+
+/* Between launches: loads native code if there is any yet, and if that is safe now. */
+void tiering_advance(ptxl_kernel *kernel);
+/* Launches on interp, timing it if no other launch is being timed. */
+ptxl_status tiering_launch(ptxl_kernel *kernel, const struct engine_launch *launch, struct diagnostic *diagnostic);
+/* Waits for a background compile, if there is one, and loads its result. */
+void tiering_finish(ptxl_kernel *kernel);
+/* These two are called with no lock held. Looking takes in the progress of timed launches, and says whether any is
+ * still in flight. */
+bool tiering_look(ptxl_context *context);
+void tiering_release(ptxl_kernel *kernel);
+
+#endif
