@@ -1,0 +1,229 @@
+#include "bench.h"
+
+#include "base/file.h"
+#include "data/output.h"
+#include "driver/driver.h"
+#include "jobs.h"
+#include "subject.h"
+#include "terminal/report.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char help[] =
+    "usage: ptxlab bench [GROUP]... [OPTION]...\n\n"
+    "Measures the engines against NVIDIA's compilers, on generated kernels. The only GROUP is interp.\n"
+    "Without a GPU, it measures only the way from text to bytecode.\n\n"
+    "  --json FILE          also write the figures to FILE\n"
+    "  --workload NAME      only this one; may be repeated\n"
+    "                       (tape, shapes, kinetics325, kinetics2000, bigint, branchy)\n"
+    "  --samples N          take each of our times as the median of N (default 5)\n"
+    "  --work-directory DIR keep nvcc's PTX and native's cubins in DIR, and reuse them\n"
+    "  --brief              only check bits and time the GPU; time no compiler\n"
+    "  --prepare ARCH       only fill the work directory for a GPU such as sm_90; needs none\n";
+
+struct settings {
+    const char *json, *directory, *prepare;
+    bool picked[SUITE_WORKLOADS], any_picked, brief, help;
+    unsigned samples;
+};
+
+static enum exit_status pick_workload(struct settings *settings, const char *name)
+{
+    const char *names[SUITE_WORKLOADS + 1] = {0};
+    for (size_t i = 0; i < SUITE_WORKLOADS; i++) {
+        names[i] = suite[i].name;
+        if (strcmp(name, names[i]) == 0) {
+            settings->picked[i] = settings->any_picked = true;
+            return EXIT_DONE;
+        }
+    }
+    return report_unknown("workload", name, strlen(name), names);
+}
+
+static enum exit_status parse_samples(struct settings *settings, const char *word)
+{
+    char *end;
+    long samples = strtol(word, &end, 10);
+    if (*end || samples < 1 || samples > MAX_SAMPLES)
+        return report_usage("--samples takes a number from 1 to %d, not '%s'", MAX_SAMPLES, word);
+    settings->samples = (unsigned)samples;
+    return EXIT_DONE;
+}
+
+static enum exit_status parse(struct settings *settings, int argc, char **argv)
+{
+    static const char *const groups[] = {"interp", NULL};
+    static const char *const names[] = {"--json",  "--workload", "--samples", "--work-directory",
+                                        "--brief", "--prepare",  "--help",    NULL};
+    static const struct option options[] = {
+        {"json", required_argument, NULL, 'j'},    {"workload", required_argument, NULL, 'w'},
+        {"samples", required_argument, NULL, 's'}, {"work-directory", required_argument, NULL, 'd'},
+        {"brief", no_argument, NULL, 'b'},         {"prepare", required_argument, NULL, 'p'},
+        {"help", no_argument, NULL, 'h'},          {0}};
+    enum exit_status status = EXIT_DONE;
+    optind = 0;
+    /* The leading "-" keeps the words in order, so argv[word] is the one being read. */
+    for (int word = 1, key; !status && (key = getopt_long(argc, argv, "-:h", options, NULL)) != -1; word = optind) {
+        switch (key) {
+        case 'j': settings->json = optarg; break;
+        case 'w': status = pick_workload(settings, optarg); break;
+        case 's': status = parse_samples(settings, optarg); break;
+        case 'd': settings->directory = optarg; break;
+        case 'b': settings->brief = true; break;
+        case 'p': settings->prepare = optarg; break;
+        case 'h': settings->help = true; break;
+        case ':': status = report_usage("%s needs a value", argv[word]); break;
+        case '?': status = report_unknown("option", argv[word], strlen(argv[word]), names); break;
+        default: status = strcmp(optarg, groups[0]) ? report_unknown("group", optarg, strlen(optarg), groups) : status;
+        }
+    }
+    for (int i = optind; !status && i < argc; i++)
+        if (strcmp(argv[i], groups[0]) != 0)
+            status = report_unknown("group", argv[i], strlen(argv[i]), groups);
+    if (!status && settings->prepare && (!settings->directory || settings->json || settings->brief))
+        status = report_usage("--prepare needs --work-directory, and takes neither --json nor --brief");
+    return status;
+}
+
+/* Before the work that would be lost. */
+static enum exit_status check_paths(const struct settings *settings)
+{
+    struct diagnostic diagnostic;
+    char probe[PATH_MAX];
+    if (settings->directory) {
+        if (mkdir(settings->directory, 0777) && errno != EEXIST)
+            return report_error(EXIT_FAILED, settings->directory, "cannot create it: %s", strerror(errno));
+        if (!path_format(probe, "%s/.", settings->directory) || access(probe, R_OK))
+            return report_error(EXIT_FAILED, settings->directory, "not a readable directory");
+    }
+    if (settings->json && output_check(settings->json, &diagnostic))
+        return report_error(EXIT_FAILED, settings->json, "%s", diagnostic.message);
+    return EXIT_DONE;
+}
+
+struct sighting {
+    struct gpu gpu;
+    struct diagnostic absence; /* Its status is PTXL_OK if there is a GPU. */
+};
+
+/* A job's function: the JIT is timed in forks, so this process must not start CUDA yet. */
+static bool look_for_gpu(const void *unused, int output)
+{
+    (void)unused;
+    struct sighting sighting = {0};
+    sighting.absence.status = gpu_open(0, &sighting.gpu, &sighting.absence);
+    return !file_write_descriptor(output, &sighting, sizeof sighting);
+}
+
+/* Such as "580.65.06": the first word of the kernel module's banner that begins with a number and a dot. */
+static void read_driver_release(struct results *results)
+{
+    struct text banner = {0};
+    char *rest = NULL;
+    if (!file_read("/proc/driver/nvidia/version", 4096, &banner) && banner.size)
+        for (char *word = strtok_r(banner.bytes, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+            if (!results->driver_release[0] && word[strspn(word, "0123456789")] == '.')
+                snprintf(results->driver_release, sizeof results->driver_release, "%s", word);
+    text_release(&banner);
+}
+
+static enum exit_status measure(const struct settings *settings, struct session *session, struct results *results)
+{
+    struct sighting sighting;
+    if (!job_call("looking for a GPU", look_for_gpu, NULL, &sighting, sizeof sighting))
+        return EXIT_FAILED;
+    if (sighting.absence.status && settings->brief)
+        return report_error(EXIT_DECLINED, NULL, "--brief needs a GPU: %s", sighting.absence.message);
+
+    bool sound = make_ptx(session);
+    if (!settings->brief)
+        sound &= measure_lowering(session);
+    if (sighting.absence.status) {
+        report("the figures that need a GPU were not measured: %s", sighting.absence.message);
+    } else {
+        char architecture[16];
+        snprintf(architecture, sizeof architecture, "sm_%u", sighting.gpu.sm);
+        snprintf(results->gpu, sizeof results->gpu, "%s", sighting.gpu.name);
+        results->driver_version = sighting.gpu.driver_version;
+        read_driver_release(results);
+        sound &= make_cubins(session, architecture, !settings->brief);
+        sound &= measure_on_gpu(session);
+    }
+    return sound ? EXIT_DONE : EXIT_FAILED;
+}
+
+static enum exit_status publish(const struct results *results, const char *json_path)
+{
+    struct text table = {0}, json = {0};
+    struct diagnostic diagnostic;
+    enum exit_status status = EXIT_DONE;
+    figures_write_table(results, &table);
+    figures_write_json(results, &json);
+    if (table.failed || json.failed) {
+        status = report_no_memory();
+    } else {
+        fputs(table.bytes, stdout);
+        fflush(stdout);
+        if (json_path && output_write(json_path, &(struct output_part){json.bytes, json.size}, 1, &diagnostic))
+            status = report_error(EXIT_FAILED, json_path, "%s", diagnostic.message);
+    }
+    text_release(&table);
+    text_release(&json);
+    return status;
+}
+
+static enum exit_status run(const struct settings *settings, struct session *session)
+{
+    struct results results = {.ptxas_version = session->tools.ptxas_version};
+    for (size_t i = 0; i < SUITE_WORKLOADS; i++)
+        if (settings->picked[i] || !settings->any_picked) {
+            struct column *column = &results.columns[results.count++];
+            column->name = suite[i].name;
+            session->subjects[session->count++] = (struct subject){.workload = &suite[i], .figures = column->figures};
+        }
+    if (settings->prepare)
+        return make_ptx(session) && make_cubins(session, settings->prepare, false) ? EXIT_DONE : EXIT_FAILED;
+
+    enum exit_status status = measure(settings, session, &results);
+    if (status != EXIT_DECLINED && publish(&results, settings->json))
+        status = EXIT_FAILED;
+    return status;
+}
+
+int bench_main(int argc, char **argv)
+{
+    struct settings settings = {.samples = 5};
+    enum exit_status status = parse(&settings, argc, argv);
+    if (!status && settings.help)
+        return fputs(help, stdout) < 0;
+    if (!status)
+        status = check_paths(&settings);
+    if (status)
+        return status;
+
+    /* A CPU context finds NVIDIA's tools without touching the driver. */
+    ptxl_context_options options = {.size = sizeof options, .device = PTXL_DEVICE_CPU, .no_cache = 1};
+    ptxl_context *context;
+    ptxl_error *error = NULL;
+    if (ptxl_context_create(&options, &context, &error))
+        return report_library_error(error);
+    struct session session = {
+        .samples = settings.samples, .directory = settings.directory, .tools.size = sizeof session.tools};
+    ptxl_context_describe(context, &session.tools);
+
+    status = run(&settings, &session);
+
+    for (size_t i = 0; i < session.count; i++) {
+        text_release(&session.subjects[i].ptx);
+        for (size_t build = 0; build < BUILD_COUNT; build++)
+            text_release(&session.subjects[i].cubins[build]);
+    }
+    ptxl_context_free(context);
+    return status;
+}

@@ -1,0 +1,96 @@
+#include "device.h"
+
+#define CALL(device, function, ...) \
+    (!driver_check((device)->gpu.driver, (device)->gpu.driver->function(__VA_ARGS__), #function, &(device)->diagnostic))
+
+bool device_open(struct device *device, uint32_t max_threads)
+{
+    *device = (struct device){0};
+    if (gpu_open(0, &device->gpu, &device->diagnostic))
+        return false;
+    if (!gpu_enter(&device->gpu, &device->pushed, &device->diagnostic) &&
+        CALL(device, allocate, &device->output, max_threads * sizeof(uint64_t)) &&
+        CALL(device, event_create, &device->start, 0) && CALL(device, event_create, &device->stop, 0))
+        return true;
+    device_close(device);
+    return false;
+}
+
+void device_close(struct device *device)
+{
+    const struct driver *driver = device->gpu.driver;
+    if (device->stop)
+        driver->event_destroy(device->stop);
+    if (device->start)
+        driver->event_destroy(device->start);
+    if (device->output)
+        driver->free(device->output);
+    gpu_leave(&device->gpu, device->pushed);
+    gpu_close(&device->gpu);
+}
+
+bool device_accept(struct device *device, ptxl_status status, ptxl_error **error)
+{
+    if (status) {
+        fail(&device->diagnostic, status, "%s", ptxl_error_text(*error));
+        ptxl_error_free(*error);
+        *error = NULL;
+    }
+    return !status;
+}
+
+bool device_load(struct device *device, const void *image, struct contender *contender)
+{
+    *contender = (struct contender){0};
+    return CALL(device, module_load, &contender->module, image) &&
+           CALL(device, module_function, &contender->function, contender->module, SUITE_KERNEL);
+}
+
+void device_unload(struct device *device, struct contender *contender)
+{
+    if (contender->module)
+        device->gpu.driver->module_unload(contender->module);
+    *contender = (struct contender){0};
+}
+
+static bool finish(struct device *device)
+{
+    return CALL(device, stream_synchronize, NULL);
+}
+
+bool device_clear(struct device *device, size_t bytes)
+{
+    return CALL(device, set_bytes_async, device->output, 0xff, bytes, NULL) && finish(device);
+}
+
+bool device_read(struct device *device, void *destination, size_t bytes)
+{
+    return CALL(device, copy_to_host_async, destination, device->output, bytes, NULL) && finish(device);
+}
+
+static bool launch(struct device *device, const struct contender *contender, uint32_t threads)
+{
+    void *arguments[] = {&device->output};
+    uint32_t blocks = threads / SUITE_BLOCK;
+    if (contender->function)
+        return CALL(device, launch, contender->function, blocks, 1, 1, SUITE_BLOCK, 1, 1, 0, NULL, arguments, NULL);
+    ptxl_launch_options options = {
+        .size = sizeof options, .grid = {blocks}, .block = {SUITE_BLOCK}, .engine = contender->engine};
+    ptxl_error *error = NULL;
+    return device_accept(device, ptxl_launch(contender->kernel, &options, arguments, NULL, &error), &error);
+}
+
+bool device_run(struct device *device, const struct contender *contender, uint32_t threads)
+{
+    return launch(device, contender, threads) && finish(device);
+}
+
+bool device_time(struct device *device, const struct contender *contender, uint32_t threads, double *seconds)
+{
+    float milliseconds = 0;
+    bool done = CALL(device, event_record, device->start, NULL) && launch(device, contender, threads) &&
+                CALL(device, event_record, device->stop, NULL) && finish(device) &&
+                CALL(device, event_milliseconds, &milliseconds, device->start, device->stop);
+    *seconds = milliseconds / 1000.0;
+    return done;
+}

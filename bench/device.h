@@ -1,0 +1,42 @@
+/* The GPU as the benchmark sees it, through the driver alone: one output buffer, and timed launches into it. */
+#ifndef PTXLAB_BENCH_DEVICE_H
+#define PTXLAB_BENCH_DEVICE_H
+
+#include "driver/driver.h"
+#include "suite/suite.h"
+
+struct device {
+    struct gpu gpu;
+    bool pushed;
+    uint64_t output;
+    cuda_event start, stop;
+    struct diagnostic diagnostic; /* Why the last call gave false. */
+};
+
+/* A kernel of the suite: loaded by the driver, or else by the library. */
+struct contender {
+    cuda_module module;
+    cuda_function function;
+    ptxl_kernel *kernel;
+    ptxl_engine engine;
+};
+
+/* Its context stays current on this thread. A device that failed to open needs no closing. */
+bool device_open(struct device *device, uint32_t max_threads);
+void device_close(struct device *device);
+
+/* Moves a failed library call's error into the diagnostic. */
+bool device_accept(struct device *device, ptxl_status status, ptxl_error **error);
+
+/* `image` is a cubin or PTX. Unload even after a failure. */
+bool device_load(struct device *device, const void *image, struct contender *contender);
+void device_unload(struct device *device, struct contender *contender);
+
+/* These wait for the GPU. */
+bool device_clear(struct device *device, size_t bytes);
+bool device_read(struct device *device, void *destination, size_t bytes);
+bool device_run(struct device *device, const struct contender *contender, uint32_t threads);
+/* The same, timed by events. */
+bool device_time(struct device *device, const struct contender *contender, uint32_t threads, double *seconds);
+
+#endif

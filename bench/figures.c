@@ -1,0 +1,149 @@
+#include "figures.h"
+
+#include "terminal/report.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const struct {
+    const char *name;
+    bool seconds;
+} rows[FIGURE_COUNT] = {
+#define AS_ROW(id, name, seconds) {name, seconds},
+    FIGURES(AS_ROW)
+#undef AS_ROW
+};
+
+static int compare_doubles(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+double median(double *samples, size_t count)
+{
+    qsort(samples, count, sizeof *samples, compare_doubles);
+    return (samples[(count - 1) / 2] + samples[count / 2]) / 2;
+}
+
+double figures_mean(const struct results *results, enum figure figure)
+{
+    double logarithms = 0;
+    size_t count = 0;
+    for (size_t i = 0; i < results->count; i++) {
+        double value = results->columns[i].figures[figure];
+        if (value == FIGURE_MISSING)
+            return FIGURE_MISSING;
+        if (value > 0) {
+            logarithms += log(value);
+            count++;
+        }
+    }
+    return count ? exp(logarithms / (double)count) : FIGURE_MISSING;
+}
+
+/* A mean of times or sizes would tell nothing. */
+static bool has_mean(enum figure figure)
+{
+    return figure != FIGURE_STATEMENTS && !rows[figure].seconds;
+}
+
+struct version {
+    char text[16];
+};
+
+static struct version version(uint32_t number)
+{
+    struct version version = {""};
+    if (number)
+        snprintf(version.text, sizeof version.text, "%u.%u", number / 1000, number % 1000 / 10);
+    return version;
+}
+
+static void write_cell(struct text *text, enum figure figure, double value)
+{
+    if (value <= 0)
+        text_format(text, " %12s", "-");
+    else if (rows[figure].seconds)
+        text_format(text, " %12s", duration(value).text);
+    else
+        text_format(text, " %12.*f", value < 100 ? 2 : 0, value);
+}
+
+static void write_row(const struct results *results, enum figure figure, struct text *text)
+{
+    bool measured = false;
+    for (size_t i = 0; i < results->count; i++)
+        measured |= results->columns[i].figures[figure] > 0;
+    if (!measured && !has_mean(figure))
+        return;
+    text_format(text, "%-30s", rows[figure].name);
+    for (size_t i = 0; measured && i < results->count; i++)
+        write_cell(text, figure, results->columns[i].figures[figure]);
+    if (!measured)
+        text_put(text, " not measured");
+    else if (has_mean(figure))
+        write_cell(text, figure, figures_mean(results, figure));
+    text_put(text, "\n");
+}
+
+void figures_write_table(const struct results *results, struct text *text)
+{
+    if (results->gpu[0])
+        text_format(text, "%s, driver %s%sfor CUDA %s, ptxas %s\n\n", results->gpu, results->driver_release,
+                    results->driver_release[0] ? " " : "", version(results->driver_version).text,
+                    version(results->ptxas_version).text);
+    text_format(text, "%-30s", "");
+    for (size_t i = 0; i < results->count; i++)
+        text_format(text, " %12s", results->columns[i].name);
+    text_format(text, " %12s\n", "mean");
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+        write_row(results, figure, text);
+}
+
+static json_t *string_or_null(const char *string)
+{
+    return string[0] ? json_string(string) : json_null();
+}
+
+/* Non-zero if memory ran out, as in Jansson. */
+static int add_figure(json_t *object, const struct results *results, enum figure figure)
+{
+    double mean = figures_mean(results, figure);
+    int failed =
+        has_mean(figure) && json_object_set_new(object, rows[figure].name, mean ? json_real(mean) : json_null());
+    for (size_t i = 0; i < results->count; i++) {
+        char key[96];
+        snprintf(key, sizeof key, "%s.%s", rows[figure].name, results->columns[i].name);
+        double value = results->columns[i].figures[figure];
+        if (value > 0)
+            failed |= json_object_set_new(
+                object, key, figure == FIGURE_STATEMENTS ? json_integer((json_int_t)value) : json_real(value));
+    }
+    return failed;
+}
+
+void figures_write_json(const struct results *results, struct text *text)
+{
+    struct text names = {0};
+    for (size_t i = 0; i < results->count; i++)
+        text_format(&names, "%s%s", i ? "," : "", results->columns[i].name);
+    json_t *object = json_pack("{s:s, s:o, s:o, s:o, s:o, s:s}", "ptxlab", ptxl_version(), "gpu",
+                               string_or_null(results->gpu), "driver", string_or_null(results->driver_release), "cuda",
+                               string_or_null(version(results->driver_version).text), "ptxas",
+                               string_or_null(version(results->ptxas_version).text), "workloads", names.bytes);
+    int failed = !object || names.failed;
+    for (enum figure figure = 0; !failed && figure < FIGURE_COUNT; figure++)
+        failed = add_figure(object, results, figure);
+
+    char *dump = failed ? NULL : json_dumps(object, JSON_INDENT(2) | JSON_REAL_PRECISION(5));
+    if (dump)
+        text_format(text, "%s\n", dump);
+    else
+        text->failed = true;
+    free(dump);
+    json_decref(object);
+    text_release(&names);
+}
