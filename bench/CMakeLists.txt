@@ -3,10 +3,6 @@ add_library(ptxlab_suite STATIC ${suite_sources})
 target_include_directories(ptxlab_suite PUBLIC .)
 target_link_libraries(ptxlab_suite PUBLIC ptxlab_base)
 
-if(NOT TARGET ptxlab_runtime)
-  return()
-endif()
-
 file(GLOB bench_sources CONFIGURE_DEPENDS *.c)
 add_library(ptxlab_bench STATIC ${bench_sources})
 target_link_libraries(ptxlab_bench PRIVATE ptxlab_suite ptxlab_runtime ptxlab_data ptxlab_terminal jansson xxhash)
