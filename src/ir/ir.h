@@ -33,7 +33,7 @@ enum ir_operand_flag {
     IR_OPERAND_BRACKETS = 1 << 4,     /* A list in `[]`: a texture and its coordinates. */
     IR_OPERAND_SUFFIXED = 1 << 5,     /* A list of an operand and the name of its suffix: `a.b0`. */
     IR_OPERAND_INDEXED = 1 << 6,      /* A list of an array and its index: `a[i]`. */
-    IR_OPERAND_WHOLE_VECTOR = 1 << 7, /* The first element of a vector register that a call names whole. */
+    IR_OPERAND_WHOLE_VECTOR = 1 << 7, /* A list that is a vector's name; in a call, its first element. */
 };
 
 struct ir_operand {
@@ -83,12 +83,15 @@ struct ir_relocation {
 };
 
 struct ir_variable {
-    const char *name;
+    const char *name; /* As written, but made unique in the module for a .const variable inside a function. */
+    const char *source_name;
     uint8_t space;   /* enum ir_space */
     uint8_t storage; /* enum ir_storage */
     uint8_t type;    /* enum ir_type */
     bool is_extern;  /* Not defined here. In shared memory that is the dynamic array. */
     bool is_managed;
+    bool is_call_table; /* An indirect call names it as the list of its targets. */
+    uint8_t element_bytes;
     uint32_t alignment;
     uint64_t size;
     uint64_t offset;

@@ -1,6 +1,7 @@
 /* Adds what the parser has read to the module. */
 #include "ptx/parser.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -248,6 +249,18 @@ static bool place_variable(struct parser *parser, struct ir_variable *variable)
     return true;
 }
 
+static bool name_variable(struct parser *parser, struct span name, struct ir_variable *variable)
+{
+    if (!copy_name(parser, name, &variable->source_name))
+        return false;
+    variable->name = variable->source_name;
+    if (variable->storage != IR_STORAGE_CONST || parser->function == IR_NO_INDEX)
+        return true;
+    char unique[256];
+    int length = snprintf(unique, sizeof unique, "%.*s$ptxlab$%u", SPAN(name), parser->module->variables.count);
+    return copy_name(parser, (struct span){unique, (uint32_t)length}, &variable->name);
+}
+
 bool add_variable(struct parser *parser, const struct shape *shape, enum ir_storage storage, uint32_t *index)
 {
     struct ir_variable variable = {
@@ -255,18 +268,18 @@ bool add_variable(struct parser *parser, const struct shape *shape, enum ir_stor
         .storage = shape->type == IR_NONE && storage != IR_STORAGE_PARAMETER ? IR_STORAGE_OPAQUE : storage,
         .type = shape->type,
         .is_managed = shape->is_managed,
+        .element_bytes = (uint8_t)(ir_types[shape->type].bits / 8 * shape->vector),
         .alignment = shape->alignment,
         .size = shape->size,
         .function = parser->function,
         .line = shape->line,
     };
-    struct variable_state state = {IR_NO_INDEX, ir_types[shape->type].bits / 8U * shape->vector, shape->is_array,
-                                   false};
+    struct variable_state state = {.last_user = IR_NO_INDEX};
     *index = parser->module->variables.count;
     if (*index == MAX_VARIABLES)
         return past_limit(&parser->lexer, parser->lexer.token_end, "a module is limited to %d variables",
                           MAX_VARIABLES);
-    return copy_name(parser, shape->name, &variable.name) && place_variable(parser, &variable) &&
+    return name_variable(parser, shape->name, &variable) && place_variable(parser, &variable) &&
            PUSH(parser, &parser->module->variables, variable) && PUSH(parser, &parser->variable_states, state);
 }
 

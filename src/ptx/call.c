@@ -64,11 +64,12 @@ static bool parse_call_prototype(struct parser *parser, struct call *call)
         call->prototype = make_operand(IR_OPERAND_NAME, prototype.name);
         return true;
     }
-    const struct ir_variable *table =
+    struct ir_variable *table =
         symbol->kind == SYMBOL_VARIABLE ? &parser->module->variables.items[symbol->index] : NULL;
     if (!table || !table->relocation_count || table->relocations[0].target.kind != IR_OPERAND_FUNCTION)
         return reject(&parser->lexer, name.start, "'%.*s' is no .callprototype, .calltargets or table of functions",
                       SPAN(name));
+    table->is_call_table = true;
     call->name = table->name;
     call->signature = parser->function_states.items[table->relocations[0].target.index].signature;
     call->prototype = make_operand(IR_OPERAND_VARIABLE, symbol->index);

@@ -149,8 +149,11 @@ static bool check_scalar(struct parser *parser, struct term *term, struct slot s
         return check_special(parser, *term, slot, in_list);
     } else if (kind == IR_OPERAND_VARIABLE || kind == IR_OPERAND_FUNCTION || kind == IR_OPERAND_ADDRESS) {
         return check_address_value(parser, term, slot);
-    } else if (term->operand.flags & IR_OPERAND_INDEXED ||
-               (kind == IR_OPERAND_NONE && in_list && opcode->op == IR_OP_ST)) {
+    } else if (term->operand.flags & IR_OPERAND_INDEXED) {
+        term->operand.flags |= IR_OPERAND_BARE;
+        return true;
+    } else if (kind == IR_OPERAND_NONE && in_list && opcode->op == IR_OP_ST) {
+        mark_native_only(parser, "a store that skips an element", parser->line);
         return true;
     }
     return check_register(parser, *term, slot.accepted, slot.rule.type, opcode->spelling);

@@ -198,6 +198,7 @@ static bool declare_variable(struct parser *parser, const struct shape *shape, b
     if (!is_extern) {
         variable->is_extern = false;
         variable->size = shape->size;
+        variable->line = shape->line;
     }
     return true;
 }

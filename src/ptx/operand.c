@@ -68,6 +68,14 @@ static bool accept_component(struct lexer *lexer, unsigned *component)
     return true;
 }
 
+static bool make_whole_vector(struct parser *parser, uint32_t first, struct term *term)
+{
+    if (!make_list(parser, first, &term->operand))
+        return false;
+    term->operand.flags = IR_OPERAND_WHOLE_VECTOR;
+    return true;
+}
+
 static bool resolve_register(struct parser *parser, const struct symbol *symbol, uint32_t number, struct term *term)
 {
     uint32_t index = symbol->index + number * symbol->vector;
@@ -81,10 +89,7 @@ static bool resolve_register(struct parser *parser, const struct symbol *symbol,
     for (unsigned i = 0; i < symbol->vector; i++)
         if (!push_term(parser, make_operand(IR_OPERAND_REGISTER, index + i), term->text))
             return false;
-    if (!make_list(parser, first, &term->operand))
-        return false;
-    term->operand.flags = IR_OPERAND_WHOLE_VECTOR;
-    return true;
+    return make_whole_vector(parser, first, term);
 }
 
 static bool special_component(struct parser *parser, struct span name, struct special special, unsigned component,
@@ -112,7 +117,7 @@ static bool resolve_special(struct parser *parser, struct special special, struc
         if (!special_component(parser, term->text, special, component, &term->operand) ||
             !push_term(parser, term->operand, term->text))
             return false;
-    return make_list(parser, first, &term->operand);
+    return make_whole_vector(parser, first, term);
 }
 
 static bool resolve_symbol(struct parser *parser, const struct symbol *symbol, struct term *term)
@@ -161,13 +166,18 @@ static bool parse_index(struct parser *parser, struct term *term)
     struct lexer *lexer = &parser->lexer;
     uint64_t index;
     if (at_constant(lexer)) {
-        uint32_t element_bytes = parser->variable_states.items[term->operand.index].element_bytes;
+        uint32_t element_bytes = parser->module->variables.items[term->operand.index].element_bytes;
         return parse_integer(lexer, &index) && make_address(parser, term, index * element_bytes, 0);
     }
     struct term inner;
     if (!lexer_nest(lexer) || !parse_term(parser, &inner))
         return false;
     lexer->nesting--;
+    struct ir_operand counter =
+        inner.operand.flags == IR_OPERAND_BARE ? POOL_AT(parser, items, inner.operand.index) : inner.operand;
+    if (!check_register(parser, (struct term){counter, inner.text}, registers_for(IR_U8, true) & ~(1U << IR_B128),
+                        IR_U32, "an index"))
+        return false;
     mark_native_only(parser, "an array indexed by a register", parser->line);
     return make_pair(parser, term, inner.operand, IR_OPERAND_INDEXED);
 }

@@ -51,8 +51,6 @@ struct function_state {
 /* Beside each of module->variables. */
 struct variable_state {
     uint32_t last_user;
-    uint32_t element_bytes;
-    bool is_array;
     bool is_input; /* A parameter of its function, which cannot be written. */
 };
 

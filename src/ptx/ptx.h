@@ -23,13 +23,14 @@ ptxl_status ptx_normalize(const void *source, size_t size, struct text *text, st
 ptxl_status ptx_parse(const char *text, size_t size, struct ir_module **module, struct diagnostic *diagnostic);
 
 struct ptx_print_options {
-    uint32_t kernel;        /* Print only this kernel and what it reaches; IR_NO_INDEX for the whole module. */
+    uint32_t kernel;        /* Leave out the code that this kernel cannot reach; IR_NO_INDEX for the whole module. */
     uint32_t version_limit; /* Lower .version to this; 0 for no limit. */
     bool forbid_fusing;     /* Write .rn on every IR_CONTRACTIBLE instruction. */
     /* If set, .global variables are not defined. Code takes their addresses from a `.const .u64` array of this name,
-     * which has one entry for each IR_STORAGE_GLOBAL variable, in order. Relocations in .const are left as zeros. */
+     * which has one entry for each IR_STORAGE_GLOBAL variable, in order. Relocations in .const are left as zeros,
+     * and every .const variable stands at module scope under its ir_variable.name. */
     const char *global_table;
-    bool table_in_global; /* Make that array .global instead, for when .const is full. */
+    bool table_in_global; /* Makes that array .global, for a module whose constant bank is full. */
 };
 
 /* Appends ASCII PTX that means the same. Kernels and module variables keep their names exactly, and every
