@@ -24,14 +24,14 @@ static const struct cpu_instruction *branch(struct cpu_warp *warp, const struct 
 const struct cpu_instruction *cpu_run_branch(struct cpu_warp *warp, const struct cpu_instruction *instruction,
                                              uint32_t lanes)
 {
-    return branch(warp, instruction, lanes, (uint32_t)instruction->immediate);
+    return branch(warp, instruction, lanes, instruction->target);
 }
 
 const struct cpu_instruction *cpu_run_indexed_branch(struct cpu_warp *warp, const struct cpu_instruction *instruction,
                                                      uint32_t lanes)
 {
     const struct cpu_operand *operands = cpu_operands(warp, cpu_detail(warp, instruction));
-    const uint32_t *targets = warp->program->tables.items + instruction->immediate;
+    const uint32_t *targets = warp->program->tables.items + instruction->target;
     uint64_t values[WARP_SIZE];
     uint32_t indices[WARP_SIZE];
     cpu_gather(warp, &operands[0], 32, values);

@@ -271,14 +271,14 @@ static bool decode_places(struct decoder *decoder, uint32_t function, const stru
         const struct cpu_place *place = &order->places.items[i];
         struct cpu_instruction *instruction = &program->code.items[program->code.count++];
         struct cpu_detail *detail = &program->details.items[program->details.count++];
-        *instruction = (struct cpu_instruction){.run = cpu_run_branch, .immediate = entry + place->target};
+        *instruction = (struct cpu_instruction){.run = cpu_run_branch, .target = entry + place->target};
         *detail = (struct cpu_detail){.function = function, .instruction = place->instruction};
         if (place->instruction == IR_NO_INDEX)
             detail->line = detail[-1].line;
         else
             decode_instruction(decoder, instruction, detail);
         if (instruction->run == cpu_run_indexed_branch)
-            instruction->immediate = first_table + place->target;
+            instruction->target = first_table + place->target;
     }
     return true;
 }

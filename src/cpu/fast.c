@@ -9,6 +9,7 @@
 
 /* ---- The words that fast.def uses ---- */
 
+#define S16(bits) ((int16_t)(bits))
 #define S32(bits) ((int32_t)(bits))
 #define F32(bits) ((union float_pun){.integer = (bits)}.real)
 #define F64(bits) ((union double_pun){.integer = (bits)}.real)
@@ -43,6 +44,19 @@ INLINE uint32_t float_extremum(uint32_t a, uint32_t b, bool first_wins)
     return __builtin_isnan(F32(a)) ? float_bits(F32(b)) : winner;
 }
 
+INLINE uint32_t truncate_signed(float value)
+{
+    int32_t whole = (int32_t)(__builtin_fabsf(value) < 0x1p31F ? value : 0);
+    whole = value >= 0x1p31F ? INT32_MAX : whole;
+    return (uint32_t)(value <= -0x1p31F ? INT32_MIN : whole);
+}
+
+INLINE uint32_t truncate_unsigned(float value)
+{
+    uint32_t whole = (uint32_t)(value > 0 && value < 0x1p32F ? value : 0);
+    return value >= 0x1p32F ? UINT32_MAX : whole;
+}
+
 INLINE uint64_t product(uint32_t a, uint32_t b)
 {
     return (uint64_t)a * b;
@@ -66,20 +80,20 @@ INLINE void *row_at(const struct cpu_warp *warp, const struct cpu_instruction *i
 }
 
 /* The rows change their type from one instruction to the next, so these stores must be free to alias. */
-INLINE void spread_immediates(const struct cpu_warp *warp, const struct cpu_instruction *instruction)
+INLINE void spread_literals(const struct cpu_warp *warp, const struct cpu_instruction *instruction)
 {
     typedef uint32_t __attribute__((may_alias)) narrow;
     typedef uint64_t __attribute__((may_alias)) wide;
-    uint8_t *rows = warp->registers + CPU_IMMEDIATE_ROWS;
-    uint64_t value = instruction->immediate;
-    if (instruction->immediate_bytes == 4) {
-        for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
-            ((narrow *)rows)[lane] = (uint32_t)value;
-            ((narrow *)rows)[WARP_SIZE + lane] = (uint32_t)(value >> 32);
+    uint8_t *row = warp->registers;
+    for (unsigned i = 0; i < CPU_MAX_LITERALS && instruction->literal_bytes[i]; i++, row += CPU_WIDE_ROW) {
+        uint64_t value = instruction->literals[i];
+        if (instruction->literal_bytes[i] == 4) {
+            for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+                ((narrow *)row)[lane] = (uint32_t)value;
+        } else {
+            for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+                ((wide *)row)[lane] = value;
         }
-    } else if (instruction->immediate_bytes == 8) {
-        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
-            ((wide *)rows)[lane] = value;
     }
 }
 
@@ -104,7 +118,7 @@ DEFINE_COMMIT(64)
     attributes static const struct cpu_instruction *name(struct cpu_warp *warp,                                     \
                                                          const struct cpu_instruction *instruction, uint32_t lanes) \
     {                                                                                                               \
-        spread_immediates(warp, instruction);                                                                       \
+        spread_literals(warp, instruction);                                                                         \
         const row_##a_bits *a_row = row_at(warp, instruction, 1);                                                   \
         const row_##b_bits *b_row = row_at(warp, instruction, 2);                                                   \
         const row_##c_bits *c_row = row_at(warp, instruction, 3);                                                   \
@@ -196,19 +210,17 @@ void cpu_fast_apply(const struct cpu_fast_form *form, enum cpu_vector_level leve
                     const struct cpu_operand *operands, struct cpu_instruction *instruction)
 {
     struct cpu_instruction fast = {.run = form->run[level], .guard = instruction->guard};
-    unsigned taken = 0, literal_bytes = 0;
+    unsigned taken = 0, literals = 0;
     for (unsigned i = 0; i < opcode->rule_count; i++) {
         if (opcode->rules[i].flags & IR_RULE_PAIRED && operands[i].kind == CPU_OPERAND_NONE)
             continue;
         unsigned bytes = taken < COUNT_OF(form->bytes) ? form->bytes[taken] : 0;
         if (!bytes)
             return;
-        if (operands[i].kind == CPU_OPERAND_IMMEDIATE && literal_bytes + bytes <= sizeof fast.immediate) {
-            fast.immediate |= (operands[i].value & cpu_mask_of(ir_types[opcode->rules[i].type].bits))
-                              << 8 * literal_bytes;
-            fast.immediate_bytes = (uint8_t)bytes;
-            fast.rows[taken] = (uint16_t)(CPU_IMMEDIATE_ROWS / CPU_NARROW_ROW + literal_bytes / 4);
-            literal_bytes += bytes;
+        if (operands[i].kind == CPU_OPERAND_IMMEDIATE && literals < CPU_MAX_LITERALS) {
+            fast.literals[literals] = operands[i].value & cpu_mask_of(ir_types[opcode->rules[i].type].bits);
+            fast.literal_bytes[literals] = (uint8_t)bytes;
+            fast.rows[taken] = (uint16_t)(literals++ * CPU_WIDE_ROW / CPU_NARROW_ROW);
         } else if (!take_register(&operands[i], opcode->rules[i], &fast.rows[taken])) {
             return;
         }

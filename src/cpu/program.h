@@ -18,12 +18,10 @@ static inline uint64_t cpu_window(enum ir_space space)
     return (0x7000000ULL + space) << 32;
 }
 
-/* What every register file begins with. */
-enum {
-    CPU_IMMEDIATE_ROWS = 0, /* One wide row or two narrow ones, for the literals of the instruction in hand. */
-    CPU_CARRY_ROW = CPU_WIDE_ROW,
-    CPU_FIRST_REGISTER_ROW = 2 * CPU_WIDE_ROW,
-};
+enum { CPU_MAX_LITERALS = 2 };
+
+/* Every register file begins with a wide row for each literal of the instruction in hand, and then the carry flags. */
+enum { CPU_CARRY_ROW = CPU_MAX_LITERALS * CPU_WIDE_ROW, CPU_FIRST_REGISTER_ROW = CPU_CARRY_ROW + CPU_WIDE_ROW };
 
 enum cpu_operand_kind {
     CPU_OPERAND_NONE,
@@ -54,13 +52,16 @@ struct cpu_instruction;
 typedef const struct cpu_instruction *cpu_handler(struct cpu_warp *warp, const struct cpu_instruction *instruction,
                                                   uint32_t lanes);
 
-/* All that the commonest instructions need, in half a cache line. */
+/* All that the commonest instructions need. */
 struct cpu_instruction {
     cpu_handler *run;
-    uint64_t immediate;      /* A fast instruction's literals, or a branch's target. */
-    uint32_t guard;          /* The predicate's row, plus 1 if negated; 0 for none. */
-    uint16_t rows[4];        /* A fast instruction's operands, in units of CPU_NARROW_ROW. */
-    uint8_t immediate_bytes; /* Of each literal: 4 for one or two, 8 for one, or 0 if there is none. */
+    union {
+        uint32_t target;                     /* A branch's pc, or where a `brx`'s are in `tables`. */
+        uint64_t literals[CPU_MAX_LITERALS]; /* A fast instruction's. */
+    };
+    uint32_t guard;                          /* The predicate's row, plus 1 if negated; 0 for none. */
+    uint16_t rows[4];                        /* A fast instruction's operands, in units of CPU_NARROW_ROW. */
+    uint8_t literal_bytes[CPU_MAX_LITERALS]; /* 0 past the last. */
 };
 
 /* The rest, in an array beside the instructions. */

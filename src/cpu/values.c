@@ -38,6 +38,26 @@ const struct cpu_instruction *cpu_run_arithmetic(struct cpu_warp *warp, const st
     return instruction + 1;
 }
 
+/* Splitting and joining a double is much of what its library functions do. */
+static void move_halves(struct cpu_warp *warp, const struct cpu_operand *to, const struct cpu_operand *from,
+                        uint32_t lanes)
+{
+    uint64_t low[WARP_SIZE], high[WARP_SIZE];
+    if (to->kind == CPU_OPERAND_LIST) {
+        cpu_gather(warp, from, 64, low);
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+            high[lane] = low[lane] >> 32;
+        cpu_scatter(warp, cpu_element(warp->program, to, 0), IR_B32, lanes, low);
+        cpu_scatter(warp, cpu_element(warp->program, to, 1), IR_B32, lanes, high);
+    } else {
+        cpu_gather(warp, cpu_element(warp->program, from, 0), 32, low);
+        cpu_gather(warp, cpu_element(warp->program, from, 1), 32, high);
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+            low[lane] |= high[lane] << 32;
+        cpu_scatter(warp, to, IR_B64, lanes, low);
+    }
+}
+
 /* Every form of mov cuts the same bits into the source's pieces and then into the destination's. */
 const struct cpu_instruction *cpu_run_move(struct cpu_warp *warp, const struct cpu_instruction *instruction,
                                            uint32_t lanes)
@@ -45,6 +65,10 @@ const struct cpu_instruction *cpu_run_move(struct cpu_warp *warp, const struct c
     const struct cpu_detail *detail = cpu_detail(warp, instruction);
     const struct cpu_operand *to = &cpu_operands(warp, detail)[0], *from = to + 1;
     unsigned total = ir_types[detail->opcode->type].bits * detail->opcode->vector;
+    if (total == 64 && cpu_element_count(from) * cpu_element_count(to) == 2) {
+        move_halves(warp, to, from, lanes);
+        return instruction + 1;
+    }
     unsigned from_bits = total / cpu_element_count(from), to_bits = total / cpu_element_count(to);
     uint64_t words[2][WARP_SIZE], piece[WARP_SIZE];
     memset(words, 0, divide_up(total, 64) * sizeof words[0]);

@@ -25,12 +25,15 @@ void machine_warp_move(struct machine_warp *warp, uint32_t lanes, uint32_t pc)
         warp->pc[lane] ^= (warp->pc[lane] ^ pc) & -(uint32_t)((lanes & machine_lane_bits[lane]) != 0);
 }
 
+/* Written without a branch, and for signed numbers, so that it vectorises on any host. */
 static uint32_t lowest_pc(const struct machine_warp *warp, uint32_t lanes)
 {
-    uint32_t lowest = UINT32_MAX;
-    FOR_EACH_LANE (lane, lanes)
-        lowest = MIN(lowest, warp->pc[lane]);
-    return lowest;
+    int32_t lowest = INT32_MAX;
+    for (unsigned lane = 0; lanes && lane < WARP_SIZE; lane++) {
+        int32_t pc = (int32_t)warp->pc[lane] | (INT32_MAX & -(int32_t)((lanes & machine_lane_bits[lane]) == 0));
+        lowest = MIN(lowest, pc);
+    }
+    return (uint32_t)lowest;
 }
 
 static uint32_t deepest_lanes(const struct machine_warp *warp, uint32_t lanes)
@@ -57,7 +60,7 @@ struct machine_group machine_warp_select(struct machine_warp *warp)
     uint32_t pc = warp->pc[first_lane(candidates)];
     uint32_t lanes = machine_lanes_with(warp->pc, pc, candidates);
     if (lanes != candidates) {
-        pc = MIN(pc, lowest_pc(warp, candidates & ~lanes));
+        pc = lowest_pc(warp, candidates);
         lanes = machine_lanes_with(warp->pc, pc, candidates);
     }
     if (lanes == runnable) {

@@ -14,8 +14,9 @@ static const char *const spellings[] = {
 
 static uint64_t any_value(struct random *random, unsigned bits)
 {
-    static const uint64_t narrow[] = {0,          1,          31,         32,        33,         63,
-                                      64,         256,        0x7fffff,   0x800000,  0x3f800000, 0x7f7fffff,
+    static const uint64_t narrow[] = {0,          1,          31,         32,         33,
+                                      63,         64,         256,        0x7fffff,   0x800000,
+                                      0x3f800000, 0x4effffff, 0x4f000000, 0x4f800000, 0x7f7fffff,
                                       0x7f800000, 0x7f800001, 0x7fc00000, 0x7fffffff};
     static const uint64_t wide[] = {0,
                                     1,
