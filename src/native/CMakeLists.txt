@@ -11,8 +11,3 @@ set_property(SOURCE digest.c PROPERTY COMPILE_DEFINITIONS PTXLAB_VERSION="${PROJ
 add_executable(ptxlab-compile helper/main.c helper/supervise.c)
 target_link_libraries(ptxlab-compile PRIVATE ptxlab_native)
 install(TARGETS ptxlab-compile DESTINATION ${CMAKE_INSTALL_LIBEXECDIR})
-
-file(GLOB printer CONFIGURE_DEPENDS ../ptx/print*.c)
-if(NOT printer)
-  target_compile_definitions(ptxlab_native PRIVATE WITHOUT_PRINTER)
-endif()
