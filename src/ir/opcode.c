@@ -19,6 +19,11 @@ static enum ir_space word_space(struct word word)
     return IR_SPACE_GENERIC;
 }
 
+static bool is_hint(struct word word)
+{
+    return ir_modifiers[word_modifier(word)].group == IR_GROUP_HINT;
+}
+
 static void apply_word(struct ir_opcode *opcode, struct word word)
 {
     opcode->minimum_sm = MAX(opcode->minimum_sm, word.sm);
@@ -151,6 +156,15 @@ static struct word without_default_qualifier(struct word word)
     return word;
 }
 
+/* ptxas lets most flags be written twice. */
+static void add_word(struct mnemonic *mnemonic, struct word word)
+{
+    for (unsigned i = 0; i < mnemonic->word_count; i++)
+        if (word_equals(mnemonic->words[i], word) && !is_hint(word))
+            return;
+    mnemonic->words[mnemonic->word_count++] = word;
+}
+
 static ptxl_status split_words(const char *text, size_t at, size_t length, struct mnemonic *mnemonic,
                                struct diagnostic *diagnostic)
 {
@@ -166,7 +180,7 @@ static ptxl_status split_words(const char *text, size_t at, size_t length, struc
                            ir_ops[mnemonic->op].name);
         enum ir_type type = ir_type_find(word.text, word.length);
         if (type == IR_NONE) {
-            mnemonic->words[mnemonic->word_count++] = without_default_qualifier(word);
+            add_word(mnemonic, without_default_qualifier(word));
         } else {
             mnemonic->type_columns[mnemonic->type_count] = word.column;
             mnemonic->types[mnemonic->type_count++] = (uint8_t)type;
@@ -265,11 +279,6 @@ ptxl_status ir_opcode_decode(const char *mnemonic, size_t length, struct ir_opco
 }
 
 /* ---- Enumerating ---- */
-
-static bool is_hint(struct word word)
-{
-    return ir_modifiers[word_modifier(word)].group == IR_GROUP_HINT;
-}
 
 void ir_opcode_without_hints(const struct ir_opcode *opcode, struct ir_opcode *plain)
 {

@@ -180,7 +180,7 @@ static ptxl_status explain_left_over(const struct mnemonic *mnemonic, const stru
     struct word word = mnemonic->words[__builtin_ctz(match->left_over)];
     for (unsigned i = 0; i < match->count; i++) {
         struct word taken = match->words[i];
-        if (taken.length == word.length && !memcmp(taken.text, word.text, word.length))
+        if (word_equals(taken, word))
             return complain(diagnostic, word.column, ".%.*s is written twice", WORD(word));
         if (compete_for_slot(form, taken, word))
             return complain(diagnostic, word.column, ".%.*s cannot be combined with .%.*s", WORD(word), WORD(taken));

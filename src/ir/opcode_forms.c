@@ -4,7 +4,6 @@
 #include "base/numbers.h"
 
 #include <assert.h>
-#include <string.h>
 
 const char *const ir_space_names[IR_SPACE_COUNT] = {"", "global", "shared", "local", "const", "param"};
 
@@ -177,15 +176,10 @@ bool slot_read(const char **cursor, struct slot *slot)
     return true;
 }
 
-static bool word_is(struct word word, const char *text, size_t length)
-{
-    return word.length == length && word.text[0] == text[0] && memcmp(word.text, text, length) == 0;
-}
-
 const struct word *slot_find(const struct slot *slot, struct word word)
 {
     for (unsigned i = 0; i < slot->count; i++)
-        if (word_is(word, slot->words[i].text, slot->words[i].length))
+        if (word_equals(word, slot->words[i]))
             return &slot->words[i];
     return NULL;
 }
@@ -202,7 +196,8 @@ bool form_has_word(const struct form *form, struct word word)
 enum ir_modifier word_modifier(struct word word)
 {
     for (int modifier = IR_MOD_NONE + 1; modifier < IR_MODIFIER_COUNT; modifier++)
-        if (word_is(word, ir_modifiers[modifier].name, ir_modifiers[modifier].length))
+        if (word_equals(word,
+                        (struct word){.text = ir_modifiers[modifier].name, .length = ir_modifiers[modifier].length}))
             return (enum ir_modifier)modifier;
     return IR_MOD_NONE;
 }

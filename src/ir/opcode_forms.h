@@ -4,6 +4,8 @@
 
 #include "ir/ops.h"
 
+#include <string.h>
+
 enum { FORM_MAX_TYPES = 3 };
 
 enum form_kind { FORM_MODELLED, FORM_NATIVE, FORM_NATIVE_WORDS };
@@ -36,6 +38,11 @@ struct word {
     uint8_t sm;     /* In a pattern: the SM that it needs, or 0. */
     uint8_t column; /* In a mnemonic: that of its dot. */
 };
+
+static inline bool word_equals(struct word a, struct word b)
+{
+    return a.length == b.length && a.text[0] == b.text[0] && memcmp(a.text, b.text, a.length) == 0;
+}
 
 enum { SLOT_MAX_WORDS = 14 };
 

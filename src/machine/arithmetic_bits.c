@@ -79,15 +79,12 @@ static uint64_t mirrored(uint64_t value)
 static uint64_t permute_selector(const struct ir_opcode *opcode, uint64_t c)
 {
     static const uint16_t selectors[][4] = {
-        [IR_MOD_F4E - IR_MOD_F4E] = {0x3210, 0x4321, 0x5432, 0x6543},
-        [IR_MOD_B4E - IR_MOD_F4E] = {0x5670, 0x6701, 0x7012, 0x0123},
-        [IR_MOD_RC8 - IR_MOD_F4E] = {0x0000, 0x1111, 0x2222, 0x3333},
-        [IR_MOD_ECL - IR_MOD_F4E] = {0x3210, 0x3211, 0x3222, 0x3333},
-        [IR_MOD_ECR - IR_MOD_F4E] = {0x0000, 0x1110, 0x2210, 0x3210},
-        [IR_MOD_RC16 - IR_MOD_F4E] = {0x1010, 0x3232, 0x1010, 0x3232},
+        [IR_MOD_F4E] = {0x3210, 0x4321, 0x5432, 0x6543}, [IR_MOD_B4E] = {0x5670, 0x6701, 0x7012, 0x0123},
+        [IR_MOD_RC8] = {0x0000, 0x1111, 0x2222, 0x3333}, [IR_MOD_ECL] = {0x3210, 0x3211, 0x3222, 0x3333},
+        [IR_MOD_ECR] = {0x0000, 0x1110, 0x2210, 0x3210}, [IR_MOD_RC16] = {0x1010, 0x3232, 0x1010, 0x3232},
     };
     enum ir_modifier mode = opcode->choice[IR_GROUP_MODE];
-    return mode == IR_MOD_NONE ? c : selectors[mode - IR_MOD_F4E][c % 4];
+    return mode == IR_MOD_NONE ? c : selectors[mode][c % 4];
 }
 
 static uint64_t permuted(uint64_t bytes, uint64_t selector)

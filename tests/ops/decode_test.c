@@ -54,8 +54,9 @@ static void every_variant_is_listed_once_and_decodes_to_itself(void **state)
         ir_opcode_enumerate((enum ir_op)op, check_variant, &seen);
         assert_int_equal(seen.count == 0, (ir_ops[op].properties & IR_NATIVE_ONLY) != 0);
         assert_true(strlen(ir_ops[op].help) > 0);
-        if (seen.items)
-            qsort(seen.items, seen.count, sizeof *seen.items, compare_strings);
+        if (!seen.items)
+            continue;
+        qsort(seen.items, seen.count, sizeof *seen.items, compare_strings);
         for (size_t i = 1; i < seen.count; i++)
             assert_string_not_equal(seen.items[i - 1], seen.items[i]);
         for (size_t i = 0; i < seen.count; i++)
@@ -70,6 +71,7 @@ static void modifiers_come_in_any_order(void **state)
     static const char *const rows[][2] = {
         {"add.f32.ftz.rn", "add.rn.ftz.f32"},
         {"cvt.f32.rn.s32", "cvt.rn.f32.s32"},
+        {"fma.rz.sat.f32.sat", "fma.rz.sat.f32"},
         {"prmt.b32.f4e", "prmt.f4e.b32"},
         {"atom.global.add.acq_rel.gpu.u32", "atom.acq_rel.gpu.global.add.u32"},
         {"ld.shared::cta.volatile.v2.f32", "ld.volatile.shared.v2.f32"},
@@ -183,7 +185,7 @@ static void errors_give_cause_place_and_near_miss(void **state)
         {"cvt.rn.s32.f32", 4, "cvt.s32.f32 does not accept .rn; it needs .rni, .rzi, .rmi or .rpi"},
         {"add.rn.ftz.f64", 7, "add.f64 does not accept .ftz with .rn"},
         {"add.rn.rz.f32", 7, ".rz cannot be combined with .rn"},
-        {"add.ftz.ftz.f32", 8, ".ftz is written twice"},
+        {"ld.cg.cg.f32", 6, ".cg is written twice"},
         {"cp.async.ca.global.shared", 12, ".global is out of order in this cp.async"},
         {"add..f32", 4, "expected a modifier or a type after the dot"},
     };
@@ -215,7 +217,7 @@ static void word_salad_is_decoded_or_explained(void **state)
         struct ir_opcode opcode;
         struct diagnostic diagnostic = {0};
         if (ir_opcode_decode(exact, length, &opcode, &diagnostic) == PTXL_OK) {
-            assert_int_equal(strlen(opcode.spelling), length);
+            assert_in_range(strlen(opcode.spelling), strlen(ir_ops[opcode.op].name), length);
         } else {
             assert_in_range(diagnostic.column, 1, length);
             assert_true(strlen(diagnostic.message) > 10);
