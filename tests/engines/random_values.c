@@ -129,8 +129,8 @@ static const char *const observations[KIND_COUNT] = {
     "mul.hi.u64 $u, $0, 0x9e3779b97f4a7c15; cvt.u32.u64 $t, $u; mad.lo.u32 %hash, %hash, 31, $t;",
     "selp.u32 $t, 1, 2, $0; mad.lo.u32 %hash, %hash, 31, $t;",
     "testp.number.f32 %flag, $0; mov.b32 $t, $0; @%flag mad.lo.u32 %hash, %hash, 31, $t;",
-    "testp.number.f64 %flag, $0; mov.b64 $u, $0; mul.hi.u64 $u, $u, 0x9e3779b97f4a7c15; cvt.u32.u64 $t, $u;"
-    " @%flag mad.lo.u32 %hash, %hash, 31, $t;",
+    ("testp.number.f64 %flag, $0; mov.b64 $u, $0; mul.hi.u64 $u, $u, 0x9e3779b97f4a7c15; cvt.u32.u64 $t, $u;"
+     " @%flag mad.lo.u32 %hash, %hash, 31, $t;"),
 };
 
 struct name name_of(const char *format, ...)
