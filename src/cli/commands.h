@@ -1,0 +1,12 @@
+#ifndef PTXLAB_CLI_COMMANDS_H
+#define PTXLAB_CLI_COMMANDS_H
+
+#include "cli/options.h"
+
+/* main has checked the number of operands against its table. */
+enum exit_status command_run(const struct options *options);
+enum exit_status command_check(const struct options *options);
+enum exit_status command_compile(const struct options *options);
+enum exit_status command_doctor(const struct options *options);
+
+#endif

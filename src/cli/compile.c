@@ -1,0 +1,44 @@
+#include "base/clock.h"
+#include "cli/commands.h"
+#include "cli/session.h"
+#include "terminal/progress.h"
+
+static enum exit_status compile(const struct options *options, ptxl_module *module)
+{
+    void *cubin;
+    size_t size;
+    ptxl_error *error;
+    double start = clock_seconds();
+    progress_begin("compiling", options->operands.items[0]);
+    if (ptxl_compile(module, PTXL_ENGINE_NATIVE, &cubin, &size, &error))
+        return report_library_error(error);
+    progress_end();
+    enum exit_status status = session_write(options->output, cubin, size);
+    if (!status)
+        report("engine native, %zu bytes in %s", size, duration(clock_seconds() - start).text);
+    ptxl_free(cubin);
+    return status;
+}
+
+enum exit_status command_compile(const struct options *options)
+{
+    const char *source = options->operands.items[0];
+    if (!options->output)
+        return report_usage("no output given; add -o OUT.cubin");
+    if (options->engine != PTXL_ENGINE_AUTO && options->engine != PTXL_ENGINE_NATIVE)
+        return report_usage("the %s engine makes no cubin; use --engine native", ptxl_engine_name(options->engine));
+
+    ptxl_context *context = NULL;
+    ptxl_module *module = NULL;
+    enum exit_status status = session_check_output(options->output, source);
+    /* The GPU is opened only to learn its architecture. */
+    if (!status)
+        status = session_open(options, options->architecture ? PTXL_DEVICE_CPU : PTXL_DEVICE_AUTO, &context);
+    if (!status)
+        status = session_load(options, context, source, &module);
+    if (!status)
+        status = compile(options, module);
+    ptxl_module_free(module);
+    ptxl_context_free(context);
+    return status;
+}

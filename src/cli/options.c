@@ -1,0 +1,220 @@
+#include "cli/options.h"
+
+#include "base/numbers.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Stores the option's value in `field`, or reports why not. */
+typedef enum exit_status option_reader(const char *name, const char *value, void *field);
+
+static enum exit_status read_flag(const char *name, const char *value, void *field)
+{
+    if (value)
+        return report_usage("%s takes no value", name);
+    *(bool *)field = true;
+    return EXIT_DONE;
+}
+
+static enum exit_status read_string(const char *name, const char *value, void *field)
+{
+    (void)name;
+    *(const char **)field = value;
+    return EXIT_DONE;
+}
+
+static enum exit_status read_word(const char *name, const char *value, void *field)
+{
+    (void)name;
+    struct words *words = field;
+    const char **items = realloc(words->items, (words->count + 2) * sizeof *items);
+    if (!items)
+        return report_no_memory();
+    words->items = items;
+    items[words->count++] = value;
+    items[words->count] = NULL;
+    return EXIT_DONE;
+}
+
+/* Returns the text after the number, or NULL if there is no number from `least` to UINT32_MAX. */
+static const char *scan_number(const char *text, uint32_t least, uint32_t *number)
+{
+    char *end;
+    unsigned long long value = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
+    *number = (uint32_t)value;
+    return isdigit((unsigned char)*text) && value >= least && value <= UINT32_MAX ? end : NULL;
+}
+
+static enum exit_status read_number(const char *name, const char *value, uint32_t least, uint32_t *number)
+{
+    const char *end = scan_number(value, least, number);
+    if (!end || *end)
+        return report_usage("%s takes a whole number from %u to %u, not '%s'", name, least, UINT32_MAX, value);
+    return EXIT_DONE;
+}
+
+static enum exit_status read_size(const char *name, const char *value, void *field)
+{
+    return read_number(name, value, 0, field);
+}
+
+static enum exit_status read_count(const char *name, const char *value, void *field)
+{
+    return read_number(name, value, 1, field);
+}
+
+static enum exit_status read_extent(const char *name, const char *value, void *field)
+{
+    uint32_t *extent = field;
+    extent[1] = extent[2] = 1;
+    const char *at = scan_number(value, 1, &extent[0]);
+    for (int axis = 1; axis < 3 && at && *at == ','; axis++)
+        at = scan_number(at + 1, 1, &extent[axis]);
+    if (!at || *at)
+        return report_usage("%s takes X[,Y[,Z]], each from 1 to %u, not '%s'", name, UINT32_MAX, value);
+    return EXIT_DONE;
+}
+
+static enum exit_status read_seconds(const char *name, const char *value, void *field)
+{
+    char *end;
+    double seconds = strtod(value, &end);
+    if (*end || !isfinite(seconds) || seconds <= 0)
+        return report_usage("%s takes a number of seconds above 0, not '%s'", name, value);
+    *(double *)field = seconds;
+    return EXIT_DONE;
+}
+
+static enum exit_status read_engine(const char *name, const char *value, void *field)
+{
+    (void)name;
+    const char *engines[16] = {0};
+    for (ptxl_engine engine = 0; engine < COUNT_OF(engines) - 1 && ptxl_engine_name(engine); engine++) {
+        engines[engine] = ptxl_engine_name(engine);
+        if (strcmp(value, engines[engine]) == 0) {
+            *(ptxl_engine *)field = engine;
+            return EXIT_DONE;
+        }
+    }
+    if (strcmp(value, "quick") == 0 || strcmp(value, "quick-cpu") == 0)
+        return report_error(EXIT_DECLINED, NULL, "the %s engine is not available in this version", value);
+    return report_unknown("engine", value, strlen(value), engines);
+}
+
+struct option {
+    enum option_group groups;
+    const char *name;
+    const char *value; /* What the help calls it; NULL for a flag. */
+    option_reader *read;
+    size_t offset;
+    const char *help; /* NULL for another name of the row above. */
+};
+
+#define INTO(field, reader) reader, offsetof(struct options, field)
+
+static const struct option table[] = {
+    {OPTIONS_LAUNCH, "--kernel", "NAME", INTO(kernel, read_string),
+     "plain, mangled or demangled (default: the only kernel)"},
+    {OPTIONS_LAUNCH, "--grid", "X[,Y[,Z]]", INTO(grid, read_extent), "blocks in the grid (default: 1)"},
+    {OPTIONS_LAUNCH, "--block", "X[,Y[,Z]]", INTO(block, read_extent), "threads in a block (default: 1)"},
+    {OPTIONS_LAUNCH, "--shared", "BYTES", INTO(shared_bytes, read_size), "dynamic shared memory for each block"},
+    {OPTIONS_LAUNCH, "--timeout", "SECONDS", INTO(timeout_seconds, read_seconds),
+     "fail if a launch runs longer (default: no limit)"},
+    {OPTIONS_LAUNCH, "--engine", "ENGINE", INTO(engine, read_engine), "auto (default), cpu, interp or native"},
+    {OPTIONS_RUN, "--repeat", "N", INTO(repeat, read_count), "launch N times on the same buffers"},
+    {OPTIONS_RUN, "--stats", "FILE.json", INTO(stats, read_string), "write the engines used and their timings"},
+    {OPTIONS_CUBIN, "-o", "OUT.cubin", INTO(output, read_string), "the file to write"},
+    {OPTIONS_CUBIN, "--output", "OUT.cubin", INTO(output, read_string), NULL},
+    {OPTIONS_CUBIN, "--engine", "native", INTO(engine, read_engine), "NVIDIA's optimiser (default)"},
+    {OPTIONS_CUBIN, "--arch", "sm_NN", INTO(architecture, read_string), "the target (default: the GPU's, else sm_90)"},
+    {OPTIONS_CUBIN, "--maxrregcount", "N", INTO(max_registers, read_count), "the most registers for a thread"},
+    {OPTIONS_SOURCE, "--no-cache", NULL, INTO(no_cache, read_flag), "neither read nor write compiled code on disk"},
+    {OPTIONS_SOURCE, "--fmad", NULL, INTO(fmad, read_flag), "let native fuse multiplies and adds, which changes bits"},
+    {OPTIONS_SOURCE, "--ptxas-option", "OPTION", INTO(ptxas_options, read_word), "pass OPTION to ptxas; may repeat"},
+    {OPTIONS_SOURCE, "-I", "FOLDER", INTO(include_directories, read_word), "search FOLDER for a .cu file's includes"},
+    {OPTIONS_SOURCE, "-D", "NAME[=VALUE]", INTO(defines, read_word), "define a macro for a .cu file"},
+    {OPTIONS_ALL, "--help", NULL, INTO(help, read_flag), "show this text"},
+    {OPTIONS_ALL, "-h", NULL, INTO(help, read_flag), NULL},
+};
+
+static const struct option *find_option(enum option_group groups, const char *word, size_t length)
+{
+    for (const struct option *option = table; option < table + COUNT_OF(table); option++)
+        if ((option->groups & groups) && strlen(option->name) == length && memcmp(option->name, word, length) == 0)
+            return option;
+    return NULL;
+}
+
+static enum exit_status report_unknown_option(enum option_group groups, const char *command, const char *word)
+{
+    size_t length = strcspn(word, "="), count = 0;
+    if (find_option(OPTIONS_ALL, word, length))
+        return report_usage("ptxlab %s takes no %.*s; see 'ptxlab %s --help'", command, (int)length, word, command);
+    const char *names[COUNT_OF(table) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        if (table[i].groups & groups)
+            names[count++] = table[i].name;
+    return report_unknown("option", word, length, names);
+}
+
+/* "-" is standard input, and "-1", "-.5" and "-inf" are scalars. */
+static bool is_option(const char *word)
+{
+    char *end;
+    strtod(word, &end);
+    return word[0] == '-' && word[1] && !isdigit((unsigned char)word[1]) && *end;
+}
+
+/* Reads the option at argv[*index] in any of its forms: --name VALUE, --name=VALUE, -X VALUE, -XVALUE. */
+static enum exit_status read_option(struct options *options, enum option_group groups, char **argv, int *index)
+{
+    const char *word = argv[*index];
+    size_t length = word[1] == '-' ? strcspn(word, "=") : 2;
+    const struct option *option = find_option(groups, word, length);
+    if (!option)
+        return report_unknown_option(groups, argv[0], word);
+    const char *value = word[length] ? word + length + (word[length] == '=') : NULL;
+    if (option->value && !value)
+        value = argv[++*index];
+    if (option->value && (!value || !*value))
+        return report_usage("%s needs a value: %s %s", option->name, option->name, option->value);
+    return option->read(option->name, value, (char *)options + option->offset);
+}
+
+enum exit_status options_parse(struct options *options, enum option_group groups, int argc, char **argv)
+{
+    *options = (struct options){.grid = {1, 1, 1}, .block = {1, 1, 1}, .repeat = 1};
+    enum exit_status status = EXIT_DONE;
+    bool only_operands = false;
+    for (int i = 1; i < argc && !status && !options->help; i++) {
+        if (only_operands || !is_option(argv[i]))
+            status = read_word(NULL, argv[i], &options->operands);
+        else if (strcmp(argv[i], "--") == 0)
+            only_operands = true;
+        else
+            status = read_option(options, groups, argv, &i);
+    }
+    return status;
+}
+
+void options_release(struct options *options)
+{
+    free(options->operands.items);
+    free(options->ptxas_options.items);
+    free(options->include_directories.items);
+    free(options->defines.items);
+}
+
+void options_print_help(enum option_group groups)
+{
+    enum { HELP_COLUMN = 26 };
+    puts("Options, which may stand anywhere:");
+    for (const struct option *option = table; option < table + COUNT_OF(table); option++)
+        if ((option->groups & groups) && option->help) {
+            int width = printf("  %s %s", option->name, option->value ? option->value : "");
+            printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
+        }
+}

@@ -1,0 +1,56 @@
+/* The command line after the command's name. */
+#ifndef PTXLAB_CLI_OPTIONS_H
+#define PTXLAB_CLI_OPTIONS_H
+
+#include "terminal/report.h"
+
+#include <stdbool.h>
+
+/* A command takes the options of the groups that it names. */
+enum option_group {
+    OPTIONS_NONE = 1 << 0, /* Only --help. */
+    OPTIONS_LAUNCH = 1 << 1,
+    OPTIONS_RUN = 1 << 2,
+    OPTIONS_CUBIN = 1 << 3,
+    OPTIONS_SOURCE = 1 << 4,
+    OPTIONS_ALL = ~0,
+};
+
+/* Borrows its strings from argv. items[count] is NULL. */
+struct words {
+    const char **items;
+    size_t count;
+};
+
+struct options {
+    struct words operands;
+    bool help;
+
+    const char *kernel;
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t shared_bytes;
+    double timeout_seconds;
+    ptxl_engine engine;
+
+    uint32_t repeat;
+    const char *stats;
+
+    const char *output;
+    const char *architecture;
+    uint32_t max_registers;
+
+    bool no_cache;
+    bool fmad;
+    struct words ptxas_options;
+    struct words include_directories;
+    struct words defines;
+};
+
+/* argv[0] is the command's name. Release the options even after a failure. */
+enum exit_status options_parse(struct options *options, enum option_group groups, int argc, char **argv);
+void options_release(struct options *options);
+
+void options_print_help(enum option_group groups);
+
+#endif
