@@ -1,0 +1,1 @@
+ptxlab_layer(cubin ptxlab_base zstd lz4)

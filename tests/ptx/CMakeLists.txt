@@ -1,0 +1,12 @@
+find_program(PTXLAB_CLANG NAMES clang clang-14)
+add_compile_definitions(PTXAS="${PTXLAB_PTXAS}" NVCC="${PTXLAB_NVCC}" CUDA_ROOT="${PTXLAB_CUDA_ROOT}")
+if(PTXLAB_CLANG)
+  add_compile_definitions(CLANG="${PTXLAB_CLANG}")
+endif()
+if(PTXLAB_SANITIZERS)
+  add_compile_definitions(SANITIZED)
+endif()
+
+add_library(ptx_test_helpers STATIC helpers.c)
+target_link_libraries(ptx_test_helpers PUBLIC ptxlab_ptx ptxlab_cubin cmocka)
+ptxlab_tests(ptx_test_helpers)
