@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-enum { SCENE_BEADS = 1800 };
+enum { SCENE_BEADS = 1200 };
 
 /* Appends the PTX of `draw(.u64 pixels, .u32 side)`. Each thread of a two-dimensional grid, `side` threads across,
  * writes one RGBA pixel. */
