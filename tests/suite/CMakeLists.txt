@@ -1,0 +1,7 @@
+add_executable(suite_test agreement.c)
+target_link_libraries(suite_test PRIVATE test_support ptxlab_suite)
+
+ptxlab_simulated_test(suite_interp suite_test interp,cpu)
+add_test(NAME suite_interp_native COMMAND suite_test interp,native)
+add_test(NAME suite_cpu_native COMMAND suite_test cpu,native)
+set_tests_properties(suite_interp_native suite_cpu_native PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
