@@ -89,7 +89,7 @@ static bool measure_scaling(const struct session *session, struct subject *subje
 {
     const struct workload *workload = subject->workload;
     struct text ptx = {0};
-    struct lowering large;
+    struct lowering large = {0};
     workload->generate(&ptx, workload->size * GROWTH_FACTOR, SUITE_SEED);
     double size_per_byte = workload->size * GROWTH_FACTOR / (double)ptx.size;
     bool sound = time_lowering(session, workload->name, &ptx, &large);
@@ -113,7 +113,7 @@ static bool measure_subject(const struct session *session, struct subject *subje
     bool scales = subject->workload->language == PTXL_LANGUAGE_PTX;
     if (!scales)
         subject->figures[FIGURE_GROWTH] = subject->figures[FIGURE_MEMORY_PER_BYTE] = FIGURE_NOT_APPLICABLE;
-    struct lowering lowering;
+    struct lowering lowering = {0};
     if (!subject->ptx.size || !time_lowering(session, subject->workload->name, &subject->ptx, &lowering))
         return false;
     subject->figures[FIGURE_STATEMENTS] = lowering.statements;

@@ -32,12 +32,13 @@ static bool trial_open(struct trial *trial, unsigned samples)
     if (!device_open(&trial->device, RUN_THREADS))
         return false;
     trial->samples = samples;
-    trial->output = malloc(2 * sizeof(uint64_t) * RUN_THREADS);
+    const size_t bytes = sizeof(uint64_t) * RUN_THREADS;
+    trial->output = malloc(2 * bytes);
     if (!trial->output) {
         device_close(&trial->device);
         return !fail_memory(&trial->device.diagnostic);
     }
-    trial->reference = trial->output + sizeof(uint64_t) * RUN_THREADS;
+    trial->reference = trial->output + bytes;
     return true;
 }
 

@@ -63,7 +63,8 @@ static uint32_t palette(double position)
 {
     static const double stops[][3] = {{255, 236, 150}, {255, 176, 50}, {245, 84, 70},
                                       {176, 50, 150},  {70, 90, 220},  {40, 210, 205}};
-    double scaled = fmin(fmax(position, 0), 0.999) * (COUNT_OF(stops) - 1), share = scaled - floor(scaled);
+    const int last = COUNT_OF(stops) - 1;
+    double scaled = fmin(fmax(position, 0), 0.999) * last, share = scaled - floor(scaled);
     uint32_t colour = 0;
     for (unsigned i = 0; i < 3; i++)
         colour |= (uint32_t)(stops[(int)scaled][i] * (1 - share) + stops[(int)scaled + 1][i] * share) << 8 * i;

@@ -1,4 +1,4 @@
-/* The demo's kernel: a seed head of glass beads, with every bead compiled into the code. */
+/* The demo's kernel: a seed head of glossy beads, with every bead compiled into the code. */
 #ifndef PTXLAB_BENCH_DEMO_SCENE_H
 #define PTXLAB_BENCH_DEMO_SCENE_H
 

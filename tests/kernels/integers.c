@@ -120,8 +120,9 @@ void reversed_items(const union input *input, double *expected)
 
 void transposed(const union input *input, double *expected)
 {
-    for (unsigned i = 0; i < SIDE * SIDE; i++)
-        expected[i] = input->words[i % SIDE * SIDE + i / SIDE];
+    for (unsigned row = 0; row < SIDE; row++)
+        for (unsigned column = 0; column < SIDE; column++)
+            expected[row * SIDE + column] = input->words[column * SIDE + row];
 }
 
 void escape_counts(const union input *input, double *expected)

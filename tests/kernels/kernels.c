@@ -135,7 +135,7 @@ static void run_and_check(const struct harness *harness, const struct variant *v
 static void gives_its_result(void **state)
 {
     const struct variant *variant = variant_or_skip(state);
-    union output tested, reference;
+    union output tested = {0}, reference = {0};
     run_and_check(&pairing.tested, variant, &tested);
     if (!pairing.reference.context)
         return;
