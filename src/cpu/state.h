@@ -80,7 +80,7 @@ struct cpu_block {
     struct machine_barriers barriers;
     unsigned turn;   /* The warp in hand. */
     bool progressed; /* In this round of its warps. */
-    bool stalled;    /* In its last round, a warp seemed to wait for another. */
+    bool stalled;    /* One of its warps has seemed to wait since the worker last looked for more blocks. */
 };
 
 enum { CPU_KNOWN_BUFFERS = 8 };

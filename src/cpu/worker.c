@@ -130,6 +130,8 @@ static void admit_blocks(struct cpu_worker *worker)
     for (uint32_t i = 0; i < worker->resident; i++)
         if (!worker->blocks.items[i]->stalled)
             return;
+    for (uint32_t i = 0; i < worker->resident; i++)
+        worker->blocks.items[i]->stalled = false;
     const struct cpu_launch *launch = worker->launch;
     uint64_t most = MIN(RESIDENT_WARPS / divide_up(launch->block_threads, WARP_SIZE), RESIDENT_BLOCKS);
     uint32_t before = worker->resident;
@@ -182,7 +184,6 @@ static bool begin_round(struct cpu_warp *warp, struct machine_group group)
 {
     const struct cpu_launch *launch = warp->worker->launch;
     warp->block->progressed = true;
-    warp->block->stalled = false;
     if (launch->deadline && clock_seconds() > launch->deadline)
         cpu_fault_timeout(warp, group);
     return warp->worker->diagnostic.status == PTXL_OK;

@@ -18,6 +18,21 @@ static void the_first_block_may_wait_for_the_last(void **state)
     EXPECT(outcome, 0, 7);
 }
 
+/* Each look at the flag is a round of the block's warps, so the blocks do not all seem stalled in the same round. */
+static void blocks_may_wait_in_a_loop_that_has_a_barrier(void **state)
+{
+    const struct outcome *outcome = snippet_run(state, (struct snippet){
+        .grid = {30}, .block = {64}, .timeout_seconds = 20, .code = PTX(
+        red.global.add.u32 [%data], 1;
+        mov.u32 %r0, %b;
+    DELAY:
+        bar.sync 0;  sub.s32 %r0, %r0, 1;  setp.gt.s32 %p0, %r0, 0;  @%p0 bra DELAY;
+    WAIT:
+        ld.volatile.global.u32 %o0, [%data];  setp.lt.u32 %p0, %o0, 1920;  bar.red.or.pred %p0, 0, %p0;  @%p0 bra WAIT;
+    )});
+    EXPECT(outcome, 0, 1920);
+}
+
 /* Nothing marks this loop as waiting: its load is plain. */
 static void even_a_plain_loop_lets_others_run(void **state)
 {
@@ -101,6 +116,7 @@ int main(int argc, char **argv)
         return EXIT_SKIPPED;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_block_may_wait_for_the_last),
+        cmocka_unit_test(blocks_may_wait_in_a_loop_that_has_a_barrier),
         cmocka_unit_test(even_a_plain_loop_lets_others_run),
         cmocka_unit_test(a_warp_comes_out_of_a_lock_together),
         cmocka_unit_test(threads_that_continue_wait_for_the_next_iteration),
