@@ -135,7 +135,8 @@ static void a_compare_and_swap_loop_converges(void **state)
 
 static void one_generic_atom_reaches_two_spaces(void **state)
 {
-    const struct outcome *outcome = snippet_run(state, (struct snippet){.declarations = ".shared .align 4 .b32 count;", .code = PTX(
+    const struct outcome *outcome = snippet_run(state, (struct snippet){
+        .declarations = ".shared .align 4 .b32 count;", .code = PTX(
         setp.eq.u32 %p0, %t, 0;  @%p0 st.shared.u32 [count], 0;  bar.sync 0;
         cvta.global.u64 %d0, %data;  setp.lt.u32 %p0, %t, 10;  @%p0 cvta.shared.u64 %d0, count;
         atom.add.u32 %r0, [%d0], %t;

@@ -9,7 +9,8 @@
 
 static void a_barrier_in_a_loop_orders_shared_memory(void **state)
 {
-    const struct outcome *outcome = snippet_run(state, (struct snippet){.grid = {3}, .block = {100}, .declarations = TILE,
+    const struct outcome *outcome = snippet_run(state, (struct snippet){
+        .grid = {3}, .block = {100}, .declarations = TILE,
                                                                         .code = OWN_WORD_OF_TILE PTX(
         add.u32 %r0, %t, 37;  rem.u32 %r0, %r0, 100;  mad.lo.u32 %r0, %r0, 4, %r30;
         mov.u32 %o0, %g;  mov.u32 %r1, 0;
@@ -42,7 +43,8 @@ static void a_barrier_joins_threads_at_different_instructions(void **state)
         and.b32 %r1, %t, 1;  setp.eq.u32 %p0, %r1, 1;  @%p0 bra ODD;
         st.shared.u32 [%r31], %t;  barrier.sync 2;  ld.shared.u32 %o0, [%r0];  bra DONE;
     ODD:
-        mul.lo.u32 %r2, %t, 3;  st.shared.u32 [%r31], %r2;  barrier.sync 2;  ld.shared.u32 %r3, [%r0];  not.b32 %o0, %r3;
+        mul.lo.u32 %r2, %t, 3;  st.shared.u32 [%r31], %r2;  barrier.sync 2;
+        ld.shared.u32 %r3, [%r0];  not.b32 %o0, %r3;
     )});
     EXPECT(outcome, 0, g % 2 ? ~(95 - g) : 3 * (95 - g));
 }
@@ -81,7 +83,8 @@ static void named_barriers_count_their_threads(void **state)
 
 static void a_producer_arrives_without_waiting(void **state)
 {
-    const struct outcome *outcome = snippet_run(state, (struct snippet){.block = {96}, .declarations = TILE, .code = PTX(
+    const struct outcome *outcome = snippet_run(state, (struct snippet){
+        .block = {96}, .declarations = TILE, .code = PTX(
         mov.u32 %r0, tile;  mad.lo.u32 %r0, %lane, 4, %r0;  mov.u32 %r1, 1;
         setp.lt.u32 %p0, %t, 32;  @%p0 bra CONSUME;
         setp.lt.u32 %p0, %t, 64;  @%p0 bra DONE;
@@ -120,7 +123,8 @@ static void a_barrier_works_inside_a_function(void **state)
 static void the_largest_block_has_the_most_shared_memory(void **state)
 {
     enum { BYTES = 227 * 1024, WORDS = BYTES / 4 };
-    const struct outcome *outcome = snippet_run(state, (struct snippet){.grid = {2}, .block = {1024}, .shared_bytes = BYTES,
+    const struct outcome *outcome = snippet_run(state, (struct snippet){
+        .grid = {2}, .block = {1024}, .shared_bytes = BYTES,
         .declarations = PTX(.extern .shared .align 16 .b8 dynamic[];), .code = PTX(
         mov.u32 %r0, dynamic;  mov.u32 %o1, %dynamic_smem_size;  shr.u32 %r1, %o1, 2;  mov.u32 %r2, %t;
     WRITE:
@@ -166,7 +170,8 @@ static void static_and_dynamic_shared_memory_do_not_overlap(void **state)
 static void blocks_and_grids_have_three_dimensions(void **state)
 {
     const struct outcome *outcome = snippet_run(state, (struct snippet){.grid = {2, 3, 4}, .block = {5, 3, 7}, .code =
-        PACK_VECTOR("%o0", "%tid") PACK_VECTOR("%o1", "%ntid") PACK_VECTOR("%o2", "%ctaid") PACK_VECTOR("%o3", "%nctaid") PTX(
+        PACK_VECTOR("%o0", "%tid") PACK_VECTOR("%o1", "%ntid")
+        PACK_VECTOR("%o2", "%ctaid") PACK_VECTOR("%o3", "%nctaid") PTX(
         mov.u32 %o4, %laneid;  shfl.sync.idx.b32 %o5, %t, 0, 31, -1;
     )});
     EXPECT(outcome, 0, g % 5 + g / 5 % 3 * 100 + g / 15 % 7 * 10000);

@@ -197,7 +197,8 @@ static void a_warp_barrier_orders_memory_between_branches(void **state)
         setp.lt.u32 %p0, %lane, 16;  @%p0 bra LOW;
         st.global.u32 [%d0], %lane;  bar.warp.sync -1;  ld.global.u32 %o0, [%d1];  bra DONE;
     LOW:
-        add.u32 %r1, %lane, 100;  st.global.u32 [%d0], %r1;  bar.warp.sync -1;  ld.global.u32 %r2, [%d1];  neg.s32 %o0, %r2;
+        add.u32 %r1, %lane, 100;  st.global.u32 [%d0], %r1;  bar.warp.sync -1;
+        ld.global.u32 %r2, [%d1];  neg.s32 %o0, %r2;
     )});
     EXPECT(outcome, 0, lane < 16 ? -(lane + 16) : lane + 84);
 }
@@ -247,7 +248,8 @@ static void guards_hold_threads_back_from_collectives(void **state)
 
 static void a_scan_loops_over_shuffles(void **state)
 {
-    const struct outcome *outcome = snippet_run(state, (struct snippet){.grid = {2}, .block = {128}, .code = LOAD_INPUT PTX(
+    const struct outcome *outcome = snippet_run(state, (struct snippet){
+        .grid = {2}, .block = {128}, .code = LOAD_INPUT PTX(
         mov.u32 %r1, 1;
     STEP:
         shfl.sync.up.b32 %r2|%p0, %r0, %r1, 0, -1;  @%p0 add.u32 %r0, %r0, %r2;

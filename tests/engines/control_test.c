@@ -188,7 +188,8 @@ static void structures_cross_a_call_by_value(void **state)
             .reg .b32 %a<4>;  .reg .b64 %w<3>;  .reg .b16 %small;
             ld.param.v2.b32 {%a0, %a1}, [given];  ld.param.b64 %w0, [given+8];  ld.param.s8 %small, [given+17];
             ld.param.b32 %a2, [index];  mov.u64 %w1, given;  mad.wide.u32 %w2, %a2, 4, %w1;  ld.local.b32 %a3, [%w2];
-            st.param.v4.b32 [result], {%a1, %a0, %a3, %a2};  st.param.b64 [result+16], %w0;  st.param.b16 [result+26], %small;
+            st.param.v4.b32 [result], {%a1, %a0, %a3, %a2};  st.param.b64 [result+16], %w0;
+            st.param.b16 [result+26], %small;
             ret;
         }
     ), .code = PTX(
@@ -263,7 +264,8 @@ static void functions_call_each_other(void **state)
         {
             .reg .b32 %less, %high;  .reg .pred %last;
             mov.u32 %value, 2;  setp.eq.u32 %last, %n, 0;  @%last ret;
-            shl.b32 %high, %n, 4;  sub.u32 %less, %n, 1;  call (%value), ping, (%less);  xor.b32 %value, %value, %high;  ret;
+            shl.b32 %high, %n, 4;  sub.u32 %less, %n, 1;  call (%value), ping, (%less);
+            xor.b32 %value, %value, %high;  ret;
         }
     ), .code = PTX(
         call (%o0), ping, (%lane);

@@ -79,7 +79,7 @@ static void activemask_leaves_out_exited_threads(void **state)
     EXPECT(outcome, 0, lane < 20 ? 0xfffff : 0);
 }
 
-/* Each thread takes a ticket under the lock with plain loads and stores, so the tickets are distinct only if it held. */
+/* Each thread takes a ticket under the lock with plain loads and stores, so they are distinct only if it held. */
 static void check_tickets(const struct outcome *outcome, uint32_t threads_per_lock)
 {
     static bool taken[SNIPPET_MAX_THREADS];

@@ -59,7 +59,8 @@ static void check_mixed_sizes(void **state, const char *code)
 
 #define IN_GLOBAL "mad.wide.u32 %d0, %g, 32, %data; "
 #define IN_SHARED "mov.u64 %d0, tile; mad.wide.u32 %d0, %t, 32, %d0; "
-#define IN_LOCAL ".local .align 16 .b8 frame[96]; mov.u64 %d0, frame; rem.u32 %r0, %g, 3; mad.wide.u32 %d0, %r0, 32, %d0; "
+#define IN_LOCAL \
+    ".local .align 16 .b8 frame[96]; mov.u64 %d0, frame; rem.u32 %r0, %g, 3; mad.wide.u32 %d0, %r0, 32, %d0; "
 
 static void every_size_works_in_global_memory(void **state)
 {
@@ -90,7 +91,8 @@ static void every_size_works_in_local_memory(void **state)
 
 static void one_generic_access_reaches_four_spaces(void **state)
 {
-    const struct outcome *outcome = snippet_run(state, (struct snippet){.declarations = FOUR_SPACES, .code = POINT_INTO_A_SPACE PTX(
+    const struct outcome *outcome = snippet_run(state, (struct snippet){
+        .declarations = FOUR_SPACES, .code = POINT_INTO_A_SPACE PTX(
         ld.u32 %o0, [%d0];  @!%p3 st.u32 [%d0], %t;
         ld.global.u32 %o1, [%d1];  ld.shared.u32 %o2, [%d2];  ld.local.u32 %o3, [own];
     )});
@@ -102,7 +104,8 @@ static void one_generic_access_reaches_four_spaces(void **state)
 
 static void a_generic_address_tells_its_space_and_converts_back(void **state)
 {
-    const struct outcome *outcome = snippet_run(state, (struct snippet){.declarations = FOUR_SPACES, .code = POINT_INTO_A_SPACE PTX(
+    const struct outcome *outcome = snippet_run(state, (struct snippet){
+        .declarations = FOUR_SPACES, .code = POINT_INTO_A_SPACE PTX(
         isspacep.global %p0, %d0;  @!%p3 selp.u32 %o0, 1, 0, %p0;
         @%p3 bra CONSTANT;
         @%p0 cvta.to.global.u64 %d3, %d0;  @%p0 ld.global.u32 %o4, [%d3];
@@ -158,7 +161,8 @@ static void variables_start_with_their_initialisers(void **state)
 
 static void shared_addresses_wrap_at_32_bits(void **state)
 {
-    const struct outcome *outcome = snippet_run(state, (struct snippet){.declarations = ".shared .align 4 .b32 tile[32];", .code = PTX(
+    const struct outcome *outcome = snippet_run(state, (struct snippet){
+        .declarations = ".shared .align 4 .b32 tile[32];", .code = PTX(
         mov.u32 %r0, tile;  mad.lo.u32 %r0, %t, 4, %r0;  st.shared.u32 [%r0], %t;
         sub.u32 %r1, %r0, 65536;  ld.shared.u32 %o0, [%r1+65536];
         add.u32 %r1, %r0, 64;  ld.shared.u32 %o1, [%r1+-64];
@@ -217,7 +221,8 @@ static void a_load_may_overwrite_its_own_address(void **state)
 #define COPY_SETUP PTX(                                                                       \
     mov.u32 %r0, tile;  mad.lo.u32 %r0, %t, 32, %r0;  mad.wide.u32 %d0, %g, 32, %in;          \
     st.shared.v4.u32 [%r0], {7, 7, 7, 7};  st.shared.v4.u32 [%r0+16], {7, 7, 7, 7};)
-#define COPY_RESULTS PTX(ld.shared.v4.u32 {%o0, %o1, %o2, %o3}, [%r0];  ld.shared.v4.u32 {%o4, %o5, %o6, %o7}, [%r0+16];)
+#define COPY_RESULTS \
+    PTX(ld.shared.v4.u32 {%o0, %o1, %o2, %o3}, [%r0];  ld.shared.v4.u32 {%o4, %o5, %o6, %o7}, [%r0+16];)
 
 static void asynchronous_copies_land_by_group(void **state)
 {
@@ -233,7 +238,8 @@ static void asynchronous_copies_land_by_group(void **state)
 
 static void asynchronous_copies_fill_with_zeros(void **state)
 {
-    const struct outcome *outcome = snippet_run(state, (struct snippet){.declarations = ".shared .align 16 .b8 tile[1024];",
+    const struct outcome *outcome = snippet_run(state, (struct snippet){
+        .declarations = ".shared .align 16 .b8 tile[1024];",
                                                                         .code = COPY_SETUP PTX(
         rem.u32 %r1, %lane, 17;  cp.async.cg.shared.global [%r0], [%d0], 16, %r1;
         setp.lt.u32 %p0, %lane, 10;  cp.async.ca.shared.global [%r0+16], [%d0+16], 8, %p0;
@@ -241,7 +247,8 @@ static void asynchronous_copies_fill_with_zeros(void **state)
         cp.async.wait_all;
     ) COPY_RESULTS});
     for (uint32_t output = 0; output < 4; output++)
-        EXPECT(outcome, output, snippet_input(8 * g + output) & ((1ULL << 8 * MIN(MAX(lane % 17, 4 * output) - 4 * output, 4)) - 1));
+        EXPECT(outcome, output,
+               snippet_input(8 * g + output) & ((1ULL << 8 * MIN(MAX(lane % 17, 4 * output) - 4 * output, 4)) - 1));
     EXPECT(outcome, 4, lane < 10 ? 0 : snippet_input(8 * g + 4));
     EXPECT(outcome, 5, lane < 10 ? 0 : snippet_input(8 * g + 5));
     EXPECT(outcome, 6, snippet_input(8 * g + 6));

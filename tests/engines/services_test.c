@@ -91,7 +91,8 @@ static void malloc_gives_each_thread_memory_that_others_can_read(void **state)
     const struct outcome *outcome = snippet_run(state, (struct snippet){.grid = {2}, .block = {40},
                                                                         .declarations = declarations.bytes, .code = PTX(
         { .param .b64 size;  .param .b64 pointer;
-          mad.wide.u32 %d0, %t, 4, 8;  st.param.b64 [size], %d0;  call (pointer), malloc, (size);  ld.param.b64 %d1, [pointer]; }
+          mad.wide.u32 %d0, %t, 4, 8;  st.param.b64 [size], %d0;  call (pointer), malloc, (size);
+          ld.param.b64 %d1, [pointer]; }
         st.u32 [%d1+4], %g;  cvt.u32.u64 %r0, %d1;  and.b32 %o1, %r0, 15;
         mad.wide.u32 %d2, %g, 8, %data;  st.global.u64 [%d2], %d1;
         bar.sync 0;
