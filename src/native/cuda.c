@@ -78,9 +78,19 @@ static struct cuda_attempt *try_compilers(struct toolchain *toolchain, const str
     if (!nvrtc && !nvcc)
         fail(&attempts[0].diagnostic, PTXL_ERROR_TOOL,
              "CUDA source needs NVRTC or nvcc, and neither was found: put the CUDA toolkit on PATH, or set CUDA_HOME");
-    if ((nvrtc && cuda_try_nvrtc(nvrtc, source, &attempts[0]) == PTXL_OK) || !nvcc)
+    if (nvrtc && cuda_try_nvrtc(nvrtc, source, &attempts[0]) == PTXL_OK)
         return &attempts[0];
-    if (cuda_try_nvcc(nvcc, source, &attempts[1]) == PTXL_OK || attempts[1].diagnostic.line ||
+    if (nvrtc && !nvcc)
+        toolchain_notice(toolchain, "nvcc was not found; NVRTC alone takes neither host code nor the host's headers");
+    if (!nvcc)
+        return &attempts[0];
+
+    /* PTX for an older architecture runs on a GPU that is newer than nvcc. */
+    struct cuda_source for_nvcc = *source;
+    uint32_t nearest = tool_nearest_sm(toolchain, TOOL_NVCC, source->architecture.sm);
+    if (nearest && !source->architecture.suffix)
+        for_nvcc.architecture.sm = nearest;
+    if (cuda_try_nvcc(nvcc, &for_nvcc, &attempts[1]) == PTXL_OK || attempts[1].diagnostic.line ||
         !attempts[0].diagnostic.line)
         return &attempts[1];
     toolchain_notice(toolchain, "%s", attempts[1].diagnostic.message);

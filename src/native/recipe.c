@@ -44,7 +44,8 @@ ptxl_status native_choose_compiler(struct toolchain *toolchain, uint32_t sm, enu
     const struct gpu *gpu = toolchain->gpu && toolchain->gpu->sm == sm ? toolchain->gpu : NULL;
     uint32_t version = tool_version(toolchain, TOOL_PTXAS);
     /* A driver loads the cubins of every toolkit up to its own major version. */
-    bool suits = ptxas_knows(toolchain, sm) && (!gpu || version / 1000 <= gpu->driver_version / 1000);
+    bool suits =
+        tool_nearest_sm(toolchain, TOOL_PTXAS, sm) == sm && (!gpu || version / 1000 <= gpu->driver_version / 1000);
     *compiler = suits ? NATIVE_PTXAS : NATIVE_DRIVER;
     if (suits || gpu)
         return PTXL_OK;

@@ -186,7 +186,7 @@ static void probe(struct tool *tool, enum tool_kind kind)
         tool->version = (uint32_t)(major * 1000 + (*end == '.' ? strtoul(end + 1, NULL, 10) * 10 : 0));
     }
     text_release(&answer);
-    if (kind == TOOL_PTXAS && !ask(tool, "--help", &tool->architectures))
+    if (!ask(tool, kind == TOOL_PTXAS ? "--help" : "--list-gpu-arch", &tool->architectures))
         text_release(&tool->architectures);
 }
 
@@ -203,10 +203,15 @@ uint32_t tool_version(struct toolchain *toolchain, enum tool_kind kind)
     return tool->version;
 }
 
-bool ptxas_knows(struct toolchain *toolchain, uint32_t sm)
+uint32_t tool_nearest_sm(struct toolchain *toolchain, enum tool_kind kind, uint32_t sm)
 {
-    char name[32];
-    snprintf(name, sizeof name, "'sm_%u'", sm);
-    const struct text *known = &toolchain->tools[TOOL_PTXAS].architectures;
-    return tool_version(toolchain, TOOL_PTXAS) && known->bytes && strstr(known->bytes, name);
+    const char *prefix = kind == TOOL_PTXAS ? "'sm_" : "compute_";
+    const char *at = tool_version(toolchain, kind) ? toolchain->tools[kind].architectures.bytes : NULL;
+    uint32_t nearest = 0;
+    while (at && (at = strstr(at, prefix))) {
+        at += strlen(prefix);
+        unsigned long known = strtoul(at, NULL, 10);
+        nearest = known <= sm && known > nearest ? (uint32_t)known : nearest;
+    }
+    return nearest;
 }

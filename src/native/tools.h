@@ -16,7 +16,7 @@ struct tool {
     bool searched;
     bool probed;
     uint32_t version;
-    struct text architectures; /* Of ptxas: its help, which names them. */
+    struct text architectures; /* What it printed when asked for them. */
 };
 
 /* All that compiling needs from its surroundings. Threads may share it. */
@@ -42,6 +42,7 @@ void toolchain_store(const struct toolchain *toolchain, struct digest key, const
 const struct tool *tool_find(struct toolchain *toolchain, enum tool_kind kind);
 /* Of ptxas or nvcc: 13000 for 13.0, or 0 if it is missing or does not say. */
 uint32_t tool_version(struct toolchain *toolchain, enum tool_kind kind);
-bool ptxas_knows(struct toolchain *toolchain, uint32_t sm);
+/* Of ptxas or nvcc: the newest architecture that it knows, up to `sm`; 0 if there is none. */
+uint32_t tool_nearest_sm(struct toolchain *toolchain, enum tool_kind kind, uint32_t sm);
 
 #endif

@@ -69,14 +69,14 @@ static void a_header_named_by_a_macro_is_never_stale(void **state)
     assert_int_equal(run_file("a.cu", (ptxl_module_options){0}), 2);
 }
 
-/* A stand-in that counts its runs and hands over to the real nvcc. */
+/* A stand-in that counts its compiles and hands over to the real nvcc. */
 static void count_runs_of_nvcc(void)
 {
     open_context((ptxl_context_options){.device = PTXL_DEVICE_CPU});
     ptxl_description facts = {.size = sizeof facts};
     ptxl_context_describe(fixture.harness.context, &facts);
     setenv("REAL_NVCC", facts.nvcc_path, 1);
-    put_file("nvcc", "#!/bin/sh\necho >>\"$MOCK_FOLDER/compiles\"\nexec \"$REAL_NVCC\" \"$@\"\n");
+    put_file("nvcc", "#!/bin/sh\n[ $# = 1 ] || echo >>\"$MOCK_FOLDER/compiles\"\nexec \"$REAL_NVCC\" \"$@\"\n");
     chmod(path_of("nvcc"), 0700);
     setenv("PTXLAB_NVCC", path_of("nvcc"), 1);
 }
@@ -134,6 +134,18 @@ static void the_toolkits_headers_are_found(void **state)
     assert_int_equal(run_file("a.cu", (ptxl_module_options){0}), 0x3c00);
 }
 
+static void a_gpu_newer_than_the_compilers_gets_older_ptx(void **state)
+{
+    (void)state;
+    put_file("device.cu", STORE("__CUDA_ARCH__"));
+    put_file("host.cu", STORE("__CUDA_ARCH__") HOST_CODE);
+    ptxl_module_options options = {.architecture = "sm_900"};
+    assert_in_range(run_file("host.cu", options), 900, 8990);
+    without("PTXLAB_NVCC");
+    assert_in_range(run_file("device.cu", options), 900, 8990);
+    assert_int_equal(run_file("device.cu", (ptxl_module_options){.architecture = "sm_80"}), 800);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -142,6 +154,7 @@ int main(void)
         TEST(nvcc_takes_host_code_and_names_stay_text),
         TEST(errors_have_their_place_with_either_compiler),
         TEST(the_toolkits_headers_are_found),
+        TEST(a_gpu_newer_than_the_compilers_gets_older_ptx),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
