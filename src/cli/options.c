@@ -101,6 +101,9 @@ static enum exit_status read_engine(const char *name, const char *value, void *f
     }
     if (strcmp(value, "quick") == 0 || strcmp(value, "quick-cpu") == 0)
         return report_error(EXIT_DECLINED, NULL, "the %s engine is not available in this version", value);
+    /* The nearest spelling, "cpu", would be the worst advice. */
+    if (strcasecmp(value, "gpu") == 0)
+        return report_usage("unknown engine '%s'; interp and native run on the GPU, and auto chooses", value);
     return report_unknown("engine", value, strlen(value), engines);
 }
 

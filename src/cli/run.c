@@ -67,6 +67,9 @@ static enum exit_status open_context(struct run *run)
     double start = clock_seconds();
     enum exit_status status = session_open(run->options, device, &run->context);
     run->timings.open = clock_seconds() - start;
+    if (status == EXIT_DECLINED)
+        report("note: the %s engine needs a GPU, but --engine cpu does not; see 'ptxlab doctor'",
+               ptxl_engine_name(engine));
     return status;
 }
 

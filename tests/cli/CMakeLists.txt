@@ -1,0 +1,16 @@
+set(main ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/main.py $<TARGET_FILE:ptxlab>)
+
+# The command, as its users meet it. Arguments: the engine that `run` is given, then the modules to test.
+function(ptxlab_cli_test name)
+  add_test(NAME cli_${name} COMMAND ${main} ${ARGN})
+  set_tests_properties(cli_${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+endfunction()
+
+foreach(name usage arguments files sources launches tools)
+  ptxlab_cli_test(${name} cpu ${name}_test)
+endforeach()
+foreach(engine interp native)
+  ptxlab_cli_test(on_${engine} ${engine} arguments_test sources_test launches_test)
+endforeach()
+ptxlab_simulated_test(cli_on_native ${main} native arguments_test sources_test launches_test)
+ptxlab_cli_test(on_auto auto gpu_test)

@@ -1,0 +1,19 @@
+"""Usage: main.py PTXLAB ENGINE MODULE...
+
+Runs the tests of each MODULE against the program PTXLAB. Any ENGINE but cpu needs a GPU, and is skipped without one.
+"""
+
+import sys
+import unittest
+from pathlib import Path
+
+import support
+
+SKIPPED = 77
+
+support.Case.program = Path(sys.argv[1]).resolve()
+support.Case.engine = sys.argv[2]
+if support.Case.engine != "cpu" and not support.has_gpu():
+    print("skipped: no GPU")
+    sys.exit(SKIPPED)
+unittest.main(module=None, argv=sys.argv[:1] + sys.argv[3:])
