@@ -127,6 +127,9 @@ ptxl_status cuda_try_nvrtc(const struct tool *nvrtc, const struct cuda_source *s
 
     struct command options = {0};
     COMMAND_ADD(&options, target, "--std=c++17");
+    /* From 12.9, NVRTC starts the driver to reach a cache of its own, even for a context that uses no GPU. */
+    if (library.major * 100 + library.minor >= 1209)
+        COMMAND_ADD(&options, "--no-cache");
     for (const char *const *directory = source->include_directories; directory && *directory; directory++)
         COMMAND_ADD(&options, "-I", *directory);
     COMMAND_ADD(&options, "-I", headers, "-I", more_headers);

@@ -22,7 +22,8 @@ class Check(Case):
     def test_never_looks_for_the_driver(self):
         self.environment["LD_DEBUG"] = "libs"
         self.assertIn("libcuda.so", self.ptxlab("doctor").stderr)
-        self.assertNotIn("libcuda.so", self.ptxlab("check", SAXPY).stderr)
+        self.write("k.cu", "__global__ void k() {}")
+        self.assertNotIn("libcuda.so", self.ptxlab("check", SAXPY, "k.cu").stderr)
 
 
 class Compile(Case):
