@@ -29,6 +29,8 @@ enum ir_property {
     IR_CONTRACTIBLE = 1 << 7, /* A float add, sub or mul with no rounding stated, which ptxas may fuse. */
     /* Written with one source more than its rules, it is a variant for native alone: min and max of three. */
     IR_NATIVE_WITH_EXTRA_SOURCE = 1 << 8,
+    /* ptxas 13.0 lets it write its destination even when its guard is false. A branch around it is compiled rightly. */
+    IR_GUARD_MISCOMPILED = 1 << 9,
 };
 
 struct ir_op_info {

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #define ADDRESS_REGISTER "%%__ptxlab_address"
+#define SKIP_LABEL "$__ptxlab_skip"
 
 void print_number(struct text *text, uint64_t number)
 {
@@ -236,15 +237,19 @@ void print_instruction(struct printer *printer, const struct ir_instruction *ins
     for (unsigned i = 0; printer->table_entries && opcode->op != IR_OP_CALL && i < instruction->operand_count; i++)
         load_addresses(printer, operands[i]);
     printer->addresses = 0;
-    if (instruction->guard != IR_NO_INDEX) {
-        text_put(printer->text, instruction->guard_negated ? "@!" : "@");
+    bool is_guarded = instruction->guard != IR_NO_INDEX;
+    bool branches = is_guarded && printer->options->mend_guards && opcode->properties & IR_GUARD_MISCOMPILED;
+    if (is_guarded) {
+        text_put(printer->text, branches ? "{ " : "");
+        text_put(printer->text, instruction->guard_negated != branches ? "@!" : "@");
         print_register(printer, instruction->guard, false);
-        text_put(printer->text, " ");
+        text_put(printer->text, branches ? " bra " SKIP_LABEL "; " : " ");
     }
     print_mnemonic(printer, opcode);
     if (opcode->op == IR_OP_CALL)
         print_call(printer, operands);
     else
         print_operands(printer, opcode, operands, instruction->operand_count);
-    text_put(printer->text, printer->addresses ? "; }" : ";");
+    text_put(printer->text, branches ? "; " SKIP_LABEL ": }" : ";");
+    text_put(printer->text, printer->addresses ? " }" : "");
 }

@@ -1,2 +1,2 @@
 add_compile_definitions(PTXAS="${PTXLAB_PTXAS}")
-ptxlab_tests(ptxlab_machine ptxlab_ir mpfr)
+ptxlab_tests(ptxlab_machine ptxlab_ptx mpfr)
