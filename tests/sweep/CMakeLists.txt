@@ -1,0 +1,6 @@
+add_library(ptxlab_sweep STATIC judge.c kernel.c operands.c probes.c run.c sample.c)
+target_link_libraries(ptxlab_sweep PUBLIC ptxlab_runtime ptxlab_machine xxhash m Threads::Threads)
+ptxlab_tests(ptxlab_sweep)
+
+add_test(NAME sweep_cases_gpu_test COMMAND sweep_cases_test --gpu WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(sweep_cases_gpu_test PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)

@@ -1,0 +1,115 @@
+/* Runs batches through the public API. */
+#include "base/numbers.h"
+#include "sweep.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+
+ptxl_context *context_open(ptxl_device device)
+{
+    ptxl_context_options options = {.size = sizeof options, .device = device, .no_cache = 1};
+    ptxl_context *context = NULL;
+    ptxl_error *error = NULL;
+    if (ptxl_context_create(&options, &context, &error) != PTXL_OK) {
+        puts(ptxl_error_message(error));
+        ptxl_error_free(error);
+        return NULL;
+    }
+    return context;
+}
+
+static bool launch(ptxl_context *context, ptxl_module *module, ptxl_engine engine, const struct batch *batch,
+                   struct output *outputs, ptxl_error **error)
+{
+    size_t rows = (size_t)batch->count * batch->cases;
+    size_t input_bytes = rows * sizeof *batch->inputs, output_bytes = rows * sizeof *outputs;
+    uint64_t out, zero = 0;
+    if (ptxl_memory_allocate(context, output_bytes + input_bytes, &out, error) != PTXL_OK)
+        return false;
+    uint64_t in = out + output_bytes;
+    void *arguments[] = {&in, &out, &zero};
+    ptxl_launch_options options = {.size = sizeof options,
+                                   .grid = {(uint32_t)divide_up(batch->cases, BLOCK_THREADS)},
+                                   .block = {MIN(batch->cases, BLOCK_THREADS)},
+                                   .engine = engine};
+    bool done = ptxl_memory_write(context, in, batch->inputs, input_bytes, NULL, error) == PTXL_OK &&
+                ptxl_launch(ptxl_module_kernel(module, 0), &options, arguments, NULL, error) == PTXL_OK &&
+                ptxl_synchronize(context, NULL, error) == PTXL_OK &&
+                ptxl_memory_read(context, outputs, out, output_bytes, NULL, error) == PTXL_OK;
+    ptxl_memory_free(context, out);
+    return done;
+}
+
+struct output *batch_run(const struct batch *batch, ptxl_context *context, ptxl_engine engine)
+{
+    struct text ptx = {0};
+    kernel_write(batch, &ptx);
+    struct output *outputs = checked(malloc((size_t)batch->count * batch->cases * sizeof *outputs));
+    ptxl_module *module = NULL;
+    ptxl_error *error = NULL;
+    if (ptxl_module_load(context, ptx.bytes, ptx.size, NULL, &module, &error) != PTXL_OK ||
+        !launch(context, module, engine, batch, outputs, &error)) {
+        printf("%s cannot run the batch that begins with %s: %s\n", ptxl_engine_name(engine),
+               batch->probes->opcode->spelling, ptxl_error_text(error));
+        ptxl_error_free(error);
+        free(outputs);
+        outputs = NULL;
+    }
+    ptxl_module_free(module);
+    text_release(&ptx);
+    return outputs;
+}
+
+/* ---- Every core takes batches from one list ---- */
+
+enum { BATCH_PROBES = 128, MOST_THREADS = 64 };
+
+struct work {
+    pthread_mutex_t lock;
+    const struct probe *next, *end;
+    size_t (*check)(void *user, const struct batch *batch);
+    void *user;
+    size_t total;
+};
+
+static struct batch take_batch(struct work *work, size_t last_result)
+{
+    pthread_mutex_lock(&work->lock);
+    work->total += last_result;
+    struct batch batch = {.probes = work->next, .cases = work->next < work->end ? work->next->cases : 0};
+    for (; work->next < work->end && work->next->cases == batch.cases && batch.count < BATCH_PROBES; work->next++)
+        batch.count++;
+    pthread_mutex_unlock(&work->lock);
+    return batch;
+}
+
+static void *check_batches(void *argument)
+{
+    struct work *work = argument;
+    for (struct batch batch = take_batch(work, 0); batch.count;) {
+        batch.inputs = checked(malloc((size_t)batch.count * batch.cases * sizeof *batch.inputs));
+        for (size_t i = 0; i < batch.count; i++)
+            operands_generate(&batch.probes[i], batch.inputs + i * batch.cases);
+        size_t result = work->check(work->user, &batch);
+        free(batch.inputs);
+        batch = take_batch(work, result);
+    }
+    return NULL;
+}
+
+size_t batches_check(const struct probe *probes, size_t count, size_t (*check)(void *user, const struct batch *batch),
+                     void *user)
+{
+    struct work work = {PTHREAD_MUTEX_INITIALIZER, probes, probes + count, check, user, 0};
+    cpu_set_t cores;
+    int helpers = sched_getaffinity(0, sizeof cores, &cores) == 0 ? MIN(CPU_COUNT(&cores), MOST_THREADS) - 1 : 0;
+    pthread_t threads[MOST_THREADS];
+    int started = 0;
+    while (started < helpers && pthread_create(&threads[started], NULL, check_batches, &work) == 0)
+        started++;
+    check_batches(&work);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+    return work.total;
+}
