@@ -45,14 +45,16 @@ static void print_gpu(const ptxl_description *found)
 
 static void print_tool(const char *name, const char *path, uint32_t version, const char *need)
 {
-    print_label(name, path);
-    if (path) {
+    print_label(name, version);
+    if (version) {
         print_version(version);
         printf(", %s\n", path);
-    } else {
-        printf("needed for %s\n", need);
-        print_remedy(get_toolkit);
+        return;
     }
+    if (path)
+        printf("%s does not work; ", path);
+    printf("needed for %s\n", need);
+    print_remedy(get_toolkit);
 }
 
 static void print_helper(const ptxl_description *found)
@@ -80,7 +82,7 @@ static void print_engines(const ptxl_description *found)
 {
     printf("\nEngines:\n  cpu     ready\n");
     if (!found->gpu_name) {
-        printf("  interp  needs a GPU\n  native  needs a GPU%s\n", found->ptxas_path ? " to run, but compiles" : "");
+        printf("  interp  needs a GPU\n  native  needs a GPU%s\n", found->ptxas_version ? " to run, but compiles" : "");
         return;
     }
     printf("  interp  %s\n", found->gpu_sm >= LEAST_INTERP_SM ? "ready" : "needs sm_75 or later");

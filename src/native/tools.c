@@ -149,9 +149,10 @@ static bool search(struct tool *tool, enum tool_kind kind)
         return try_file(tool, kind, override);
     if (kind == TOOL_HELPER)
         return search_helper(tool);
+    /* The build's toolkit comes before PATH, since it may have been fetched because the one there is too old. */
     return try_toolkit(tool, kind, secure_getenv("CUDA_HOME")) || try_toolkit(tool, kind, secure_getenv("CUDA_PATH")) ||
-           try_search_path(tool, kind) || try_toolkit(tool, kind, "/usr/local/cuda") ||
-           try_toolkit(tool, kind, BUILD_TOOLKIT) || (kind == TOOL_NVRTC && try_system_libraries(tool, kind));
+           try_toolkit(tool, kind, BUILD_TOOLKIT) || try_search_path(tool, kind) ||
+           try_toolkit(tool, kind, "/usr/local/cuda") || (kind == TOOL_NVRTC && try_system_libraries(tool, kind));
 }
 
 const struct tool *tool_find(struct toolchain *toolchain, enum tool_kind kind)

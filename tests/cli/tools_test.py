@@ -67,6 +67,11 @@ class Doctor(Case):
         self.assertIn(str(self.cache), report)
         self.assertRegex(report, "interp  ready" if has_gpu() else r"GPU +missing .*\n +to mend: .*driver")
 
+    def test_says_how_to_mend_a_tool(self):
+        for tool, phrase in ("/bin/false", "/bin/false does not work"), ("absent", "needed for"):
+            self.environment["PTXLAB_PTXAS"] = tool
+            self.assertRegex(self.ptxlab("doctor").stdout, rf"ptxas +missing +{phrase}.*\n +to mend: .*CUDA_HOME")
+
     def test_says_how_to_mend_the_cache(self):
         self.environment["PTXLAB_CACHE_DIR"] = str(self.folder / self.write("file", "") / "cache")
         self.assertRegex(self.ptxlab("doctor").stdout, r"cache +missing .*\n +to mend: .*PTXLAB_CACHE_DIR")
