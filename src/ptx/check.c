@@ -74,7 +74,7 @@ static bool check_special(struct parser *parser, struct term term, struct slot s
     enum ir_type type = ptx_specials[term.operand.index].type;
     /* These were narrower in early versions of PTX. */
     bool may_be_cut = term.operand.index <= IR_SPECIAL_NCTAID_Z || term.operand.index == IR_SPECIAL_GRIDID || converts;
-    if (!is_float(slot.rule.type) && registers_for(slot.rule.type, may_be_cut) >> type & 1)
+    if ((in_list ? slot.accepted : registers_for(slot.rule.type, may_be_cut)) >> type & 1)
         return true;
     return reject(&parser->lexer, term.text.start, "'%.*s' is a .%s, and %s needs .%s here", SPAN(term.text),
                   ir_types[type].name, opcode->spelling, ir_types[slot.rule.type].name);
@@ -129,6 +129,24 @@ static bool check_sign(struct parser *parser, struct term term, struct slot slot
     return true;
 }
 
+static bool may_discard(const struct ir_opcode *opcode)
+{
+    return opcode->op == IR_OP_SETP || opcode->op == IR_OP_ATOM || opcode->op == IR_OP_LOP3 ||
+           opcode->rules[1].flags & IR_RULE_PAIRED;
+}
+
+/* The types of register that ptxas lets through against the ISA. What they mean is left to ptxas. */
+static uint32_t tolerated_registers(struct slot slot)
+{
+    switch (slot.opcode->op) {
+    case IR_OP_ISSPACEP: return slot.rule.role == IR_ROLE_SOURCE ? registers_for(IR_U32, false) : 0;
+    case IR_OP_CVT_PACK: return registers_for(slot.rule.type, true);
+    case IR_OP_FNS: return registers_for(IR_B32, false);
+    case IR_OP_SET: return slot.rule.type == IR_BF16 ? registers_for(IR_U16, false) : 0;
+    default: return 0;
+    }
+}
+
 static bool check_scalar(struct parser *parser, struct term *term, struct slot slot, bool in_list)
 {
     const struct ir_opcode *opcode = slot.opcode;
@@ -139,12 +157,10 @@ static bool check_scalar(struct parser *parser, struct term *term, struct slot s
         return reject(&parser->lexer, term->text.start, "%s needs a constant here, not '%.*s'", opcode->spelling,
                       SPAN(term->text));
     if (slot.rule.role == IR_ROLE_DESTINATION) {
-        bool may_discard = in_list || slot.rule.type == IR_PRED || opcode->op == IR_OP_ATOM ||
-                           (opcode->rule_count > 1 && opcode->rules[1].flags & IR_RULE_PAIRED);
-        if (kind == IR_OPERAND_NONE && may_discard)
+        if (kind == IR_OPERAND_NONE && (in_list || may_discard(opcode)))
             return true;
     } else if (kind == IR_OPERAND_IMMEDIATE) {
-        return check_constant(parser, term, slot.rule.type, opcode->spelling);
+        return check_constant(parser, term, opcode->op == IR_OP_FNS ? IR_B32 : slot.rule.type, opcode->spelling);
     } else if (kind == IR_OPERAND_SPECIAL || kind == IR_OPERAND_NAME) {
         return check_special(parser, *term, slot, in_list);
     } else if (kind == IR_OPERAND_VARIABLE || kind == IR_OPERAND_FUNCTION || kind == IR_OPERAND_ADDRESS) {
@@ -152,9 +168,13 @@ static bool check_scalar(struct parser *parser, struct term *term, struct slot s
     } else if (term->operand.flags & IR_OPERAND_INDEXED) {
         term->operand.flags |= IR_OPERAND_BARE;
         return true;
-    } else if (kind == IR_OPERAND_NONE && in_list && opcode->op == IR_OP_ST) {
-        mark_native_only(parser, "a store that skips an element", parser->line);
-        return true;
+    }
+    if (kind == IR_OPERAND_REGISTER) {
+        uint32_t held = 1U << POOL_AT(parser, register_types, term->operand.index);
+        if (!(slot.accepted & held) && tolerated_registers(slot) & held) {
+            mark_native_only(parser, "a register of a type that the ISA does not allow there", parser->line);
+            return true;
+        }
     }
     return check_register(parser, *term, slot.accepted, slot.rule.type, opcode->spelling);
 }
@@ -164,8 +184,12 @@ static bool check_elements(struct parser *parser, struct ir_operand list, struct
     /* ptxas looks only at the sizes of registers in braces. */
     enum ir_type sized = bits_type(ir_types[slot.rule.type].bits);
     slot.accepted |= registers_for(sized ? sized : slot.rule.type, false);
+    unsigned sinks = 0;
     for (uint32_t i = 0; i < list.count; i++) {
         struct term element = item_of(parser, list, i);
+        sinks += element.operand.kind == IR_OPERAND_NONE;
+        if (sinks == list.count)
+            return reject(&parser->lexer, element.text.start, "a list needs at least one register");
         struct slot own = slot;
         if (element.operand.kind == IR_OPERAND_IMMEDIATE && slot.opcode->vector == 1 && is_float(element.operand.count))
             own.rule.type = sized == IR_B32 ? IR_F32 : slot.rule.type;

@@ -209,16 +209,18 @@ static bool declare_numbered_variables(struct parser *parser, struct statement s
     struct span prefix = shape.name;
     if (count > MAX_NUMBERED_VARIABLES || prefix.length > 200)
         return past_limit(&parser->lexer, prefix.start, "only registers can be numbered in such quantity");
+    /* The printer must be able to leave out or move each .global and .const variable on its own. */
+    bool note_each = shape.space == IR_SPACE_GLOBAL || shape.space == IR_SPACE_CONST;
+    struct ir_note note = {.kind = IR_NOTE_VARIABLE, .line = shape.line};
     for (uint32_t i = 0; i < count; i++) {
         char name[256];
         shape.name.length = (uint32_t)snprintf(name, sizeof name, "%.*s%u", SPAN(prefix), i);
-        struct ir_note note = {.kind = IR_NOTE_VARIABLE, .line = shape.line};
         if (!copy_name(parser, (struct span){name, shape.name.length}, &shape.name.start) ||
             !declare_variable(parser, &shape, statement.is_extern, &note.subject) ||
-            !add_note(parser, note, head, shape.name))
+            (note_each && !add_note(parser, note, head, shape.name)))
             return false;
     }
-    return true;
+    return note_each || count == 0 || add_note(parser, note, head, lexer_since(&parser->lexer, prefix.start));
 }
 
 /* declarator = name ("<" number ">" | dimensions ["=" initializer]) */

@@ -17,8 +17,10 @@ static bool can_hold(enum ir_type held, enum ir_type type, bool may_be_wider)
         return held == type;
     if (ir_types[held].bits < ir_types[type].bits || (ir_types[held].bits > ir_types[type].bits && !may_be_wider))
         return false;
-    return ir_types[held].type_class == IR_CLASS_BITS || ir_types[type].type_class == IR_CLASS_BITS ||
-           (is_integer(held) && is_integer(type)) || (held == IR_F32 && type == IR_TF32);
+    if (ir_types[held].type_class == IR_CLASS_BITS || ir_types[type].type_class == IR_CLASS_BITS)
+        return true;
+    /* The ISA has no .f16x2 register stand for an integer, but ptxas allows it. */
+    return is_integer(type) && ((is_integer(held) && ir_types[type].elements == 1) || held == IR_F16X2);
 }
 
 uint32_t registers_for(enum ir_type type, bool may_be_wider)

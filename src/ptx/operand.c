@@ -36,11 +36,10 @@ static bool make_pair(struct parser *parser, struct term *term, struct ir_operan
     return true;
 }
 
-static bool make_address(struct parser *parser, struct term *term, uint64_t offset, uint8_t flags)
+static bool make_address(struct parser *parser, struct term *term, struct constant offset, uint8_t flags)
 {
     struct ir_operand constant;
-    if (!add_constant(parser, (struct constant){offset, IR_S64}, &constant) ||
-        !make_pair(parser, term, constant, flags))
+    if (!add_constant(parser, offset, &constant) || !make_pair(parser, term, constant, flags))
         return false;
     term->operand.kind = IR_OPERAND_ADDRESS;
     return true;
@@ -167,7 +166,8 @@ static bool parse_index(struct parser *parser, struct term *term)
     uint64_t index;
     if (at_constant(lexer)) {
         uint32_t element_bytes = parser->module->variables.items[term->operand.index].element_bytes;
-        return parse_integer(lexer, &index) && make_address(parser, term, index * element_bytes, 0);
+        return parse_integer(lexer, &index) &&
+               make_address(parser, term, (struct constant){index * element_bytes, IR_S64}, 0);
     }
     struct term inner;
     if (!lexer_nest(lexer) || !parse_term(parser, &inner))
@@ -185,13 +185,13 @@ static bool parse_index(struct parser *parser, struct term *term)
 static bool parse_offset(struct parser *parser, struct term *base, uint8_t flags)
 {
     struct lexer *lexer = &parser->lexer;
-    uint64_t offset = 0;
+    struct constant offset = {0, *lexer->cursor == '+' ? IR_S64 : IR_NONE};
     if (*lexer->cursor == '-')
         return reject(lexer, lexer->cursor, "PTX writes a negative offset as '%.*s+-N'", SPAN(base->text));
     if (accept(lexer, '+')) {
         if (at_name(lexer) && !at_constant(lexer))
             return reject(lexer, lexer->cursor, "an offset must be a constant; sum two registers with add first");
-        if (!parse_integer(lexer, &offset))
+        if (!parse_integer(lexer, &offset.bits))
             return false;
     }
     if (base->operand.kind != IR_OPERAND_REGISTER && base->operand.kind != IR_OPERAND_VARIABLE)
@@ -246,7 +246,8 @@ static bool parse_bracketed(struct parser *parser, struct term *term)
     if (at_constant(lexer)) {
         uint64_t address;
         *term = (struct term){.text = {lexer->cursor, 1}};
-        return parse_integer(lexer, &address) && make_address(parser, term, address, 0) && expect(lexer, ']');
+        return parse_integer(lexer, &address) && make_address(parser, term, (struct constant){address, IR_S64}, 0) &&
+               expect(lexer, ']');
     }
     if (!expect_name(lexer, "an address", &term->text) || !resolve_name(parser, term))
         return false;

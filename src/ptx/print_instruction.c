@@ -149,7 +149,8 @@ static void print_address(struct printer *printer, struct ir_operand operand)
     text_put(printer->text, is_bare ? "" : "[");
     if (address.base.kind != IR_OPERAND_NONE)
         print_operand(printer, address.base);
-    if (address.offset || is_bare || address.base.kind == IR_OPERAND_NONE) {
+    /* Without optimisation, ptxas makes different code of `[a]` and `[a+0]`. */
+    if (printer->function->items.items[operand.index + 1].count != IR_NONE) {
         text_put(printer->text, address.base.kind == IR_OPERAND_NONE ? "" : "+");
         print_signed(printer->text, address.offset);
     }

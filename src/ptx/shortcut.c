@@ -69,7 +69,7 @@ static inline const char *read_register(struct parser *parser, const char *at, u
 {
     uint64_t word = load_word(at), digits = digit_bytes(word), key = before_mark(word, digits);
     const struct recent_range *range = symbols_recent(&parser->symbols, key);
-    if (range->key != key || !(range->type_bit & accepted) || !digits)
+    if (range->key != key || !(range->type_bit & accepted) || !digits || range->length != first_marked(digits))
         return NULL;
     uint32_t number;
     at = read_digits(at + first_marked(digits), &number);
@@ -141,14 +141,14 @@ static inline struct ir_operand *push_items(struct parser *parser, enum ir_opera
 static const char *read_address(struct parser *parser, const char *at, uint32_t accepted, struct ir_operand *operand)
 {
     uint32_t base;
-    uint64_t offset = 0;
     if (*at != '[' || !(at = read_register(parser, at + 1, accepted, &base)))
         return NULL;
-    if ((*at == '+' && !(at = read_decimal(at + 1, &offset))) || *at != ']')
+    struct constant offset = {0, *at == '+' ? IR_S64 : IR_NONE};
+    if ((*at == '+' && !(at = read_decimal(at + 1, &offset.bits))) || *at != ']')
         return NULL;
     struct ir_operand *parts = push_items(parser, IR_OPERAND_ADDRESS, 2, operand);
     parts[0] = make_operand(IR_OPERAND_REGISTER, base);
-    parts[1] = push_constant(parser, (struct constant){offset, IR_S64});
+    parts[1] = push_constant(parser, offset);
     return at + 1;
 }
 

@@ -77,7 +77,8 @@ static void remember(struct symbols *symbols, const struct symbol *range)
 {
     uint64_t key = pack(range->name, range->length);
     if (range->length < sizeof key && range->vector == 1 && !range->partly_hidden)
-        *symbols_recent(symbols, key) = (struct recent_range){key, range->index, range->count, 1U << range->type};
+        *symbols_recent(symbols, key) =
+            (struct recent_range){key, range->index, range->count, 1U << range->type, range->length};
 }
 
 static void forget(struct symbols *symbols, const struct symbol *range)

@@ -38,6 +38,7 @@ struct recent_range {
     uint32_t first;
     uint32_t count;
     uint32_t type_bit;
+    uint32_t length; /* Of the prefix. */
 };
 
 enum { RECENT_RANGE_BITS = 8 };

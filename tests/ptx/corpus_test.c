@@ -64,7 +64,7 @@ static void check_fixed_point(const struct ir_module *module)
 {
     struct text once = must_print(module, (struct ptx_print_options){.kernel = IR_NO_INDEX});
     struct text twice = reprint(once.bytes);
-    assert_true(strcmp(once.bytes, twice.bytes) == 0);
+    assert_same_text(once.bytes, twice.bytes);
     text_release(&once);
     text_release(&twice);
 }

@@ -49,6 +49,17 @@ struct text reprint(const char *text)
     return printed;
 }
 
+void assert_same_text(const char *a, const char *b)
+{
+    size_t line = 0;
+    for (size_t i = 0; a[i] || b[i]; i++) {
+        if (a[i] != b[i])
+            fail_msg("'%.*s' is not '%.*s'", (int)strcspn(a + line, "\n"), a + line, (int)strcspn(b + line, "\n"),
+                     b + line);
+        line = a[i] == '\n' ? i + 1 : line;
+    }
+}
+
 uint32_t function_named(const struct ir_module *module, const char *name)
 {
     for (uint32_t i = 0; i < module->functions.count; i++)

@@ -23,6 +23,8 @@ struct ir_module *must_parse(const char *text);
 struct text must_print(const struct ir_module *module, struct ptx_print_options options);
 /* Parses and prints the whole module. */
 struct text reprint(const char *text);
+/* Shows the first line that differs. */
+void assert_same_text(const char *a, const char *b);
 uint32_t function_named(const struct ir_module *module, const char *name);
 uint32_t variable_named(const struct ir_module *module, const char *name);
 
