@@ -167,6 +167,7 @@ ptxl_status native_job_finish(struct native_job *job, struct text *cubin, struct
 {
     char byte;
     ssize_t count;
+    shutdown(job->control, SHUT_WR);
     while ((count = read(job->control, &byte, 1)) < 0 && errno == EINTR)
         continue;
     return count == 1 && helper_collect_cubin(0, job->cubin, job->log, cubin) ? PTXL_OK : explain(job, diagnostic);

@@ -135,7 +135,8 @@ static ptxl_status run_on_best(struct request *request, struct diagnostic *diagn
     ptxl_status status = module->pinned ? check_interp_takes_all(module->ir, diagnostic) : PTXL_OK;
     if (!status)
         status = run_on_interp(request, diagnostic);
-    if (status != PTXL_ERROR_DECLINED)
+    /* After any of these nothing has run, and native needs less of everything. */
+    if (status != PTXL_ERROR_DECLINED && status != PTXL_ERROR_LIMIT && status != PTXL_ERROR_MEMORY)
         return status;
     kernel->interp_declined = !kernel->program;
     announce_native(kernel, diagnostic);

@@ -4,6 +4,7 @@
 #include "runtime/fixture.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -138,6 +139,20 @@ static void one_compile_serves_all_who_ask(void **state)
     assert_int_equal(count_compiles(), 1);
 }
 
+static void with_every_seat_taken_only_an_awaited_compile_runs(void **state)
+{
+    (void)state;
+    open_toolchain();
+    unlink(path_of("hold"));
+    int locks = cache_open_locks(&toolchain.cache);
+    assert_int_equal(fcntl(locks, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_len = 1024}), 0);
+    struct native_job *job = start(true);
+    usleep(100000);
+    assert_int_equal(count_compiles(), 0);
+    expect_cubin(job);
+    close(locks);
+}
+
 static void a_killed_compiler_is_reported(void **state)
 {
     (void)state;
@@ -185,6 +200,7 @@ int main(void)
         TEST(a_compile_finishes_into_the_cache_after_its_parent_exits),
         TEST(a_tied_compile_ends_with_its_parent),
         TEST(one_compile_serves_all_who_ask),
+        TEST(with_every_seat_taken_only_an_awaited_compile_runs),
         TEST(a_killed_compiler_is_reported),
         TEST(time_and_memory_are_bounded),
         TEST(an_unwritable_cache_or_ignored_children_do_no_harm),

@@ -11,7 +11,9 @@ enum helper_file {
     HELPER_OUTPUT, /* The log. */
     HELPER_ERRORS, /* The same log. */
     HELPER_CUBIN,
-    HELPER_CONTROL, /* A socket, which the supervisor alone has. It sends one byte if there is a cubin, and closes. */
+    /* A socket, which the supervisor alone has. It sends one byte if there is a cubin, and closes. The library shuts
+     * its own end for writing when it begins to wait. */
+    HELPER_CONTROL,
 };
 #define HELPER_PTX_PATH "/proc/self/fd/0"
 #define HELPER_CUBIN_PATH "/proc/self/fd/3"

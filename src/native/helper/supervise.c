@@ -24,7 +24,8 @@ struct watch {
     const struct supervision *supervision;
     double seconds_limit;
     double mebibytes_limit;
-    bool abandoned; /* The library has closed its end of the socket. */
+    bool awaited;   /* The library has shut its end of the socket for writing, */
+    bool abandoned; /* or closed it. */
 };
 
 static double limit_from(const char *variable, double otherwise)
@@ -53,9 +54,11 @@ static double resident_mebibytes(pid_t process)
 
 static void pause_briefly(struct watch *watch)
 {
-    struct pollfd control = {.fd = watch->abandoned ? -1 : HELPER_CONTROL, .events = POLLIN};
-    if (poll(&control, 1, TICK_MILLISECONDS) > 0)
-        watch->abandoned = true;
+    struct pollfd control = {.fd = watch->abandoned ? -1 : HELPER_CONTROL, .events = watch->awaited ? 0 : POLLIN};
+    if (poll(&control, 1, TICK_MILLISECONDS) > 0) {
+        watch->awaited = true;
+        watch->abandoned = control.revents != POLLIN;
+    }
 }
 
 /* Where locks do not work, everyone is let in. A lock lasts until its process ends. */
@@ -72,6 +75,11 @@ static bool take_seat(int locks)
         if (try_lock(locks, seat))
             return true;
     return false;
+}
+
+static bool is_awaited(const struct watch *watch)
+{
+    return watch->awaited && !watch->abandoned;
 }
 
 static bool is_unwanted(const struct watch *watch)
@@ -122,7 +130,8 @@ static bool run_compiler(struct watch *watch, struct text *cubin)
     return helper_collect_cubin(wait_status, HELPER_CUBIN, HELPER_ERRORS, cubin);
 }
 
-/* One process at a time compiles a key, and those that waited for it find the result in the cache. */
+/* One process at a time compiles a key, and those that waited for it find the result in the cache. A compile
+ * that someone is waiting for needs no seat. */
 static bool produce_cubin(struct watch *watch, struct text *cubin)
 {
     const struct cache *cache = &watch->supervision->cache;
@@ -134,7 +143,7 @@ static bool produce_cubin(struct watch *watch, struct text *cubin)
     if (cache_fetch(cache, key, cubin))
         return file_write_descriptor(HELPER_CUBIN, cubin->bytes, cubin->size) == 0;
 
-    for (double start = clock_seconds(); !take_seat(locks); pause_briefly(watch))
+    for (double start = clock_seconds(); !is_awaited(watch) && !take_seat(locks); pause_briefly(watch))
         if (is_unwanted(watch) || (watch->abandoned && clock_seconds() - start > watch->seconds_limit))
             return false;
     if (!run_compiler(watch, cubin))
