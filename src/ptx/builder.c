@@ -7,28 +7,34 @@
 
 enum { HUGE_PAGE_BYTES = 2 << 20, MAX_VARIABLES = 1 << 24 };
 
-/* Faulting in the IR 4 KiB at a time would cost as much as a third of the parsing. Only the part that the text is
- * sure to fill asks for huge pages, and a refusal costs only speed. */
-static void prefer_huge_pages(void *memory, size_t bytes)
+/* Gives an empty array its capacity. Faulting in the IR 4 KiB at a time costs a third as much as parsing it, so a large
+ * array asks for huge pages. A refusal costs only speed. */
+static void *presize(uint32_t *capacity, size_t count, size_t item_size)
 {
-    uintptr_t start = align_up((uintptr_t)memory, HUGE_PAGE_BYTES);
-    uintptr_t end = ((uintptr_t)memory + bytes) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
-    if (start < end)
-        madvise((char *)memory + (start - (uintptr_t)memory), end - start, MADV_HUGEPAGE);
+    size_t bytes = count * item_size;
+    *capacity = (uint32_t)count;
+    if (bytes < HUGE_PAGE_BYTES)
+        return malloc(bytes);
+    bytes = align_up(bytes, HUGE_PAGE_BYTES);
+    void *memory = aligned_alloc(HUGE_PAGE_BYTES, bytes);
+    if (memory)
+        madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
 }
+
+#define PRESIZE(array, count) ((array).items = presize(&(array).capacity, (count) + 8, sizeof *(array).items))
 
 bool begin_module(struct parser *parser)
 {
-    /* Room that is never written costs no memory, so these allow for text as dense as people write it. */
+    /* Room that is never written costs no memory, so these allow for denser text than compilers write. */
     size_t size = (size_t)(parser->lexer.end - parser->lexer.text);
     struct ir_pools *pools = &parser->pools;
     struct ir_module *module = parser->module = calloc(1, sizeof *module);
     static const char braces[] = "{\0}";
-    if (!module || !mnemonics_create(&parser->mnemonics) || !ARRAY_RESERVE(&pools->instructions, size / 16 + 1) ||
-        !ARRAY_RESERVE(&pools->operands, size / 5 + 1) || !ARRAY_RESERVE(&module->texts, sizeof braces))
+    if (!module || !mnemonics_create(&parser->mnemonics) || !PRESIZE(pools->instructions, size / 16) ||
+        !PRESIZE(pools->operands, size / 5) || !PRESIZE(pools->constants, size / 64) ||
+        !PRESIZE(pools->items, size / 64) || !PRESIZE(pools->notes, size / 256) || !PRESIZE(module->texts, size / 32))
         return out_of_memory(parser);
-    prefer_huge_pages(pools->instructions.items, pools->instructions.capacity * sizeof *pools->instructions.items);
-    prefer_huge_pages(pools->operands.items, pools->operands.capacity * sizeof *pools->operands.items);
     memcpy(module->texts.items, braces, sizeof braces);
     module->texts.count = sizeof braces;
     /* No pool is NULL, so a function's stretch of an empty one is still a valid pointer. */

@@ -207,7 +207,9 @@ static bool declare_numbered_variables(struct parser *parser, struct statement s
                                        struct shape shape, uint32_t count)
 {
     struct span prefix = shape.name;
-    if (count > MAX_NUMBERED_VARIABLES || prefix.length > 200)
+    /* Each costs real memory, unlike a register, so their number must stay in proportion to the text. */
+    size_t allowed = MAX_NUMBERED_VARIABLES + (size_t)(parser->lexer.end - parser->lexer.text) / 16;
+    if ((size_t)parser->module->variables.count + count > allowed || prefix.length > 200)
         return past_limit(&parser->lexer, prefix.start, "only registers can be numbered in such quantity");
     /* The printer must be able to leave out or move each .global and .const variable on its own. */
     bool note_each = shape.space == IR_SPACE_GLOBAL || shape.space == IR_SPACE_CONST;

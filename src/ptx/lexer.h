@@ -104,11 +104,13 @@ static inline struct span lexer_take(struct lexer *lexer, struct span token)
 }
 
 /* `word` is a name or a directive. */
-static inline bool accept_word(struct lexer *lexer, const char *word)
+__attribute__((always_inline)) static inline bool accept_word(struct lexer *lexer, const char *word)
 {
-    if (*lexer->cursor != *word || !span_is(word_at(lexer->cursor), word))
+    size_t length = strlen(word);
+    if ((size_t)(lexer->end - lexer->cursor) < length || memcmp(lexer->cursor, word, length) != 0 ||
+        is_class(lexer->cursor[length], CHARACTER_WORD))
         return false;
-    lexer_advance(lexer, lexer->cursor + strlen(word));
+    lexer_advance(lexer, lexer->cursor + length);
     return true;
 }
 

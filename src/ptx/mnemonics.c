@@ -42,7 +42,7 @@ static uint32_t address_registers(const struct ir_opcode *opcode)
 static enum step step_for(const struct ir_opcode *opcode, struct ir_operand_rule rule)
 {
     if (rule.flags & IR_RULE_OPTIONAL)
-        return STEP_ABSENT;
+        return rule.flags & IR_RULE_PAIRED ? STEP_PAIRED : STEP_ABSENT;
     if (rule.flags & IR_RULE_VECTOR && opcode->vector > 1)
         return STEP_LIST;
     static const uint8_t steps[] = {
@@ -56,6 +56,8 @@ static void describe_operands(struct form *form, const struct ir_opcode *opcode)
 {
     form->rule_count = opcode->rule_count;
     form->vector = opcode->vector;
+    if (opcode->op == IR_OP_MOV && opcode->vector == 1 && (opcode->type == IR_B64 || opcode->type == IR_B32))
+        form->accepted_halves = registers_for(opcode->type == IR_B64 ? IR_B32 : IR_B16, false);
     form->has_shortcut = opcode->rule_count > 0 && opcode->op != IR_OP_BRX;
     for (uint8_t i = 0; i < opcode->rule_count; i++) {
         struct ir_operand_rule rule = opcode->rules[i];
@@ -67,7 +69,7 @@ static void describe_operands(struct form *form, const struct ir_opcode *opcode)
             form->accepted[i] = registers_for(rule.type, rule.flags & IR_RULE_WIDER);
         if (rule.flags & IR_RULE_OR_PREDICATE)
             form->accepted[i] |= 1U << IR_PRED;
-        if (rule.flags & IR_RULE_PAIRED && form->steps[i] != STEP_ABSENT)
+        if (rule.flags & IR_RULE_PAIRED && form->steps[i] != STEP_PAIRED)
             form->has_shortcut = false;
     }
 }

@@ -6,7 +6,16 @@
 #include "ptx/lexer.h"
 
 /* How shortcut.c reads an operand. */
-enum step { STEP_DESTINATION, STEP_SOURCE, STEP_LITERAL, STEP_ADDRESS, STEP_LIST, STEP_LABEL, STEP_ABSENT };
+enum step {
+    STEP_DESTINATION,
+    STEP_SOURCE,
+    STEP_LITERAL,
+    STEP_ADDRESS,
+    STEP_LIST,
+    STEP_LABEL,
+    STEP_ABSENT,
+    STEP_PAIRED
+};
 
 enum { MNEMONIC_HEAD_BYTES = 16 };
 
@@ -22,6 +31,7 @@ struct form {
     uint8_t steps[IR_MAX_OPERANDS];
     uint8_t types[IR_MAX_OPERANDS];
     uint32_t accepted[IR_MAX_OPERANDS]; /* Bit t is set if a register of type t may stand there. */
+    uint32_t accepted_halves;           /* For a mov that packs and unpacks `{a, b}`; else 0. */
     const char *spelling;
 };
 
@@ -40,7 +50,7 @@ static inline uint32_t mnemonic_hash(const uint64_t head[2], const char *bytes, 
         memcpy(&word, bytes + (i + 8 <= length ? i : length - 8), sizeof word);
         hash = (hash ^ hash >> 32 ^ word) * 0x9e3779b97f4a7c15;
     }
-    return (uint32_t)(hash >> 44);
+    return (uint32_t)(hash >> 44 ^ hash >> 55);
 }
 
 /* The slot that holds the mnemonic, or the empty one where it belongs. */

@@ -1,4 +1,4 @@
-/* The instructions that make up nearly all generated code, read a word at a time: a known mnemonic, numbered registers
+/* The instructions that make up nearly all generated code, read a word at a time: a known mnemonic, scalar registers
  * of the right types and plain literals. Anything else, wrong or merely unusual, is left untouched for instruction.c,
  * which gives the same IR for all that this file takes. Each reader gives the end of what it took, or NULL. */
 #include "ptx/parser.h"
@@ -6,7 +6,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the first byte of the text is a word's lowest");
 
 /* No reader looks further than this past the place where it last checked the distance to the end. */
-enum { MARGIN = 64, MOST_ITEMS = IR_MAX_OPERANDS * 8 };
+enum { MARGIN = 96, MOST_ITEMS = IR_MAX_OPERANDS * 8 };
 
 #define EACH_BYTE(value) (0x0101010101010101ULL * (value))
 
@@ -65,7 +65,7 @@ static inline const char *read_digits(const char *at, uint32_t *value)
 }
 
 /* The caller checks what follows, which also proves that the name has ended. */
-static inline const char *read_register(struct parser *parser, const char *at, uint32_t accepted, uint32_t *index)
+static inline const char *read_numbered(struct parser *parser, const char *at, uint32_t accepted, uint32_t *index)
 {
     uint64_t word = load_word(at), digits = digit_bytes(word), key = before_mark(word, digits);
     const struct recent_range *range = symbols_recent(&parser->symbols, key);
@@ -77,6 +77,27 @@ static inline const char *read_register(struct parser *parser, const char *at, u
         return NULL;
     *index = range->first + number;
     return at;
+}
+
+/* A register that symbols->recent cannot tell. */
+static const char *look_up_register(struct parser *parser, const char *at, uint32_t accepted, uint32_t *index)
+{
+    if (!is_class(*at, CHARACTER_START))
+        return NULL;
+    uint32_t number;
+    struct span name = word_at(at);
+    const struct symbol *symbol = symbols_resolve(&parser->symbols, name, &number);
+    if (!symbol || (symbol->kind != SYMBOL_REGISTER && symbol->kind != SYMBOL_RANGE) || symbol->vector != 1 ||
+        !(accepted >> symbol->type & 1) || name.length > MARGIN / 2)
+        return NULL;
+    *index = symbol->index + number;
+    return at + name.length;
+}
+
+static inline const char *read_register(struct parser *parser, const char *at, uint32_t accepted, uint32_t *index)
+{
+    const char *end = read_numbered(parser, at, accepted, index);
+    return end ? end : look_up_register(parser, at, accepted, index);
 }
 
 /* Eight hexadecimal digits. */
@@ -94,15 +115,31 @@ static inline bool read_hexadecimal(const char *at, uint64_t *value)
     return true;
 }
 
-static inline const char *read_decimal(const char *at, uint64_t *value)
+/* Decimal or hexadecimal, and too short to overflow. */
+static inline const char *read_integer(const char *at, uint64_t *value)
 {
     bool negative = *at == '-';
     const char *start = at += negative;
     uint64_t magnitude = 0;
-    for (; is_class(*at, CHARACTER_DIGIT) && at - start < 18; at++)
-        magnitude = magnitude * 10 + (uint64_t)(*at - '0');
+    if (at[0] == '0' && at[1] == 'x') {
+        start = at += 2;
+        at += read_hexadecimal(at, &magnitude) ? 8 : 0;
+        for (unsigned digit; (digit = digit_value(*at)) < 16 && at - start < 15; at++)
+            magnitude = magnitude * 16 + digit;
+    } else if (at[0] == '0') {
+        at++; /* Any digit after it is octal, and will not pass for a separator. */
+    } else {
+        uint32_t small;
+        const char *end = read_digits(at, &small);
+        if (end) {
+            *value = negative ? -(uint64_t)small : small;
+            return end;
+        }
+        for (; is_class(*at, CHARACTER_DIGIT) && at - start < 18; at++)
+            magnitude = magnitude * 10 + (uint64_t)(*at - '0');
+    }
     *value = negative ? -magnitude : magnitude;
-    return at == start || (*start == '0' && at - start > 1) ? NULL : at;
+    return at == start ? NULL : at;
 }
 
 static inline struct ir_operand push_constant(struct parser *parser, struct constant constant)
@@ -122,7 +159,7 @@ static const char *read_literal(struct parser *parser, const char *at, enum ir_t
         constant.type = IR_F64;
         at = read_hexadecimal(at + 2, &constant.bits) && read_hexadecimal(at + 10, &constant.bits) ? at + 18 : NULL;
     } else {
-        at = read_decimal(at, &constant.bits);
+        at = read_integer(at, &constant.bits);
     }
     if (!at || (constant.type != type && !constant_convert(&constant, type)))
         return NULL;
@@ -144,7 +181,7 @@ static const char *read_address(struct parser *parser, const char *at, uint32_t 
     if (*at != '[' || !(at = read_register(parser, at + 1, accepted, &base)))
         return NULL;
     struct constant offset = {0, *at == '+' ? IR_S64 : IR_NONE};
-    if ((*at == '+' && !(at = read_decimal(at + 1, &offset.bits))) || *at != ']')
+    if ((*at == '+' && !(at = read_integer(at + 1, &offset.bits))) || *at != ']')
         return NULL;
     struct ir_operand *parts = push_items(parser, IR_OPERAND_ADDRESS, 2, operand);
     parts[0] = make_operand(IR_OPERAND_REGISTER, base);
@@ -192,7 +229,16 @@ static const char *read_other(struct parser *parser, const char *at, const struc
                               struct ir_operand *operand)
 {
     switch (form->steps[i]) {
+    case STEP_DESTINATION:
     case STEP_SOURCE:
+        /* Only one side of a mov may be a pair, and the second can tell. */
+        if (*at == '{' && form->accepted_halves && (i == 0 || operand[-1].kind != IR_OPERAND_LIST))
+            return read_list(parser, at, form->accepted_halves, 2, operand);
+        if (is_class(*at, CHARACTER_START) || form->steps[i] == STEP_DESTINATION) {
+            *operand = make_operand(IR_OPERAND_REGISTER, 0);
+            return look_up_register(parser, at, form->accepted[i], &operand->index);
+        }
+        return read_literal(parser, at, form->types[i], operand);
     case STEP_LITERAL: return read_literal(parser, at, form->types[i], operand);
     case STEP_ADDRESS: return read_address(parser, at, form->accepted[i], operand);
     case STEP_LIST: return read_list(parser, at, form->accepted[i], form->vector, operand);
@@ -206,14 +252,19 @@ static inline const char *read_operands(struct parser *parser, const char *at, c
     struct ir_operand *operands = parser->pools.operands.items + parser->pools.operands.count;
     for (unsigned i = 0, count = form->rule_count; i < count; i++) {
         enum step step = form->steps[i];
-        if (step == STEP_ABSENT) {
+        if (step >= STEP_ABSENT) {
             operands[i] = make_operand(IR_OPERAND_NONE, 0);
+            if (step == STEP_PAIRED && *at == '|') {
+                operands[i].kind = IR_OPERAND_REGISTER;
+                if (!(at = read_numbered(parser, at + 1, form->accepted[i], &operands[i].index)))
+                    return NULL;
+            }
             continue;
         }
         if (i > 0 && !(at = read_comma(parser, at)))
             return NULL;
         uint32_t index;
-        const char *end = step <= STEP_SOURCE ? read_register(parser, at, form->accepted[i], &index) : NULL;
+        const char *end = step <= STEP_SOURCE ? read_numbered(parser, at, form->accepted[i], &index) : NULL;
         if (end)
             operands[i] = make_operand(IR_OPERAND_REGISTER, index);
         else if (!(end = read_other(parser, at, form, i, &operands[i])))
@@ -233,7 +284,7 @@ static inline const char *read_mnemonic(const struct parser *parser, const char 
     if (first_blanks | second_blanks)
         length = first_marked(first_blanks | (second_blanks & second_counts)) + (8 & (uint32_t)second_counts);
     else
-        while (at[length] > ' ' && length < MARGIN - 8)
+        while (at[length] > ' ' && length < MARGIN)
             length++;
     *form = *mnemonic_slot(&parser->mnemonics, head, at, length);
     if (!*form || !(*form)->has_shortcut || !is_class(at[length], CHARACTER_BLANK))
@@ -245,21 +296,26 @@ static inline const char *read_mnemonic(const struct parser *parser, const char 
 
 static inline const char *read_instruction(struct parser *parser, const char *at)
 {
-    struct ir_instruction instruction = {
-        .guard = IR_NO_INDEX, .first_operand = POOL_COUNT(parser, operands), .line = parser->lexer.line};
+    uint32_t guard = IR_NO_INDEX;
+    bool negated = false;
     if (*at == '@') {
-        instruction.guard_negated = at[1] == '!';
-        at = read_register(parser, at + 1 + instruction.guard_negated, 1U << IR_PRED, &instruction.guard);
+        negated = at[1] == '!';
+        at = read_register(parser, at + 1 + negated, 1U << IR_PRED, &guard);
         if (!at || !is_class(*at++, CHARACTER_BLANK))
             return NULL;
     }
     const struct form *form;
     if (!(at = read_mnemonic(parser, at, &form)) || !(at = read_operands(parser, at, form)))
         return NULL;
-    instruction.opcode = form->opcode;
-    instruction.operand_count = form->rule_count;
+    /* Field by field: a copy of a struct just built on the stack would wait for its stores. */
+    struct ir_instruction *instruction = &parser->pools.instructions.items[parser->pools.instructions.count++];
+    instruction->opcode = form->opcode;
+    instruction->operand_count = form->rule_count;
+    instruction->guard_negated = negated;
+    instruction->guard = guard;
+    instruction->first_operand = POOL_COUNT(parser, operands);
+    instruction->line = parser->lexer.line;
     parser->pools.operands.count += form->rule_count;
-    parser->pools.instructions.items[parser->pools.instructions.count++] = instruction;
     return at;
 }
 

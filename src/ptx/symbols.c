@@ -22,14 +22,20 @@ static uint64_t pack(const char *bytes, uint32_t length)
     return word;
 }
 
+/* Generated names count upwards. Their last two characters are only added on, so neighbours share a cache line. */
 static uint32_t hash_of(struct span name, enum symbol_kind kind)
 {
+    uint32_t tail = 0;
+    if (name.length > 2) {
+        name.length -= 2;
+        tail = (uint8_t)name.start[name.length] * 10U + (uint8_t)name.start[name.length + 1];
+    }
     uint64_t hash = (uint64_t)family_of(kind) << 56;
     for (uint32_t i = 0; i < name.length; i += 8) {
         hash = (hash ^ pack(name.start + i, name.length - i)) * 0x9e3779b97f4a7c15;
         hash ^= hash >> 32;
     }
-    return (uint32_t)(hash * 0x9e3779b97f4a7c15 >> 32);
+    return (uint32_t)(hash * 0x9e3779b97f4a7c15 >> 32) + tail;
 }
 
 struct span name_prefix(struct span name, uint32_t *number)

@@ -4,9 +4,7 @@
 #include "base/random.h"
 #include "ir/layout.h"
 
-#ifndef MUTATIONS
-#define MUTATIONS 12000
-#endif
+enum { MUTATIONS = 12000 };
 
 /* Compiler-shaped lines, which the handwritten sample has few of. */
 static const char generated[] =
@@ -16,7 +14,9 @@ static const char generated[] =
     "\tfma.rn.f32 \t%f101, %f12, 0f3Fa0c0d9, %f90;\n\tadd.s32 %r10, %r1, -17;\n\tsetp.lt.s32 %p1, %r10, 100;\n" \
     "\t@!%p1 bra $L__BB0_1;\n\tld.global.nc.v2.f32 {%f1, %f2}, [%rd10+-8];\n\tst.shared.u32 [%r3], %r19;\n"     \
     "\tmul.f64 %fd1,%fd2,0d3FF0000000000001;\n\tand.b64 %rd1, %rd2, 4294967296;\n\tbar.sync 0;\n"               \
-    "\tshfl.sync.down.b32 %r1, %r2, 1, 31, -1;\n\tselp.b32 %r1, 1, 0, %p2;\n\t.loc 1 20 3\n"
+    "\tshfl.sync.down.b32 %r1, %r2, 1, 31, -1;\n\tselp.b32 %r1, 1, 0, %p2;\n\t.loc 1 20 3\n"                    \
+    "\t{\n\t.reg .b32 %temp;\n\tmov.b64 {%r1, %temp}, %fd1;\n\tmov.b64 %rd1, {%temp, %r2};\n\t}\n"              \
+    "\tmad.lo.u32 %r1, %r2, 0xd87cfd47, 0x1F;\n\tsetp.eq.u32 %p1|%p2, %r1, 0;\n"
     LINES "$L__BB0_1:\n" LINES LINES "}\n.file 1 \"k.cu\"\n.section .debug_str { $L__name: .b8 107, 0 }\n";
 
 static bool check_damaged(const char *text, size_t size)

@@ -181,6 +181,7 @@ static void sizes_are_limited(void **state)
     assert_int_equal(status_of(".entry k() { .reg .b32 r<99999999999>; }", "", "", "", "", 0), PTXL_ERROR_LIMIT);
     assert_int_equal(status_of(".global .b64 x[4000000000][4000000000];", "", "", "", "", 0), PTXL_ERROR_LIMIT);
     assert_int_equal(status_of(".entry k() { .local .b8 x[5000000000]; }", "", "", "", "", 0), PTXL_ERROR_LIMIT);
+    assert_int_equal(status_of(".global .u32 x<1000000>;", "", "", "", "", 0), PTXL_ERROR_LIMIT);
     /* The size alone is enough to refuse. */
     struct ir_module *module;
     struct diagnostic diagnostic;

@@ -56,7 +56,10 @@ static void check_parts(const char *source)
     struct ir_module *module = must_parse(source);
     for (uint32_t i = 0; i < module->functions.count; i++) {
         for (int table = 0; table < 2 && module->functions.items[i].is_kernel; table++) {
-            struct ptx_print_options options = {i, 0, true, table ? "addresses" : NULL, i % 2};
+            struct ptx_print_options options = {.kernel = i,
+                                                .forbid_fusing = true,
+                                                .global_table = table ? "addresses" : NULL,
+                                                .table_in_global = i % 2};
             struct text text = must_print(module, options), cubin = assemble(text.bytes, "-O1");
             struct ir_module *part = must_parse(text.bytes);
             for (uint32_t j = 0; j < part->functions.count; j++)
