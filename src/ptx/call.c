@@ -119,6 +119,11 @@ static bool bind_actual(struct parser *parser, const struct call *call, struct t
     if (formal->vector > 1 || formal->is_array || term.operand.flags)
         return reject(&parser->lexer, term.text.start, "'%.*s' does not suit parameter '%.*s' of '%s'", SPAN(term.text),
                       SPAN(formal->name), call->name);
+    if (term.operand.kind == IR_OPERAND_IMMEDIATE && term.operand.count == IR_F64 && formal->type == IR_B32 &&
+        !is_result) {
+        mark_native_only(parser, "a decimal floating-point literal passed as a .b32", parser->line);
+        return PUSH(parser, &parser->terms, term);
+    }
     bool suits = term.operand.kind == IR_OPERAND_IMMEDIATE && !is_result
                      ? check_constant(parser, &term, formal->type, call->name)
                      : check_register(parser, term, accepted, formal->type, call->name);

@@ -109,8 +109,8 @@ static bool check_address_value(struct parser *parser, struct term *term, struct
         mark_native_only(parser, "a register plus a constant as an operand", parser->line);
         return true;
     }
-    bool takes_address = opcode->op == IR_OP_MOV || opcode->op == IR_OP_ISSPACEP ||
-                         (opcode->op == IR_OP_CVTA && !ir_has(opcode, IR_MOD_TO));
+    bool takes_address = base.operand.kind == IR_OPERAND_FUNCTION || opcode->op == IR_OP_MOV ||
+                         opcode->op == IR_OP_ISSPACEP || (opcode->op == IR_OP_CVTA && !ir_has(opcode, IR_MOD_TO));
     if ((!has_offset && !takes_address) || is_float(slot.rule.type) || slot.rule.type == IR_PRED)
         return reject(&parser->lexer, term->text.start,
                       "'%.*s' is not a register; load its value with ld, or take its address with mov.u64",

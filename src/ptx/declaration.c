@@ -288,6 +288,8 @@ bool parse_declaration(struct parser *parser)
     statement.is_extern = accept_word(lexer, ".extern");
     bool has_linkage = statement.is_extern || accept_word(lexer, ".visible") || accept_word(lexer, ".weak") ||
                        accept_word(lexer, ".common");
+    if (accept_word(lexer, ".align") && !parse_alignment(lexer, &shape.alignment))
+        return false;
     if (accept_space(lexer, &shape.space))
         return parse_variables(parser, statement, shape);
     if (accept_word(lexer, ".entry"))

@@ -43,8 +43,13 @@ static bool parse_guard(struct parser *parser, struct ir_instruction *instructio
         return true;
     instruction->guard_negated = accept(lexer, '!');
     struct term term;
-    if (!expect_name(lexer, "a predicate register", &term.text) || !resolve_name(parser, &term) ||
-        !check_register(parser, term, 1U << IR_PRED, IR_PRED, "a guard"))
+    if (!expect_name(lexer, "a predicate register", &term.text) || !resolve_name(parser, &term))
+        return false;
+    /* The one special predicate is for native alone, so a register of its name serves to print it. */
+    if (term.operand.kind == IR_OPERAND_NAME && span_is(term.text, "%is_explicit_cluster"))
+        return add_registers(parser, &(struct shape){.name = term.text, .type = IR_PRED, .vector = 1}, 1, false,
+                             &instruction->guard);
+    if (!check_register(parser, term, 1U << IR_PRED, IR_PRED, "a guard"))
         return false;
     instruction->guard = term.operand.index;
     return true;

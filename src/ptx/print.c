@@ -62,11 +62,14 @@ static void print_variable(struct printer *printer, const struct ir_note *note)
 {
     const struct ir_variable *variable = &printer->module->variables.items[note->subject];
     bool is_constant = variable->storage == IR_STORAGE_CONST;
+    /* An .extern declaration may come before the definition. */
+    bool is_first_mention = note->subject >= printer->variables_seen;
+    printer->variables_seen = MAX(printer->variables_seen, note->subject + 1);
     if (printer->table_entries) {
         if ((variable->storage == IR_STORAGE_GLOBAL && !variable->is_call_table) || (is_constant && printer->function))
             return;
         if (is_constant && variable->relocation_count && !variable->is_call_table) {
-            if (note->line == variable->line) {
+            if (is_first_mention) {
                 move_to_line(printer, note->line, false);
                 print_as_bytes(printer, variable);
             }
@@ -94,10 +97,6 @@ static void print_note(struct module_printer *state, const struct ir_note *note)
     struct printer *printer = &state->printer;
     if (note->kind == IR_NOTE_TEXT || (note->kind == IR_NOTE_DWARF && state->is_whole)) {
         print_text(printer, note, "");
-    } else if (note->kind == IR_NOTE_LABEL) {
-        move_to_line(printer, note->line, false);
-        text_put(printer->text, printer->function->labels.items[note->subject].name);
-        text_put(printer->text, ":");
     } else if (note->kind == IR_NOTE_VARIABLE) {
         print_variable(printer, note);
     } else if (note->kind != IR_NOTE_DWARF) {
@@ -111,6 +110,18 @@ static void print_note(struct module_printer *state, const struct ir_note *note)
     }
 }
 
+static void print_inner_note(struct module_printer *state, const struct ir_function *function,
+                             const struct ir_note *note)
+{
+    if (note->kind != IR_NOTE_LABEL) {
+        print_note(state, note);
+        return;
+    }
+    move_to_line(&state->printer, note->line, false);
+    text_put(state->printer.text, function->labels.items[note->subject].name);
+    text_put(state->printer.text, ":");
+}
+
 static void print_body(struct module_printer *state, const struct ir_function *function)
 {
     struct printer *printer = &state->printer;
@@ -118,12 +129,12 @@ static void print_body(struct module_printer *state, const struct ir_function *f
     const struct ir_note *note = function->notes.items, *end = note + function->notes.count;
     for (uint32_t i = 0; i < function->instructions.count - function->ret_added; i++) {
         for (; note < end && note->instruction == i; note++)
-            print_note(state, note);
+            print_inner_note(state, function, note);
         move_to_line(printer, function->instructions.items[i].line, true);
         print_instruction(printer, &function->instructions.items[i]);
     }
     for (; note < end; note++)
-        print_note(state, note);
+        print_inner_note(state, function, note);
     printer->function = NULL;
 }
 

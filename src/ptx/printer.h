@@ -9,6 +9,7 @@ struct printer {
     const struct ptx_print_options *options;
     struct text *text;
     uint32_t line;
+    uint32_t variables_seen;
     const struct ir_function *function;
     uint32_t *table_entries; /* By variable: its place in options->global_table. NULL if there is no table. */
     uint32_t addresses;      /* How many the current instruction has taken from the table so far. */

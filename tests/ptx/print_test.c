@@ -189,6 +189,15 @@ static void globals_come_from_the_table(void **state)
         "add.s64 %__ptxlab_address0, %__ptxlab_address0, 8; @p st.global.u32 [%__ptxlab_address0], 1; }\n}\n");
 }
 
+static void a_constant_declared_twice_is_defined_once(void **state)
+{
+    (void)state;
+    check_printed(HEADER ".global .u32 a;\n.extern .const .u64 c[2];\n.visible .const .u64 c[2] = {a, 3};",
+                  (struct ptx_print_options){.kernel = IR_NO_INDEX, .global_table = "t", .table_in_global = true},
+                  ".version 8.3\n.target sm_90\n.address_size 64 .visible .global .align 8 .u64 t[1];\n\n"
+                  ".const .align 8 .b8 c[16] = {0,0,0,0,0,0,0,0,3,0,0,0,0,0,0,0};\n");
+}
+
 static void an_alias_may_come_before_its_function(void **state)
 {
     (void)state;
@@ -209,6 +218,7 @@ int main(void)
         cmocka_unit_test(initial_values_are_those_of_ptxas),
         cmocka_unit_test(statements_keep_their_lines),
         cmocka_unit_test(globals_come_from_the_table),
+        cmocka_unit_test(a_constant_declared_twice_is_defined_once),
         cmocka_unit_test(an_alias_may_come_before_its_function),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
