@@ -108,17 +108,20 @@ static bool parse_literal(struct lexer *lexer, struct constant *constant)
 /* ---- Expressions ---- */
 
 /* Columns: id, spelling, precedence. An operator stands before any that its spelling begins with. */
-#define OPERATORS(X)                                                                                                \
-    X(OR_ELSE, "||", 1)                                                                                             \
-    X(AND_THEN, "&&", 2)                                                                                            \
-    X(EQUAL, "==", 6)                                                                                               \
-    X(UNEQUAL, "!=", 6)                                                                                             \
-    X(AT_MOST, "<=", 7)                                                                                             \
-    X(AT_LEAST, ">=", 7)                                                                                            \
-    X(LEFT, "<<", 8)                                                                                                \
-    X(RIGHT, ">>", 8)                                                                                               \
-    X(OR, "|", 3) X(XOR, "^", 4) X(AND, "&", 5) X(LESS, "<", 7) X(GREATER, ">", 7) X(PLUS, "+", 9) X(MINUS, "-", 9) \
-        X(TIMES, "*", 10) X(DIVIDE, "/", 10) X(REMAINDER, "%", 10)
+#define OPERATORS(X)     \
+    X(OR_ELSE, "||", 1)  \
+    X(AND_THEN, "&&", 2) \
+    X(EQUAL, "==", 6)    \
+    X(UNEQUAL, "!=", 6)  \
+    X(AT_MOST, "<=", 7)  \
+    X(AT_LEAST, ">=", 7) \
+    X(LEFT, "<<", 8)     \
+    X(RIGHT, ">>", 8)    \
+    X(OR, "|", 3)        \
+    X(XOR, "^", 4)       \
+    X(AND, "&", 5)       \
+    X(LESS, "<", 7)      \
+    X(GREATER, ">", 7) X(PLUS, "+", 9) X(MINUS, "-", 9) X(TIMES, "*", 10) X(DIVIDE, "/", 10) X(REMAINDER, "%", 10)
 
 #define AS_ENUM(id, ...) OPERATOR_##id,
 enum binary_operator { OPERATORS(AS_ENUM) OPERATOR_NONE };

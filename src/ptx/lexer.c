@@ -76,6 +76,8 @@ static const char *stray_cause(const char *at)
         return "PTX has no preprocessor: run the file through cpp first";
     if (strncmp(at, "\xc2\xa0", 2) == 0)
         return "this is a no-break space, as web pages have; replace it with a plain space";
+    if (byte == 0x1b)
+        return "this is a terminal's colour code; save the PTX without colours";
     if (byte >= 0x80)
         return "only comments and strings may hold characters that are not ASCII";
     if (byte < ' ' || byte == 0x7f)

@@ -82,6 +82,7 @@ static const struct {
     {KERNEL("^.entry next() { ret; }"), "lacks a '}'"},
     {KERNEL("^/* never closed"), "never closed"},
     {KERNEL("mov.u32^\xc2\xa0%r1, 1;"), "no-break space"},
+    {KERNEL("^\033[31mret;"), "colour code"},
     {KERNEL("^#define N 4"), "no preprocessor"},
     {HEADER ".entry k() {\nret;^\n", "the '{' on line 4 has no '}'"},
     {HEADER ".entry k(.param .u64^", "is it cut short?"},
