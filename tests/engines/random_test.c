@@ -62,13 +62,17 @@ static void random_programs_agree_with_the_cpu_engine(void **state)
     if (rest && *rest)
         count = strtoul(rest + 1, NULL, 10);
     harness_set_stack(*state, 16384);
-    struct harness cpu = harness_open(PTXL_ENGINE_CPU);
+    struct harness cpu = harness_open(PTXL_ENGINE_CPU), tested = *(struct harness *)*state;
+    /* The optimiser of ptxas 13.0 gets about one in fifty of these wrong, and it is the hardware that we want to hear.
+     * For one, it does not make 0 of `lop3.b32 x, a, a, b, 0xd8; xor.b32 x, x, a`. */
+    if (tested.engine == PTXL_ENGINE_NATIVE)
+        tested.ptxas_option = "-O0";
     for (unsigned long seed = first; seed < first + count; seed++) {
         struct random_program program = random_program_write(seed);
         assert_false(program.ptx.failed);
         keep(seed, &program);
         run(&cpu, &program, expected);
-        run(*state, &program, actual);
+        run(&tested, &program, actual);
         if (agree(seed, expected, actual))
             remove(kept);
         else

@@ -71,7 +71,8 @@ void harness_check(ptxl_status status, ptxl_error **error)
 
 ptxl_module *harness_load(const struct harness *harness, const char *ptx)
 {
-    ptxl_module_options options = {.size = sizeof options, .name = "test.ptx"};
+    const char *ptxas_options[] = {harness->ptxas_option, NULL};
+    ptxl_module_options options = {.size = sizeof options, .name = "test.ptx", .ptxas_options = ptxas_options};
     ptxl_module *module = NULL;
     ptxl_error *error = NULL;
     harness_check(ptxl_module_load(harness->context, ptx, strlen(ptx), &options, &module, &error), &error);

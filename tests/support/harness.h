@@ -16,6 +16,7 @@ enum { EXIT_SKIPPED = 77 };
 struct harness {
     ptxl_context *context;
     ptxl_engine engine;
+    const char *ptxas_option; /* For the modules that it loads, or NULL. */
 };
 
 /* Ends the process as skipped if the engine needs a GPU and there is none. */
