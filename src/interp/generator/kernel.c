@@ -1,0 +1,41 @@
+/* Writes one interpreter: the values that the templates name, then the kernel's template. */
+#include "interp/generator/catalog.h"
+
+#include <stddef.h>
+
+static void bind_constants(struct templates *templates)
+{
+#define BIND(name) templates_bind(templates, #name, "%d", name);
+    BIND(CODE_WORD_BYTES) BIND(CODE_PAGE_BYTES) BIND(CODE_CONSTANT_BYTES) BIND(SLOT_BYTES) BIND(FRAME_GRANULE)
+    BIND(THREAD_Y_SHIFT) BIND(THREAD_Z_SHIFT) BIND(THREAD_WARP_SHIFT) BIND(BLOCK_Z_SHIFT) BIND(COLLECTIVE_LINE_SHIFT)
+#define BIND_FAULT(id, message) BIND(FAULT_##id)
+    FAULTS(BIND_FAULT)
+#define BIND_COLLECTIVE(id) BIND(COLLECTIVE_##id)
+    COLLECTIVES(BIND_COLLECTIVE)
+#define AS_LABEL(id) ", " #id
+    templates_bind(templates, "collective_labels", COLLECTIVES(AS_LABEL));
+#define BIND_FIELD(bits, name) templates_bind(templates, "." #name, "[launch+%zu]", offsetof(struct launch_block, name));
+    LAUNCH_FIELDS(BIND_FIELD)
+    templates_bind(templates, "launch_bytes", "%zu", sizeof(struct launch_block));
+}
+
+void write_interpreter(struct catalog *catalog, const struct interpreter_info *interpreter, unsigned sm,
+                       struct text *out)
+{
+    struct templates *templates = &catalog->templates;
+    templates->lanes = interpreter->lanes;
+    bind_constants(templates);
+    templates_bind(templates, "sm", "%u", sm);
+    templates_bind(templates, "sm80", "%d", sm >= 80);
+    templates_bind(templates, "registers", "%u", interpreter->registers);
+    templates_bind(templates, "lanes", "%u", interpreter->lanes);
+    templates_bind(templates, "lane_threads", "%u", interpreter->lanes * WARP_THREADS);
+    templates_bind(templates, "stride", "%u", interpreter->lanes * SLOT_BYTES);
+    templates_bind(templates, "cooperative", "%d", interpreter->tier >= TIER_COOPERATIVE);
+    templates_bind(templates, "complete", "%d", interpreter->tier >= TIER_COMPLETE);
+    templates_bind(templates, "stream", "%d", interpreter->fetch == FETCH_STREAM);
+    templates_bind(templates, "constant", "%d", interpreter->fetch == FETCH_CONSTANT);
+    templates_bind(templates, "global", "%d", interpreter->fetch == FETCH_GLOBAL);
+    bind_handlers(catalog, interpreter->tier, sm);
+    templates_expand(templates, "${kernel}", NULL, EVERY_LANE, out);
+}

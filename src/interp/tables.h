@@ -1,0 +1,89 @@
+/* The interpreter's steps and handlers, as the generator describes them to the lowering. A step is one operation on
+ * slots; a handler runs one step, or several as a macro-operation. */
+#ifndef PTXLAB_INTERP_TABLES_H
+#define PTXLAB_INTERP_TABLES_H
+
+#include "interp/bytecode.h"
+
+enum { STEP_MAX_WORDS = 12, STEP_MAX_SOURCES = 8 };
+
+/* Columns: id, the word that sets it in a step's heading. */
+#define STEP_FLAGS(X)                                                                           \
+    X(EFFECT, "effect")           /* Runs even if its results are unused. */                    \
+    X(CONTROL, "control")         /* May leave the sequence, so it comes last in a handler. */  \
+    X(TARGET, "target")           /* Its last source is a label times two, plus a flag. */      \
+    X(DEFERRED, "deferred")       /* Stores its own results, given their slots' addresses. */   \
+    X(COMMUTATIVE, "commutative") /* In its first two sources. */                               \
+    X(BLOCK, "block")             /* The kernel's blocks must be the interpreter's blocks. */   \
+    X(FAULTS, "faults")           /* May write a fault record. */                               \
+    X(FLAT_FRAMES, "flat_frames") /* Makes a generic pointer to local memory. */                \
+    X(PARAMETER_COPY, "parameter_copy")                                                         \
+    X(GROWS_STACK, "grows_stack")
+
+#define AS_BIT(id, word) STEP_BIT_##id,
+#define AS_FLAG(id, word) STEP_IS_##id = 1 << STEP_BIT_##id,
+enum { STEP_FLAGS(AS_BIT) };
+enum step_flag { STEP_FLAGS(AS_FLAG) };
+#undef AS_BIT
+#undef AS_FLAG
+
+/* Operands are counted in 32-bit words, results first. A 64-bit operand is two words, low then high. */
+struct step_info {
+    uint32_t name; /* Within step_names. */
+    uint16_t flags;
+    uint16_t first_edge; /* Its handlers as a first step. */
+    uint16_t wide;       /* Bit i: source operand i has two words. */
+    uint8_t results;
+    uint8_t words;
+    uint8_t sources; /* Operands. */
+    uint8_t tier;
+    uint8_t minimum_sm;
+};
+
+/* How a handler obtains a source operand. An edge's `needs` holds one of these in a byte for each. */
+enum source_kind {
+    SOURCE_SLOT = 1 << 0,
+    SOURCE_LITERAL = 1 << 1,
+    SOURCE_RESULT = 1 << 2,      /* The previous step's result, or its low word. */
+    SOURCE_RESULT_HIGH = 1 << 3, /* The high word of that. */
+    SOURCE_REPEAT = 1 << 4,      /* What the previous step had in this place. */
+    SOURCE_TWIN = 1 << 5,        /* The same as the operand before it. */
+};
+
+/* Sequences of steps form a tree. The edges that leave one node on one step stand together, the most particular first,
+ * and end with `last`. Edge 0 is none. */
+struct edge {
+    uint64_t needs;
+    uint16_t handler;  /* 0 if the sequence so far has none. */
+    uint16_t literals; /* Bit i: word i is a literal. */
+    uint8_t node;      /* A row of next_edges; 0 if no step can follow. */
+    uint8_t last;
+};
+
+struct handler_info {
+    uint32_t first_field; /* handler_fields holds the byte offset of each word of each step, or 0 if it has none. */
+    uint8_t bytes;
+    uint8_t preloads; /* As a mask. */
+};
+
+extern const char step_names[];
+extern const struct step_info step_infos[];
+extern const uint16_t steps_by_name[];
+extern const struct edge edges[];
+extern const uint16_t next_edges[]; /* By node * FUSIBLE_STEPS + step. */
+extern const struct handler_info handler_infos[];
+extern const uint8_t handler_fields[];
+
+/* An interpreter as the driver loads it. */
+struct interpreter_image {
+    uint32_t interpreter;
+    uint32_t sm;
+    uint32_t text_bytes; /* 0 for a cubin. Otherwise the bytes are PTX of this size, compressed with zstd. */
+    const uint8_t *begin;
+    const uint8_t *end;
+};
+
+/* Ends with an entry that has no bytes. */
+extern const struct interpreter_image interpreter_images[];
+
+#endif
