@@ -4,7 +4,6 @@
  *
  *   byte 0-1   handler
  *   byte 2     bit k: the dispatcher preloads the slot named by byte 4 + k
- *   byte 3     bit k: step k's result is stored, not merely passed to the next step
  *   byte 4...  source slots, then result slots, a byte each; then literals, four aligned bytes each */
 #ifndef PTXLAB_INTERP_BYTECODE_H
 #define PTXLAB_INTERP_BYTECODE_H
@@ -16,7 +15,6 @@ enum {
     CODE_WORD_BYTES = 16,
     CODE_PAGE_BYTES = WARP_THREADS * CODE_WORD_BYTES, /* No instruction crosses a page. */
     CODE_PRELOAD_BYTE = 2,
-    CODE_KEEP_BYTE = 3,
     CODE_FIRST_FIELD = 4,
     CODE_PRELOADS = 4,
     CODE_MAX_STEPS = 8,
@@ -24,6 +22,7 @@ enum {
 
     SLOT_BYTES = WARP_THREADS * 4, /* A slot, or a cell of the spill stack, for one lane of a warp. */
     MAX_SLOTS = 256,
+    JUNK_SLOTS = 1, /* Slot 0 takes what inactive threads store, so that no handler needs a predicate. */
     CALL_RECORD_CELLS = 4,
     FRAME_GRANULE = 16, /* Threads' local memory interleaves at this size, that of the widest access. */
     INLINE_PARAMETER_BYTES = 384,

@@ -45,7 +45,7 @@ enum source_kind {
     SOURCE_SLOT = 1 << 0,
     SOURCE_LITERAL = 1 << 1,
     SOURCE_RESULT = 1 << 2,      /* The previous step's result, or its low word. */
-    SOURCE_RESULT_HIGH = 1 << 3, /* The high word of that. */
+    SOURCE_PASSED = 1 << 3,      /* The same, where nothing else needs that result, so that it is never stored. */
     SOURCE_REPEAT = 1 << 4,      /* What the previous step had in this place. */
     SOURCE_TWIN = 1 << 5,        /* The same as the operand before it. */
 };

@@ -1,4 +1,4 @@
-/* Writes each handler's PTX: every load, the next fetch, the steps, then every store. */
+/* Writes each handler's PTX: every load, the steps, then every store. */
 #include "base/numbers.h"
 #include "interp/generator/catalog.h"
 #include "ir/ops.h"
@@ -45,41 +45,49 @@ static void expand(struct writer *writer, const char *body, const struct operand
     templates_expand(&writer->catalog->templates, body, operands, lane, writer->out);
 }
 
-static void write_slot_address(struct text *out, const char *address, const char *code, unsigned byte)
+/* `strides` is "" for loads, or a lane's number for that lane's stores. */
+static void write_slot_address(struct text *out, const char *address, const char *code, unsigned byte,
+                               const char *strides)
 {
-    text_format(out, "dp2a.%s.u32.u32 %s, %s_stride, %s, slots;\n", byte % 4 < 2 ? "lo" : "hi", address,
-                byte % 2 ? "odd" : "even", code);
+    text_format(out, "dp2a.%s.u32.u32 %s, %s_stride%s, %s, slots;\n", byte % 4 < 2 ? "lo" : "hi", address,
+                byte % 2 ? "odd" : "even", strides, code);
 }
 
-static unsigned slot_address(struct writer *writer, unsigned field)
+/* With one lane, the strides of its stores serve loads too. */
+static const char *load_strides(unsigned lanes)
+{
+    return lanes == 1 ? "0" : "";
+}
+
+static unsigned slot_address(struct writer *writer, unsigned field, const char *strides)
 {
     char address[NAME_BYTES], code[NAME_BYTES];
     unsigned number = new_temporary(writer, 'w');
     snprintf(address, sizeof address, "w%u", number);
     snprintf(code, sizeof code, "w%u", writer->code[field / 4]);
-    write_slot_address(writer->out, address, code, field);
+    write_slot_address(writer->out, address, code, field, strides);
     return number;
 }
 
+/* The dispatcher has fetched the word after the first, and pc points at it. */
 static void read_instruction(struct writer *writer)
 {
-    for (unsigned offset = 0; offset < writer->handler->bytes; offset += CODE_WORD_BYTES) {
-        if (offset) {
-            templates_bind(&writer->catalog->templates, "offset", "%u", offset);
-            expand(writer, "${read_code}", NULL, EVERY_LANE);
-        }
+    for (unsigned word = 0; word < writer->handler->bytes / CODE_WORD_BYTES; word++) {
+        if (word > 1)
+            expand(writer, "${advance}", NULL, EVERY_LANE);
         for (unsigned i = 0; i < 4; i++) {
-            writer->code[offset / 4 + i] = new_temporary(writer, 'w');
-            text_format(writer->out, "mov.b32 w%u, %s%u;\n", writer->code[offset / 4 + i], offset ? "more" : "word", i);
+            writer->code[4 * word + i] = new_temporary(writer, 'w');
+            text_format(writer->out, "mov.b32 w%u, %s%u;\n", writer->code[4 * word + i], word ? "next" : "word", i);
         }
     }
-    templates_bind(&writer->catalog->templates, "offset", "0");
+    if (writer->handler->bytes > CODE_WORD_BYTES)
+        expand(writer, "${advance}\n${watch_stop}", NULL, EVERY_LANE);
 }
 
 static void load_slot(struct writer *writer, unsigned field, unsigned *lanes)
 {
     bool preloaded = field - CODE_FIRST_FIELD < writer->handler->preloads;
-    unsigned address = preloaded ? 0 : slot_address(writer, field);
+    unsigned address = preloaded ? 0 : slot_address(writer, field, load_strides(writer->lanes));
     for (unsigned lane = 0; lane < writer->lanes; lane++) {
         lanes[lane] = new_temporary(writer, 'w');
         if (preloaded)
@@ -118,7 +126,7 @@ static void obtain_source(struct writer *writer, unsigned index, unsigned source
         else if (letter == 'r')
             lanes[lane] = writer->words[index - 1][first_word_of_source(step_at(writer, index - 1), source) + half][lane];
         else
-            lanes[lane] = writer->words[index - 1][letter == 'h' ? 1 : half][lane];
+            lanes[lane] = writer->words[index - 1][half][lane];
     }
 }
 
@@ -127,7 +135,7 @@ static void obtain_operands(struct writer *writer, unsigned index)
     const struct step *step = step_at(writer, index);
     for (unsigned word = 0; word < count_words(step->results); word++) {
         if (step->flags & STEP_IS_DEFERRED)
-            writer->words[index][word][0] = slot_address(writer, writer->handler->fields[index][word]);
+            writer->words[index][word][0] = slot_address(writer, writer->handler->fields[index][word], "0");
         for (unsigned lane = 0; !(step->flags & STEP_IS_DEFERRED) && lane < writer->lanes; lane++)
             writer->words[index][word][lane] = new_temporary(writer, 'w');
     }
@@ -216,21 +224,13 @@ static void write_steps(struct writer *writer, unsigned count)
 
 static void store_results(struct writer *writer, unsigned index)
 {
-    char guards[MAX_LANES][NAME_BYTES];
-    bool passed_on = index + 1 < writer->handler->count && strpbrk(writer->handler->forms[index + 1].letters, "ah");
-    unsigned flag = passed_on ? new_temporary(writer, 'w') : 0;
-    if (passed_on)
-        text_format(writer->out, "and.b32 w%u, w%u, %u;\n", flag, writer->code[0], 1U << (8 * CODE_KEEP_BYTE + index));
-    for (unsigned lane = 0; lane < writer->lanes; lane++) {
-        snprintf(guards[lane], NAME_BYTES, passed_on ? "p%u" : "active%u", passed_on ? new_temporary(writer, 'p') : lane);
-        if (passed_on)
-            text_format(writer->out, "setp.ne.and.u32 %s, w%u, 0, active%u;\n", guards[lane], flag, lane);
-    }
-    for (unsigned word = 0; word < count_words(step_at(writer, index)->results); word++) {
-        unsigned address = slot_address(writer, writer->handler->fields[index][word]);
-        for (unsigned lane = 0; lane < writer->lanes; lane++)
-            text_format(writer->out, "@%s st.shared.b32 [w%u+%u], w%u;\n", guards[lane], address, lane * SLOT_BYTES,
+    const uint8_t *fields = writer->handler->fields[index];
+    for (unsigned word = 0; word < count_words(step_at(writer, index)->results) && fields[word]; word++) {
+        for (unsigned lane = 0; lane < writer->lanes; lane++) {
+            unsigned address = slot_address(writer, fields[word], (char[]){(char)('0' + lane), '\0'});
+            text_format(writer->out, "st.shared.b32 [w%u+%u], w%u;\n", address, lane * SLOT_BYTES,
                         writer->words[index][word][lane]);
+        }
     }
 }
 
@@ -245,7 +245,6 @@ static void write_handler(struct writer *writer)
     read_instruction(writer);
     for (unsigned index = 0; index < handler->count; index++)
         obtain_operands(writer, index);
-    expand(writer, "add.u32 pc, pc, ${instruction_bytes};\n${fetch}", NULL, EVERY_LANE);
     write_steps(writer, plain_steps);
     for (unsigned index = 0; index < plain_steps; index++)
         store_results(writer, index);
@@ -263,7 +262,7 @@ static void bind_preload(struct catalog *catalog)
     for (unsigned input = 0; input < CODE_PRELOADS; input++) {
         text_format(&out, "and.b32 flag, word0, %u;\nsetp.ne.u32 wanted, flag, 0;\n",
                     1U << (8 * CODE_PRELOAD_BYTE + input));
-        write_slot_address(&out, "address", "word1", CODE_FIRST_FIELD + input);
+        write_slot_address(&out, "address", "word1", CODE_FIRST_FIELD + input, load_strides(catalog->templates.lanes));
         for (unsigned lane = 0; lane < catalog->templates.lanes; lane++)
             text_format(&out, "@wanted ld.shared.b32 input%u_%u, [address+%u];\n", input, lane, lane * SLOT_BYTES);
     }

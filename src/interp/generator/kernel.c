@@ -28,6 +28,7 @@ void write_interpreter(struct catalog *catalog, const struct interpreter_info *i
     templates_bind(templates, "sm", "%u", sm);
     templates_bind(templates, "sm80", "%d", sm >= 80);
     templates_bind(templates, "registers", "%u", interpreter->registers);
+    templates_bind(templates, "wide", "%d", interpreter->lanes > 1);
     templates_bind(templates, "lanes", "%u", interpreter->lanes);
     templates_bind(templates, "lane_threads", "%u", interpreter->lanes * WARP_THREADS);
     templates_bind(templates, "stride", "%u", interpreter->lanes * SLOT_BYTES);

@@ -17,7 +17,7 @@ struct planner {
 
 static bool is_form(const char *word)
 {
-    return word[strspn(word, "siahrt")] == '\0';
+    return word[strspn(word, "siaArt")] == '\0';
 }
 
 static unsigned find_step(const struct catalog *catalog, const char *name)
@@ -127,13 +127,15 @@ static void add_plain_form(struct catalog *catalog, unsigned step)
     add_single(catalog, form);
 }
 
-/* Gives `size` bytes to each source word that is obtained as `letter`, or to each result word if that is 0. */
+/* Gives `size` bytes to each source word that is obtained as `letter`, or to each stored result word if that is 0. */
 static void place_fields(const struct catalog *catalog, struct handler *handler, char letter, unsigned size)
 {
     for (unsigned i = 0; i < handler->count; i++) {
         const struct step *step = &catalog->steps.items[handler->forms[i].step];
         char letters[STEP_MAX_WORDS] = {0};
         unsigned words = count_words(step->results);
+        if (i + 1 < handler->count && strchr(handler->forms[i + 1].letters, 'A'))
+            memset(letters, 'A', words);
         for (unsigned source = 0; step->sources[source]; source++)
             for (unsigned half = 0; half < type_words(step->sources[source]); half++)
                 letters[words++] = handler->forms[i].letters[source];

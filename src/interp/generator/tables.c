@@ -56,12 +56,13 @@ static unsigned find_branch(struct tree *tree, unsigned parent, const struct for
     return tree->branches.count - 1;
 }
 
-static unsigned count_slots(const struct form *form)
+/* Loads cost most, then the store of a result that could have been passed on. */
+static unsigned form_cost(const struct form *form)
 {
-    unsigned slots = 0;
+    unsigned cost = 0;
     for (const char *letter = form->letters; *letter; letter++)
-        slots += *letter == 's';
-    return slots;
+        cost += *letter == 's' ? 2 : *letter == 'a';
+    return cost;
 }
 
 static int compare_branches(const void *left, const void *right)
@@ -71,8 +72,8 @@ static int compare_branches(const void *left, const void *right)
         return (int)a->parent - (int)b->parent;
     if (a->step_number != b->step_number)
         return (int)a->step_number - (int)b->step_number;
-    int slots = (int)count_slots(&a->form) - (int)count_slots(&b->form);
-    return slots ? slots : strcmp(a->form.letters, b->form.letters);
+    int cost = (int)form_cost(&a->form) - (int)form_cost(&b->form);
+    return cost ? cost : strcmp(a->form.letters, b->form.letters);
 }
 
 /* Leaves the branches in the order of `edges`, with `parent` as a row of next_edges. */
@@ -104,7 +105,7 @@ static bool same_run(const struct tree *tree, uint32_t first, uint32_t second)
 
 static void write_edges(const struct catalog *catalog, const struct tree *tree, struct text *out)
 {
-    static const char kinds[] = "siahrt"; /* In the order of enum source_kind. */
+    static const char kinds[] = "siaArt"; /* In the order of enum source_kind. */
     text_put(out, "const struct edge edges[] = {\n{0},\n");
     for (uint32_t i = 0; i < tree->branches.count; i++) {
         const struct branch *branch = &tree->branches.items[i];
