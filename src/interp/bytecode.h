@@ -24,6 +24,8 @@ enum {
     MAX_SLOTS = 256,
     JUNK_SLOTS = 1, /* Slot 0 takes what inactive threads store, so that no handler needs a predicate. */
     CALL_RECORD_CELLS = 4,
+    MAX_CELLS = 1 << 20,
+    MAX_CODE_BYTES = 1 << 30,
     FRAME_GRANULE = 16, /* Threads' local memory interleaves at this size, that of the widest access. */
     INLINE_PARAMETER_BYTES = 384,
 };

@@ -5,6 +5,8 @@
 
 #include "interp/bytecode.h"
 
+#include <stdbool.h>
+
 enum { STEP_MAX_WORDS = 12, STEP_MAX_SOURCES = 8 };
 
 /* Columns: id, the word that sets it in a step's heading. */
@@ -78,7 +80,7 @@ extern const uint8_t handler_fields[];
 struct interpreter_image {
     uint32_t interpreter;
     uint32_t sm;
-    uint32_t text_bytes; /* 0 for a cubin. Otherwise the bytes are PTX of this size, compressed with zstd. */
+    bool is_text; /* PTX, compressed with zstd, instead of a cubin. */
     const uint8_t *begin;
     const uint8_t *end;
 };

@@ -1,7 +1,11 @@
 /* Writes one interpreter: the values that the templates name, then the kernel's template. */
+#include "base/numbers.h"
 #include "interp/generator/catalog.h"
 
 #include <stddef.h>
+
+/* No step needs more, and later chips take PTX for it. */
+enum { NEWEST_TARGET = 90 };
 
 static void bind_constants(struct templates *templates)
 {
@@ -25,7 +29,7 @@ void write_interpreter(struct catalog *catalog, const struct interpreter_info *i
     struct templates *templates = &catalog->templates;
     templates->lanes = interpreter->lanes;
     bind_constants(templates);
-    templates_bind(templates, "sm", "%u", sm);
+    templates_bind(templates, "sm", "%u", MIN(sm, (unsigned)NEWEST_TARGET));
     templates_bind(templates, "sm80", "%d", sm >= 80);
     templates_bind(templates, "registers", "%u", interpreter->registers);
     templates_bind(templates, "wide", "%d", interpreter->lanes > 1);

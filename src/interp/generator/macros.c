@@ -113,8 +113,8 @@ static void add_sequences(const struct planner *planner, const struct section *s
 /* Any step of a macro-operation can also stand alone, with slots in place of what it took from its neighbour. */
 static void add_single(struct catalog *catalog, struct form form)
 {
-    for (char *letter = form.letters; *letter; letter++)
-        *letter = *letter == 'i' ? 'i' : 's';
+    for (unsigned i = 0; i < STEP_MAX_SOURCES && form.letters[i]; i++)
+        form.letters[i] = form.letters[i] == 'i' ? 'i' : 's';
     add_handler(catalog, (struct handler){.forms = {form}, .count = 1});
 }
 
@@ -122,7 +122,7 @@ static void add_plain_form(struct catalog *catalog, unsigned step)
 {
     struct form form = {.step = step};
     const char *sources = catalog->steps.items[step].sources;
-    for (unsigned i = 0; sources[i]; i++)
+    for (unsigned i = 0; i < STEP_MAX_SOURCES && sources[i]; i++)
         form.letters[i] = sources[i] == 'W' ? 'i' : 's';
     add_single(catalog, form);
 }

@@ -1,0 +1,59 @@
+/* Turns steps on slots into bytecode, fusing each run that has a handler of its own. */
+#ifndef PTXLAB_INTERP_ENCODER_H
+#define PTXLAB_INTERP_ENCODER_H
+
+#include "base/array.h"
+#include "base/text.h"
+#include "interp/tables.h"
+
+/* An operation with slots in place of words. The masks have a bit for each operand. */
+struct placed {
+    uint16_t step;
+    uint16_t literals;
+    uint16_t dying; /* Sources that nothing reads afterwards. */
+    uint32_t operands[STEP_MAX_WORDS];
+};
+
+enum { ENCODER_QUEUE = 64 };
+
+struct encoder {
+    ARRAY(uint8_t) code;
+    ARRAY(uint32_t) block_positions; /* Of the current function. */
+    ARRAY(uint32_t) label_fields;    /* Likewise: where in the code a label stands for a position. */
+    uint32_t slot_bytes;
+    struct text *listing; /* May be NULL. */
+    bool failed;          /* Memory ran out. */
+
+    struct placed queue[ENCODER_QUEUE];
+    uint32_t queued;
+    uint32_t attempt;
+    uint32_t written[MAX_SLOTS]; /* The last attempt at fusing in which each slot was a result. */
+};
+
+/* Encodes queued steps until at most `keep` are left. */
+void encoder_drain(struct encoder *encoder, uint32_t keep);
+
+/* The caller fills in the operands before its next call. */
+static inline struct placed *encoder_add(struct encoder *encoder, unsigned step, unsigned literals)
+{
+    if (encoder->queued == ENCODER_QUEUE)
+        encoder_drain(encoder, CODE_MAX_STEPS - 1);
+    struct placed *placed = &encoder->queue[encoder->queued++];
+    placed->step = (uint16_t)step;
+    placed->literals = (uint16_t)literals;
+    placed->dying = 0;
+    return placed;
+}
+
+void encoder_begin_block(struct encoder *encoder);
+/* Resolves the function's labels. block_positions stays valid until its count is reset for the next function. */
+void encoder_end_function(struct encoder *encoder, const uint32_t *label_blocks);
+/* Pads the code to whole pages, and one more for the interpreter to read ahead into. */
+void encoder_end_program(struct encoder *encoder);
+void encoder_release(struct encoder *encoder);
+
+/* Appends one instruction as a line of text. */
+void list_instruction(struct text *listing, uint32_t position, const struct placed *steps, unsigned count,
+                      const struct edge *const *edges);
+
+#endif

@@ -1,0 +1,157 @@
+/* The engine's interface. A program holds one bytecode for each kind of launch that it has seen. */
+#include "base/numbers.h"
+#include "interp/device_state.h"
+#include "interp/interp.h"
+#include "interp/launch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct version {
+    struct version *next;
+    uint32_t shape_class;
+    struct loaded_code code;
+};
+
+struct program {
+    struct device_state *state;
+    struct engine_kernel kernel;
+    pthread_mutex_t lock;
+    struct version *versions;
+};
+
+static ptxl_status measure_shape(const struct program *program, const struct engine_launch *launch, struct shape *shape,
+                                 struct diagnostic *diagnostic)
+{
+    shape->blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+    shape->threads = launch->block[0] * launch->block[1] * launch->block[2];
+    shape->shared_bytes = program->kernel.layout->shared_bytes + launch->shared_bytes;
+    if (shape->blocks > INT32_MAX / divide_up(shape->threads, WARP_THREADS))
+        return fail(diagnostic, PTXL_ERROR_DECLINED, "the interp engine cannot run more than %d warps", INT32_MAX);
+    return PTXL_OK;
+}
+
+/* Short code goes with each launch as a kernel parameter, which puts it in a constant bank of the launch's own. */
+static uint32_t choose_interpreter(const struct bytecode *bytecode)
+{
+    const struct interpreter_info *planned = &interpreters[bytecode->plan.interpreter];
+    enum fetch fetch = bytecode->code_bytes < CODE_CONSTANT_BYTES ? FETCH_CONSTANT : FETCH_STREAM;
+    /* TUNING */
+    if (getenv("TUNE_FETCH"))
+        fetch = (enum fetch)atoi(getenv("TUNE_FETCH"));
+    for (uint32_t i = 0; i < INTERPRETER_COUNT; i++)
+        if (interpreters[i].fetch == fetch && interpreters[i].tier == planned->tier)
+            return i;
+    return bytecode->plan.interpreter;
+}
+
+static ptxl_status load_code(struct device_state *state, struct loaded_code *code, struct diagnostic *diagnostic)
+{
+    struct bytecode *bytecode = &code->bytecode;
+    uint32_t interpreter = choose_interpreter(bytecode);
+    bool travels = interpreters[interpreter].fetch == FETCH_CONSTANT;
+    ptxl_status status = device_load_interpreter(state, interpreter, &code->function, diagnostic);
+    if (!status && (bytecode->flags & STEP_IS_FAULTS))
+        status = device_fault_address(state, &code->fault_address, diagnostic);
+    if (!status && (!travels || bytecode->size > bytecode->tables_offset))
+        status = gpu_upload(state->gpu, bytecode->bytes, bytecode->size, &code->address, diagnostic);
+    uint8_t *kept = !status && travels ? calloc(CODE_CONSTANT_BYTES, 1) : NULL;
+    if (kept)
+        memcpy(kept, bytecode->bytes, bytecode->code_bytes);
+    free(bytecode->bytes);
+    bytecode->bytes = kept;
+    return !status && travels && !kept ? fail_memory(diagnostic) : status;
+}
+
+static void free_version(const struct program *program, struct version *version)
+{
+    if (version->code.address)
+        program->state->gpu->driver->free(version->code.address);
+    free(version->code.bytecode.bytes);
+    free(version);
+}
+
+static ptxl_status add_version(struct program *program, struct shape shape, struct diagnostic *diagnostic)
+{
+    struct device_state *state = program->state;
+    struct version *version = calloc(1, sizeof *version);
+    if (!version)
+        return fail_memory(diagnostic);
+    version->shape_class = shape_class(state->gpu, shape);
+    version->code.parameter_bytes = program->kernel.module->functions.items[program->kernel.function].parameter_bytes;
+    ptxl_status status = lower_kernel(&program->kernel, state->gpu, state->sm, shape, NULL, &version->code.bytecode, diagnostic);
+    if (!status)
+        status = load_code(state, &version->code, diagnostic);
+    if (status) {
+        free_version(program, version);
+        return status;
+    }
+    version->next = program->versions;
+    program->versions = version;
+    return PTXL_OK;
+}
+
+static ptxl_status find_code(struct program *program, struct shape shape, const struct loaded_code **code,
+                             struct diagnostic *diagnostic)
+{
+    const struct gpu *gpu = program->state->gpu;
+    pthread_mutex_lock(&program->lock);
+    const struct version *version = program->versions;
+    while (version && (version->shape_class != shape_class(gpu, shape) ||
+                       (version->code.bytecode.plan.keeps_blocks &&
+                        !plan_geometry(gpu, shape, version->code.bytecode.plan).blocks_per_multiprocessor)))
+        version = version->next;
+    ptxl_status status = version ? PTXL_OK : add_version(program, shape, diagnostic);
+    if (!status)
+        *code = version ? &version->code : &program->versions->code;
+    pthread_mutex_unlock(&program->lock);
+    return status;
+}
+
+static void release_program(void *opaque)
+{
+    struct program *program = opaque;
+    while (program->versions) {
+        struct version *version = program->versions;
+        program->versions = version->next;
+        free_version(program, version);
+    }
+    pthread_mutex_destroy(&program->lock);
+    free(program);
+}
+
+static ptxl_status prepare_program(void *opened, const struct engine_kernel *kernel, const struct engine_launch *launch,
+                                   void **prepared, struct diagnostic *diagnostic)
+{
+    struct device_state *state = opened;
+    if (!state->sm)
+        return fail(diagnostic, PTXL_ERROR_DECLINED, "this build has no interpreter for sm_%u", state->gpu->sm);
+    struct program *program = calloc(1, sizeof *program);
+    if (!program)
+        return fail_memory(diagnostic);
+    program->state = state;
+    program->kernel = *kernel;
+    pthread_mutex_init(&program->lock, NULL);
+    struct shape shape;
+    ptxl_status status = measure_shape(program, launch, &shape, diagnostic);
+    if (!status)
+        status = add_version(program, shape, diagnostic);
+    if (status)
+        release_program(program);
+    else
+        *prepared = program;
+    return status;
+}
+
+static ptxl_status launch_program(void *opaque, const struct engine_launch *launch, struct diagnostic *diagnostic)
+{
+    struct program *program = opaque;
+    const struct loaded_code *code = NULL;
+    struct shape shape;
+    ptxl_status status = measure_shape(program, launch, &shape, diagnostic);
+    if (!status)
+        status = find_code(program, shape, &code, diagnostic);
+    return status ? status : launch_code(program->state->gpu, code, shape, launch, diagnostic);
+}
+
+const struct engine interp_engine = {prepare_program, launch_program, release_program, device_close};

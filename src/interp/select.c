@@ -1,0 +1,427 @@
+/* Walks a function's blocks in the order that they will run, turning guards and branches into steps. */
+#include "base/numbers.h"
+#include "interp/canonical.h"
+#include "interp/selector.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A branch and the join after it cost about two dispatches, so this many guarded instructions cost no more. */
+enum { MAX_PREDICATED = 2 };
+
+static int compare_step_name(const void *name, const void *step)
+{
+    return strcmp(name, step_names + step_infos[*(const uint16_t *)step].name);
+}
+
+unsigned step_for_opcode(const struct ir_opcode *opcode)
+{
+    struct ir_opcode canonical;
+    bool has_step = (opcode->properties & IR_VALUE) || opcode->op == IR_OP_ATOM || opcode->op == IR_OP_RED;
+    if (!has_step || (opcode->properties & IR_NATIVE_ONLY) || !canonical_opcode(opcode, &canonical))
+        return STEP_COUNT;
+    const uint16_t *found = bsearch(canonical.spelling, steps_by_name, STEP_COUNT, sizeof *found, compare_step_name);
+    return found ? *found : STEP_COUNT;
+}
+
+/* ---- Blocks and labels. The first labels are the flow graph's blocks. ---- */
+
+static uint32_t current_block(const struct selector *selector)
+{
+    return selector->routine->blocks.count - 1;
+}
+
+static void add_jump(struct selector *selector, uint32_t label)
+{
+    require_memory(selector, ARRAY_PUSH(&selector->routine->jumps, (struct jump){current_block(selector), label}));
+}
+
+static uint32_t new_label(struct selector *selector)
+{
+    require_memory(selector, ARRAY_PUSH(&selector->routine->label_blocks, 0));
+    return selector->routine->label_blocks.count - 1;
+}
+
+static void begin_block(struct selector *selector, uint32_t label)
+{
+    struct routine *routine = selector->routine;
+    if (selector->falls_through)
+        add_jump(selector, label);
+    selector->falls_through = true;
+    selector->block_start = routine->operations.count;
+    routine->label_blocks.items[label] = routine->blocks.count;
+    require_memory(selector, ARRAY_PUSH(&routine->blocks, (struct block){.first_operation = routine->operations.count,
+                                                                         .first_operand = routine->operands.count,
+                                                                         .depth = selector->depth}));
+}
+
+static void emit_branch(struct selector *selector, value condition, bool negated, uint32_t label)
+{
+    EMIT(selector, STEP_BRANCH, condition, literal(2 * label + negated));
+    add_jump(selector, label);
+}
+
+static value guard_of(const struct selector *selector, const struct ir_instruction *instruction)
+{
+    return selector->first_words[instruction->guard];
+}
+
+/* ---- Instructions ---- */
+
+static bool begin_instruction(struct selector *selector, uint32_t index)
+{
+    const struct ir_instruction *instruction = &selector->function->instructions.items[index];
+    const struct ir_opcode *opcode = &selector->module->opcodes.items[instruction->opcode];
+    uint16_t *step = &selector->selection->steps[instruction->opcode];
+    selector->instruction = instruction;
+    selector->opcode = opcode;
+    selector->operands = ir_operands(selector->function, instruction);
+    if (!*step) {
+        if (opcode->properties & IR_NATIVE_ONLY)
+            decline(selector, "%s", opcode->spelling);
+        else if (opcode->minimum_sm > selector->selection->sm)
+            decline(selector, "%s on this GPU", opcode->spelling);
+        else
+            *step = (uint16_t)(step_for_opcode(opcode) + 1);
+    }
+    selector->step = *step - 1U;
+    return !selector->status;
+}
+
+static void select_other(struct selector *selector)
+{
+    switch (selector->opcode->op) {
+    case IR_OP_MOV:
+        select_move(selector);
+        break;
+    case IR_OP_CVTA:
+        select_cvta(selector);
+        break;
+    case IR_OP_ISSPACEP:
+        select_isspacep(selector);
+        break;
+    case IR_OP_CREATEPOLICY: /* Opaque, and only ever a hint. */
+        write_operand(selector, selector->operands[0], (struct pair){literal(0), literal(0)});
+        break;
+    case IR_OP_ACTIVEMASK:
+        EMIT(selector, STEP_ACTIVE_MASK, result_word(selector, selector->operands[0], 0));
+        break;
+    case IR_OP_CALL:
+        select_call(selector);
+        break;
+    case IR_OP_RET:
+        select_return(selector);
+        selector->falls_through = false;
+        break;
+    case IR_OP_EXIT:
+    case IR_OP_TRAP:
+        EMIT(selector, selector->opcode->op == IR_OP_EXIT ? STEP_EXIT : STEP_TRAP, literal(selector->instruction->line));
+        selector->falls_through = false;
+        break;
+    case IR_OP_NANOSLEEP:
+        EMIT(selector, STEP_SLEEP, read_operand(selector, selector->operands[0]).low);
+        break;
+    case IR_OP_PMEVENT:
+        break;
+    case IR_OP_BRKPT:
+        EMIT(selector, STEP_TRAP, literal(selector->instruction->line));
+        break;
+    default:
+        decline(selector, "%s", selector->opcode->spelling);
+    }
+}
+
+static void select_body(struct selector *selector)
+{
+    uint32_t properties = selector->opcode->properties;
+    if (properties & IR_VALUE)
+        select_value(selector);
+    else if (properties & IR_MEMORY)
+        select_memory(selector);
+    else if (properties & IR_COLLECTIVE)
+        select_collective(selector);
+    else
+        select_other(selector);
+}
+
+static void select_unguarded(struct selector *selector)
+{
+    select_body(selector);
+    if (!selector->staging)
+        return;
+    for (unsigned i = 0; i < selector->staged_count; i++)
+        emit_copy(selector, selector->staged[i].to, selector->staged[i].from);
+    selector->staging = false;
+    selector->staged_count = 0;
+}
+
+/* Whether every thread may as well run it, and then keep or drop its results. */
+static bool is_harmless(const struct ir_opcode *opcode)
+{
+    return opcode->op == IR_OP_MOV || (opcode->properties & (IR_VALUE | IR_WRITES_CARRY)) == IR_VALUE;
+}
+
+static void select_predicated(struct selector *selector, value guard, bool negated)
+{
+    selector->staging = true;
+    select_body(selector);
+    for (unsigned i = 0; i < selector->staged_count; i++) {
+        value to = selector->staged[i].to, from = selector->staged[i].from;
+        EMIT(selector, STEP_SELP_B32, to, negated ? to : from, negated ? from : to, guard);
+    }
+    selector->staging = false;
+    selector->staged_count = 0;
+}
+
+/* A copy, in case the instructions under the guard write it. */
+static value copy_guard(struct selector *selector, const struct ir_instruction *instruction)
+{
+    value guard = temporary(selector);
+    emit_copy(selector, guard, guard_of(selector, instruction));
+    return guard;
+}
+
+/* Threads whose guard fails branch to the label returned, which the caller binds. */
+static uint32_t begin_skip(struct selector *selector)
+{
+    uint32_t skip = new_label(selector), body = new_label(selector);
+    emit_branch(selector, guard_of(selector, selector->instruction), !selector->instruction->guard_negated, skip);
+    begin_block(selector, body);
+    return skip;
+}
+
+static void select_instruction(struct selector *selector, uint32_t index)
+{
+    if (!begin_instruction(selector, index))
+        return;
+    const struct ir_instruction *instruction = selector->instruction;
+    if (instruction->guard == IR_NO_INDEX) {
+        select_unguarded(selector);
+    } else if (is_harmless(selector->opcode)) {
+        select_predicated(selector, copy_guard(selector, instruction), instruction->guard_negated);
+    } else {
+        uint32_t skip = begin_skip(selector);
+        select_unguarded(selector);
+        begin_block(selector, skip);
+    }
+}
+
+/* ---- The ends of blocks ---- */
+
+static const uint32_t *successors_of(const struct selector *selector, uint32_t block)
+{
+    return selector->flow.successors + selector->flow.blocks[block].first_successor;
+}
+
+static enum ir_op last_op(const struct selector *selector, const struct ir_block *block)
+{
+    return selector->module->opcodes.items[selector->function->instructions.items[block->end - 1].opcode].op;
+}
+
+/* Before going back to a loop's start: if the loop may be waiting for another thread, lets parked threads run. */
+static void yield_if_polling(struct selector *selector, uint32_t block)
+{
+    const struct routine *routine = selector->routine;
+    for (uint32_t i = 0; i < selector->flow.blocks[block].successor_count && !selector->status; i++) {
+        uint32_t target = successors_of(selector, block)[i];
+        if (target <= block &&
+            selector->last_poll > routine->blocks.items[routine->label_blocks.items[target]].first_operation) {
+            emit(selector, STEP_YIELD, NULL);
+            return;
+        }
+    }
+}
+
+static void continue_at(struct selector *selector, uint32_t block, uint32_t target)
+{
+    if (target == block + 1)
+        return;
+    EMIT(selector, STEP_JUMP, literal(2 * target));
+    add_jump(selector, target);
+    selector->falls_through = false;
+}
+
+static void select_jump_table(struct selector *selector, uint32_t block)
+{
+    struct routine *routine = selector->routine;
+    bool is_guarded = selector->instruction->guard != IR_NO_INDEX;
+    uint32_t count = selector->flow.blocks[block].successor_count - is_guarded;
+    uint32_t skip = is_guarded ? begin_skip(selector) : 0;
+    EMIT(selector, STEP_JUMP_TABLE, read_operand(selector, selector->operands[0]).low,
+         literal(routine->table_offset + sizeof(uint32_t) * routine->table_labels.count), literal(count - 1));
+    for (uint32_t i = 0; i < count; i++) {
+        require_memory(selector, ARRAY_PUSH(&routine->table_labels, successors_of(selector, block)[i]));
+        add_jump(selector, successors_of(selector, block)[i]);
+    }
+    selector->falls_through = false;
+    if (is_guarded) {
+        begin_block(selector, skip);
+        continue_at(selector, block, successors_of(selector, block)[count]);
+    }
+}
+
+/* Whether the next block is a short one that only this branch reaches, on the way to the branch's other target. */
+static bool can_predicate(const struct selector *selector, uint32_t block, uint32_t other)
+{
+    const struct ir_block *next = &selector->flow.blocks[block + 1];
+    uint32_t end = next->end - (last_op(selector, next) == IR_OP_BRA);
+    if (other != block + 2 || next->predecessor_count != 1 || next->successor_count != 1 ||
+        *successors_of(selector, block + 1) != other || end - next->first > MAX_PREDICATED)
+        return false;
+    for (uint32_t i = next->first; i < end; i++) {
+        const struct ir_instruction *instruction = &selector->function->instructions.items[i];
+        if (instruction->guard != IR_NO_INDEX || !is_harmless(&selector->module->opcodes.items[instruction->opcode]))
+            return false;
+    }
+    return true;
+}
+
+static void predicate_next_block(struct selector *selector, uint32_t block, bool negated)
+{
+    const struct ir_block *next = &selector->flow.blocks[block + 1];
+    value guard = copy_guard(selector, selector->instruction);
+    for (uint32_t i = next->first; i < next->end - (last_op(selector, next) == IR_OP_BRA); i++)
+        if (begin_instruction(selector, i))
+            select_predicated(selector, guard, negated);
+    selector->flow.blocks[block + 2].predecessor_count--;
+}
+
+/* True if it took in the next block too. */
+static bool select_conditional(struct selector *selector, uint32_t block)
+{
+    uint32_t taken = successors_of(selector, block)[0], other = successors_of(selector, block)[1];
+    bool negated = selector->instruction->guard_negated;
+    if (taken == block + 1) {
+        taken = other;
+        other = block + 1;
+        negated = !negated;
+    }
+    if (other == block + 1 && can_predicate(selector, block, taken)) {
+        predicate_next_block(selector, block, !negated);
+        return true;
+    }
+    emit_branch(selector, guard_of(selector, selector->instruction), negated, taken);
+    begin_block(selector, new_label(selector));
+    continue_at(selector, block, other);
+    return false;
+}
+
+/* Returns the next block to select. */
+static uint32_t select_block(struct selector *selector, uint32_t index)
+{
+    const struct ir_block *block = &selector->flow.blocks[index];
+    enum ir_op last = last_op(selector, block);
+    bool branches = last == IR_OP_BRA || last == IR_OP_BRX;
+    bool continues = selector->falls_through && block->predecessor_count == 1 && block->depth == selector->depth;
+    selector->depth = block->depth;
+    if (!continues || !index)
+        begin_block(selector, index);
+    for (uint32_t i = block->first; i < block->end - branches && !selector->status; i++)
+        select_instruction(selector, i);
+    if (selector->status || (branches && !begin_instruction(selector, block->end - 1)))
+        return index + 1;
+    yield_if_polling(selector, index);
+    if (last == IR_OP_BRX)
+        select_jump_table(selector, index);
+    else if (block->successor_count == 2)
+        return index + 1 + select_conditional(selector, index);
+    else if (block->successor_count == 1)
+        continue_at(selector, index, *successors_of(selector, index));
+    return index + 1;
+}
+
+/* ---- Functions ---- */
+
+static void count_write(const struct selector *selector, struct ir_operand operand, uint8_t *writes)
+{
+    for (unsigned i = 0; i < (operand.kind == IR_OPERAND_LIST ? operand.count : 1U); i++) {
+        struct ir_operand element = ir_element(selector->function, operand, i);
+        if (element.kind == IR_OPERAND_REGISTER)
+            writes[element.index] += writes[element.index] < 2;
+    }
+}
+
+static bool find_single_writes(struct selector *selector)
+{
+    const struct ir_function *function = selector->function;
+    uint8_t *writes = calloc(function->register_types.count + (size_t)1, 1);
+    if (!writes)
+        return false;
+    for (uint32_t i = 0; i < function->parameters.count; i++)
+        count_write(selector, function->parameters.items[i], writes);
+    for (uint32_t i = 0; i < function->instructions.count; i++) {
+        const struct ir_instruction *instruction = &function->instructions.items[i];
+        const struct ir_opcode *opcode = &selector->module->opcodes.items[instruction->opcode];
+        if (opcode->op == IR_OP_CALL)
+            count_write(selector, ir_operands(function, instruction)[IR_CALL_RESULTS], writes);
+        for (unsigned k = 0; k < opcode->rule_count && opcode->rules[k].role == IR_ROLE_DESTINATION; k++)
+            count_write(selector, ir_operands(function, instruction)[k], writes);
+    }
+    for (uint32_t i = 0; i < function->register_types.count; i++)
+        for (uint32_t word = selector->first_words[i]; writes[i] == 1 && word < selector->first_words[i + 1]; word++)
+            selector->routine->words[word].flags = WORD_WRITTEN_ONCE;
+    free(writes);
+    return true;
+}
+
+static bool prepare_words(struct selector *selector)
+{
+    const struct ir_function *function = selector->function;
+    struct routine *routine = selector->routine;
+    uint32_t words = TEMPORARIES, registers = function->register_types.count;
+    selector->first_words = malloc((registers + (size_t)1) * sizeof *selector->first_words);
+    if (!selector->first_words)
+        return false;
+    for (uint32_t i = 0; i < registers; i++) {
+        selector->first_words[i] = words;
+        words += ir_types[function->register_types.items[i]].bits == 64 ? 2 : 1;
+    }
+    selector->first_words[registers] = words;
+    routine->word_count = words + place_variables(selector, words);
+    routine->words = calloc(routine->word_count, sizeof *routine->words);
+    return routine->words && (selector->flow.count == 1 || find_single_writes(selector));
+}
+
+/* Untouched memory is free, so ample room at the start beats growing. */
+static bool prepare_arrays(struct selector *selector)
+{
+    struct routine *routine = selector->routine;
+    size_t instructions = selector->function->instructions.count;
+    if (!ARRAY_RESERVE(&routine->operations, 2 * instructions) || !ARRAY_RESERVE(&routine->operands, 6 * instructions) ||
+        !ARRAY_RESERVE(&routine->label_blocks, selector->flow.count))
+        return false;
+    routine->label_blocks.count = selector->flow.count;
+    memset(routine->label_blocks.items, 0, selector->flow.count * sizeof *routine->label_blocks.items);
+    return true;
+}
+
+static void select_blocks(struct selector *selector)
+{
+    begin_block(selector, new_label(selector));
+    select_entry(selector);
+    for (uint32_t block = 0; block < selector->flow.count && !selector->status;)
+        block = select_block(selector, block);
+    selector->falls_through = false;
+    selector->depth = 0;
+    begin_block(selector, new_label(selector));
+}
+
+ptxl_status select_function(struct selection *selection, uint32_t index, struct routine *routine)
+{
+    const struct ir_module *module = selection->kernel->module;
+    const struct ir_function *function = &module->functions.items[index];
+    if (function->native_only)
+        return fail_at(selection->diagnostic, PTXL_ERROR_DECLINED, function->native_only_line, 0,
+                       "the interp engine cannot run %s", function->native_only);
+    struct selector selector = {.selection = selection, .module = module, .function = function, .routine = routine};
+    routine->table_offset = selection->table_bytes;
+    selector.status = ir_flow_build(module, function, &selector.flow, selection->diagnostic);
+    if (!selector.status)
+        require_memory(&selector, prepare_words(&selector) && prepare_arrays(&selector));
+    if (!selector.status)
+        select_blocks(&selector);
+    selection->table_bytes += routine->table_labels.count * (uint32_t)sizeof(uint32_t);
+    ir_flow_release(&selector.flow);
+    free(selector.first_words);
+    return selector.status;
+}

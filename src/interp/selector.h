@@ -1,0 +1,124 @@
+/* Instruction selection: IR to operations on words. Private to the select*.c files. */
+#ifndef PTXLAB_INTERP_SELECTOR_H
+#define PTXLAB_INTERP_SELECTOR_H
+
+#include "interp/select.h"
+#include "ir/flow.h"
+
+/* A word's index, or a 32-bit literal with LITERAL set. */
+typedef uint64_t value;
+#define LITERAL ((value)1 << 32)
+
+static inline value literal(uint64_t bits)
+{
+    return LITERAL | (uint32_t)bits;
+}
+
+struct pair {
+    value low;
+    value high;
+};
+
+enum word_flag {
+    WORD_COPY = 1 << 0,         /* Last written as a copy of `copy_of`, */
+    WORD_LITERAL = 1 << 1,      /* which is a literal, */
+    WORD_LASTING = 1 << 2,      /* and can stand for it in every later block. */
+    WORD_WRITTEN_ONCE = 1 << 3, /* By one instruction of the function. */
+};
+
+enum {
+    TEMPORARIES = 256, /* Reused in turn. No instruction keeps nearly so many at once. */
+    MAX_STAGED = 16,
+};
+
+struct selector {
+    struct selection *selection;
+    const struct ir_module *module;
+    const struct ir_function *function;
+    struct routine *routine;
+    struct ir_flow flow;
+    uint32_t *first_words; /* By register. */
+    uint32_t temporaries_taken;
+    uint32_t block_start; /* The current block's first operation. */
+    uint32_t depth;
+    bool falls_through;
+    uint32_t last_poll; /* The last operation, plus one, by which a thread might be watching another. */
+    ptxl_status status; /* The first failure. Selection goes on harmlessly to the block's end. */
+
+    const struct ir_instruction *instruction;
+    const struct ir_opcode *opcode;
+    const struct ir_operand *operands;
+    unsigned step; /* That of its canonical variant, if it has one. */
+
+    /* While staging, results go to temporaries, and reach their registers once the whole instruction is done. */
+    bool staging;
+    unsigned staged_count;
+    struct {
+        uint32_t from, to;
+    } staged[MAX_STAGED];
+};
+
+/* ---- select_operands.c ---- */
+
+void decline(struct selector *selector, const char *format, ...) __attribute__((format(printf, 2, 3), cold));
+void require_memory(struct selector *selector, bool obtained);
+
+/* The literal or earlier word that `source` is known to equal, else itself. */
+value resolve(const struct selector *selector, value source);
+uint32_t temporary(struct selector *selector);
+/* `operands` holds the step's results, then its sources, a word each. */
+void emit(struct selector *selector, unsigned step, const value *operands);
+#define EMIT(selector, step, ...) emit(selector, step, (const value[]){__VA_ARGS__})
+void emit_copy(struct selector *selector, value to, value from);
+/* These put their result in temporaries. */
+value compute(struct selector *selector, unsigned step, value a, value b);
+struct pair compute_pair(struct selector *selector, unsigned step, const value *sources);
+#define COMPUTE_PAIR(selector, step, ...) compute_pair(selector, step, (const value[]){__VA_ARGS__})
+struct pair add_offset(struct selector *selector, struct pair base, int64_t offset);
+
+/* The high word of anything narrower than 64 bits is zero. */
+struct pair read_operand(struct selector *selector, struct ir_operand operand);
+value read_predicate(struct selector *selector, struct ir_operand operand);
+unsigned register_bits(const struct selector *selector, struct ir_operand operand);
+/* Where to put one word of a destination. */
+value result_word(struct selector *selector, struct ir_operand operand, unsigned half);
+void write_operand(struct selector *selector, struct ir_operand operand, struct pair source);
+/* Fills the high word, if the register has one, of a destination whose low word is `low`. */
+void extend_result(struct selector *selector, struct ir_operand operand, value low, enum ir_type type);
+/* A field of `source`, extended as `type` says. */
+void emit_field(struct selector *selector, value to, value source, unsigned position, enum ir_type type);
+/* Packs elements of `bits` each into words. */
+void pack_elements(struct selector *selector, struct ir_operand list, unsigned count, unsigned bits, value *words);
+
+/* ---- select_spaces.c ---- */
+
+/* Gives a place to each local and .param variable of the function. Returns the words that it took, from `first` on. */
+uint32_t place_variables(struct selector *selector, uint32_t first);
+/* Whether the variable is a call's argument or result, which lives in words like a register. */
+bool is_call_variable(const struct selector *selector, struct ir_operand operand);
+uint32_t call_variable_word(const struct selector *selector, struct ir_operand operand);
+uint64_t parameter_bytes(const struct selector *selector, const struct ir_function *owner, struct ir_operand parameter);
+/* Advances *end past a parameter of a call, results first, and returns where it stands in the callee's frame. */
+uint32_t place_parameter(uint32_t *end, uint64_t bytes);
+/* A variable's address within its own space. */
+struct pair variable_address(struct selector *selector, uint32_t variable, int64_t offset);
+struct pair frame_address(struct selector *selector, uint32_t offset);
+/* An address that a load or store step can use. */
+struct pair access_address(struct selector *selector, enum ir_space space, struct ir_operand address);
+void select_cvta(struct selector *selector);
+void select_isspacep(struct selector *selector);
+
+/* ---- The other families ---- */
+
+void select_value(struct selector *selector);
+void select_move(struct selector *selector);
+void select_memory(struct selector *selector);
+void select_collective(struct selector *selector);
+void select_call(struct selector *selector);
+void select_entry(struct selector *selector);
+void select_return(struct selector *selector);
+/* Of 1, 2, 4, 8 or 16 bytes, zero-extended to a word. */
+void emit_load(struct selector *selector, const value *words, struct pair address, unsigned bytes, bool is_volatile);
+void emit_store(struct selector *selector, struct pair address, const value *words, unsigned bytes, bool is_volatile);
+
+#endif
