@@ -64,7 +64,7 @@ static ptxl_status find_function(struct device_state *state, uint32_t interprete
     return driver_check(driver, result, "preparing the interpreter", diagnostic);
 }
 
-ptxl_status device_load_interpreter(struct device_state *state, uint32_t interpreter, cuda_function *function,
+ptxl_status interp_load_interpreter(struct device_state *state, uint32_t interpreter, cuda_function *function,
                                     struct diagnostic *diagnostic)
 {
     pthread_mutex_lock(&state->lock);
@@ -76,7 +76,7 @@ ptxl_status device_load_interpreter(struct device_state *state, uint32_t interpr
     return status;
 }
 
-ptxl_status device_fault_address(struct device_state *state, uint64_t *address, struct diagnostic *diagnostic)
+ptxl_status interp_fault_address(struct device_state *state, uint64_t *address, struct diagnostic *diagnostic)
 {
     const struct driver *driver = state->gpu->driver;
     cuda_result result = 0;
@@ -117,7 +117,7 @@ bool interp_explain_fault(void *opened, struct diagnostic *diagnostic)
     return true;
 }
 
-void device_close(void *opened)
+void interp_close(void *opened)
 {
     struct device_state *state = opened;
     for (unsigned i = 0; i < INTERPRETER_COUNT; i++)

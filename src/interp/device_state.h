@@ -19,10 +19,10 @@ struct device_state {
 };
 
 /* Both do their work on first use only. */
-ptxl_status device_load_interpreter(struct device_state *state, uint32_t interpreter, cuda_function *function,
+ptxl_status interp_load_interpreter(struct device_state *state, uint32_t interpreter, cuda_function *function,
                                     struct diagnostic *diagnostic);
-ptxl_status device_fault_address(struct device_state *state, uint64_t *address, struct diagnostic *diagnostic);
+ptxl_status interp_fault_address(struct device_state *state, uint64_t *address, struct diagnostic *diagnostic);
 
-void device_close(void *state);
+void interp_close(void *state);
 
 #endif

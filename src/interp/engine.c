@@ -50,9 +50,9 @@ static ptxl_status load_code(struct device_state *state, struct loaded_code *cod
     struct bytecode *bytecode = &code->bytecode;
     uint32_t interpreter = choose_interpreter(bytecode);
     bool travels = interpreters[interpreter].fetch == FETCH_CONSTANT;
-    ptxl_status status = device_load_interpreter(state, interpreter, &code->function, diagnostic);
+    ptxl_status status = interp_load_interpreter(state, interpreter, &code->function, diagnostic);
     if (!status && (bytecode->flags & STEP_IS_FAULTS))
-        status = device_fault_address(state, &code->fault_address, diagnostic);
+        status = interp_fault_address(state, &code->fault_address, diagnostic);
     if (!status && (!travels || bytecode->size > bytecode->tables_offset))
         status = gpu_upload(state->gpu, bytecode->bytes, bytecode->size, &code->address, diagnostic);
     uint8_t *kept = !status && travels ? calloc(CODE_CONSTANT_BYTES, 1) : NULL;
@@ -154,4 +154,4 @@ static ptxl_status launch_program(void *opaque, const struct engine_launch *laun
     return status ? status : launch_code(program->state->gpu, code, shape, launch, diagnostic);
 }
 
-const struct engine interp_engine = {prepare_program, launch_program, release_program, device_close};
+const struct engine interp_engine = {prepare_program, launch_program, release_program, interp_close};

@@ -8,13 +8,13 @@
 
 enum { MAX_CODE_REGISTERS = 64 };
 
-/* Temporaries are w, l, p or h and a number, as the operand types are, and start afresh in each handler. */
+/* Temporaries are w, l, p, h or b and a number, as the operand types are, and start afresh in each handler. */
 struct temporaries {
-    unsigned used[4];
-    unsigned most[4];
+    unsigned used[5];
+    unsigned most[5];
 };
 
-static const char temporary_types[] = "wlph";
+static const char temporary_types[] = "wlphb";
 
 struct writer {
     struct catalog *catalog;
@@ -154,6 +154,8 @@ static void convert(struct writer *writer, char type, const char *name, unsigned
         text_format(writer->out, to_words ? "selp.b32 w%2$u, 1, 0, %1$s;\n" : "setp.ne.u32 %s, w%u, 0;\n", name, low);
     else if (type == 'h')
         text_format(writer->out, to_words ? "cvt.u32.u16 w%2$u, %1$s;\n" : "cvt.u16.u32 %s, w%u;\n", name, low);
+    else if (type == 'b')
+        text_format(writer->out, to_words ? "cvt.u32.u8 w%2$u, %1$s;\n" : "cvt.u8.u32 %s, w%u;\n", name, low);
 }
 
 /* Before a step: names its operands and fills its sources. After it: takes its results apart. */
@@ -301,8 +303,9 @@ void bind_handlers(struct catalog *catalog, enum tier tier, unsigned sm)
     templates_bind(&catalog->templates, "handlers", "%s", out.bytes);
     templates_bind(&catalog->templates, "handler_labels", "%s", labels.bytes);
     templates_bind(&catalog->templates, "temporaries",
-                   ".reg .b32 w<%u>, carry_scratch;\n.reg .b64 l<%u>, code_at;\n.reg .pred p<%u>, joins;\n.reg .b16 h<%u>;",
-                   temporaries.most[0], temporaries.most[1], temporaries.most[2], temporaries.most[3]);
+                   ".reg .b32 w<%u>, carry_scratch;\n.reg .b64 l<%u>, code_at;\n.reg .pred p<%u>, joins;\n"
+                   ".reg .b16 h<%u>;\n.reg .b8 b<%u>;",
+                   temporaries.most[0], temporaries.most[1], temporaries.most[2], temporaries.most[3], temporaries.most[4]);
     bind_preload(catalog);
     text_release(&out);
     text_release(&labels);

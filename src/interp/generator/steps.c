@@ -65,7 +65,7 @@ static char type_letter(struct ir_operand_rule rule)
         return rule.type == IR_PRED ? 'p' : 'l';
     /* cvt extends a narrow integer to fill a wider register. */
     bool extends = (rule.flags & IR_RULE_WIDER) && type->type_class != IR_CLASS_FLOAT;
-    return type->bits == 32 || extends ? 'w' : 'h';
+    return type->bits == 32 || extends ? 'w' : type->bits == 16 ? 'h' : 'b';
 }
 
 static bool is_commutative(const struct ir_opcode *opcode)
