@@ -9,7 +9,3 @@ target_link_libraries(ptxlab_bench PRIVATE ptxlab_suite ptxlab_runtime ptxlab_da
 
 add_executable(ptxlab-demo demo/demo.c demo/scene.c)
 target_link_libraries(ptxlab-demo PRIVATE ptxlab_suite ptxlab_runtime ptxlab_data ptxlab_terminal png)
-
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/src/interp/CMakeLists.txt)
-  target_compile_definitions(ptxlab_bench PRIVATE WITHOUT_INTERP)
-endif()

@@ -16,10 +16,6 @@
 
 enum { GROWTH_FACTOR = 10, MEMORY_TEST_BYTES = 50 * 1000 * 1000 };
 
-#ifdef WITHOUT_INTERP
-#define interp_lower_offline(...) fail(diagnostic, PTXL_ERROR_DECLINED, "this build has no interp engine")
-#endif
-
 struct lowering {
     double seconds;
     double statements;
