@@ -153,8 +153,6 @@ static enum exit_status report_failed_launch(const struct run *run, ptxl_error *
 static enum exit_status launch(struct run *run)
 {
     progress_begin("running", ptxl_kernel_display_name(run->kernel));
-    if (run->options->engine == PTXL_ENGINE_AUTO && run->engine == PTXL_ENGINE_INTERP)
-        progress_advise("engines change only between launches; for one this long, --engine native may finish sooner");
     enum exit_status status = EXIT_DONE;
     for (uint32_t done = 0; done < run->options->repeat && !status; done++) {
         ptxl_error *error;
@@ -164,7 +162,6 @@ static enum exit_status launch(struct run *run)
             ptxl_synchronize(run->context, NULL, &error))
             return report_failed_launch(run, error);
         status = timings_add_launch(&run->timings, run->engine, clock_seconds() - start);
-        progress_advise(NULL);
     }
     progress_end();
     return status;

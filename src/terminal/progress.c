@@ -14,15 +14,12 @@
 
 enum { TICK_MICROSECONDS = 100000, MAX_COLUMNS = 160 };
 static const double show_after_seconds = 0.5;
-static const double advise_after_seconds = 10;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     const char *verb; /* NULL when idle. */
     const char *object;
-    const char *advice;
     double start;
-    double step_start;
     uint64_t step;
     uint64_t steps;
     bool drawn;
@@ -52,18 +49,11 @@ static void draw(double seconds)
 static void *tick(void *unused)
 {
     (void)unused;
-    const char *terminal = getenv("TERM");
-    bool can_draw = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
     for (;;) {
         usleep(TICK_MICROSECONDS);
         pthread_mutex_lock(&lock);
         double now = clock_seconds();
-        if (work.advice && now - work.step_start > advise_after_seconds) {
-            wipe();
-            fprintf(stderr, "ptxlab: note: %s\n", work.advice);
-            work.advice = NULL;
-        }
-        if (can_draw && work.verb && now - work.start > show_after_seconds)
+        if (work.verb && now - work.start > show_after_seconds)
             draw(now - work.start);
         pthread_mutex_unlock(&lock);
     }
@@ -73,6 +63,9 @@ static void *tick(void *unused)
 /* The work goes on unseen if there is no thread to be had. */
 static void start_ticking(void)
 {
+    const char *terminal = getenv("TERM");
+    if (!isatty(STDERR_FILENO) || (terminal && strcmp(terminal, "dumb") == 0))
+        return;
     pthread_t thread;
     if (pthread_create(&thread, NULL, tick, NULL) == 0)
         pthread_detach(thread);
@@ -83,8 +76,7 @@ static void set_work(const char *verb, const char *object)
     progress_hide();
     work.verb = verb;
     work.object = object;
-    work.advice = NULL;
-    work.start = work.step_start = clock_seconds();
+    work.start = clock_seconds();
     work.steps = 0;
     progress_reveal();
 }
@@ -106,14 +98,6 @@ void progress_step(uint64_t step, uint64_t steps)
     pthread_mutex_lock(&lock);
     work.step = step;
     work.steps = steps;
-    work.step_start = clock_seconds();
-    pthread_mutex_unlock(&lock);
-}
-
-void progress_advise(const char *advice)
-{
-    pthread_mutex_lock(&lock);
-    work.advice = advice;
     pthread_mutex_unlock(&lock);
 }
 

@@ -9,8 +9,6 @@
 void progress_begin(const char *verb, const char *object);
 /* Adds "(step of steps)" to the line. Cheap enough to call for each launch. */
 void progress_step(uint64_t step, uint64_t steps);
-/* Advice that is printed once if this work goes on for many seconds, even with no terminal. */
-void progress_advise(const char *advice);
 /* Wipes the line. */
 void progress_end(void);
 
