@@ -97,6 +97,17 @@ static struct cuda_attempt *try_compilers(struct toolchain *toolchain, const str
     return &attempts[0];
 }
 
+static void report(struct cuda_attempt *attempt, const struct cuda_source *source, char header[PATH_MAX],
+                   struct diagnostic *diagnostic)
+{
+    struct text contents = {0};
+    path_format(header, "%s", strcmp(attempt->file, source->name) == 0 ? "" : attempt->file);
+    if (!header[0] || file_read(header, CUDA_MAX_HEADER_BYTES, &contents) == 0)
+        cuda_find_column(attempt, header[0] ? &contents : source->text);
+    text_release(&contents);
+    *diagnostic = attempt->diagnostic;
+}
+
 ptxl_status cuda_compile(struct toolchain *toolchain, const struct cuda_source *source, struct text *ptx,
                          char header[PATH_MAX], struct diagnostic *diagnostic)
 {
@@ -115,8 +126,7 @@ ptxl_status cuda_compile(struct toolchain *toolchain, const struct cuda_source *
     struct cuda_attempt *best = try_compilers(toolchain, source, attempts);
     ptxl_status status = best->diagnostic.status;
     if (status) {
-        *diagnostic = best->diagnostic;
-        path_format(header, "%s", strcmp(best->file, source->name) == 0 ? "" : best->file);
+        report(best, source, header, diagnostic);
     } else {
         /* A header that was saved during the compile makes the key a lie. */
         struct digest key_now = {0};

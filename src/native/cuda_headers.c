@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_HEADER_BYTES = 1 << 30 };
-
 struct scan {
     const struct cuda_source *source;
     ARRAY(char *) headers; /* Each once, in the order found. */
@@ -92,7 +90,7 @@ bool cuda_digest_headers(const struct cuda_source *source, struct digest *key)
     for (uint32_t i = 0; i < scan.headers.count; i++) {
         char *path = scan.headers.items[i];
         struct text contents = {0};
-        int result = file_read(path, MAX_HEADER_BYTES, &contents);
+        int result = file_read(path, CUDA_MAX_HEADER_BYTES, &contents);
         digest_add_string(key, path);
         digest_add(key, contents.bytes, contents.size);
         if (!result)

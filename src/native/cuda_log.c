@@ -7,10 +7,9 @@
 #include "native/cuda_parts.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { SOURCE_INDENT = 2 };
 
 struct line {
     const char *start;
@@ -51,20 +50,64 @@ static uint32_t take_number(struct line *place, char before)
     return (uint32_t)strtoul(digits, NULL, 10);
 }
 
-/* Appends the lines between the error and its source line, and gives the caret's column or 0. */
-static uint32_t read_details(struct line error, struct text *message)
+static bool is_in_word(char byte)
+{
+    return isalnum((unsigned char)byte) || byte == '_';
+}
+
+/* A whole word, or else one byte. */
+static size_t token_length(const char *at)
+{
+    size_t length = 1;
+    while (is_in_word(*at) && is_in_word(at[length]))
+        length++;
+    return length;
+}
+
+static bool is_token(const char *at, const char *token)
+{
+    return token_length(at) == strlen(token) && strncmp(at, token, strlen(token)) == 0;
+}
+
+static void note_token(struct line shown, size_t caret, struct cuda_attempt *attempt)
+{
+    if (caret >= (size_t)(shown.end - shown.start))
+        return;
+    const char *token = shown.start + caret;
+    snprintf(attempt->token, sizeof attempt->token, "%.*s", (int)token_length(token), token);
+    for (const char *at = shown.start; at < token; at += token_length(at))
+        attempt->earlier_tokens += is_token(at, attempt->token);
+}
+
+void cuda_find_column(struct cuda_attempt *attempt, const struct text *source)
+{
+    struct line line = line_at(source->bytes);
+    for (uint32_t number = 1; number < attempt->diagnostic.line && *line.start; number++)
+        line = next_line(line);
+    unsigned seen = 0;
+    for (const char *at = line.start; at < line.end && seen <= attempt->earlier_tokens; at += token_length(at)) {
+        if (is_token(at, attempt->token)) {
+            attempt->diagnostic.column = (uint32_t)(at - line.start) + 1;
+            seen++;
+        }
+    }
+}
+
+/* Appends the lines between the error and its source line, and notes what the caret stands under. */
+static void read_details(struct line error, struct text *message, struct cuda_attempt *attempt)
 {
     struct line previous = error;
     for (struct line line = next_line(error); *line.start == ' '; previous = line, line = next_line(line)) {
         size_t indent = strspn(line.start, " \t");
-        if (line.start[indent] == '^')
-            return indent >= SOURCE_INDENT ? (uint32_t)indent - SOURCE_INDENT + 1 : 0;
+        if (line.start[indent] == '^') {
+            note_token(previous, indent, attempt);
+            return;
+        }
         if (previous.start != error.start) {
             const char *words = previous.start + strspn(previous.start, " ");
             text_format(message, "; %.*s", (int)(previous.end - words), words);
         }
     }
-    return 0;
 }
 
 static ptxl_status explain_error(struct line error, const char *mark, struct cuda_attempt *attempt)
@@ -80,7 +123,7 @@ static ptxl_status explain_error(struct line error, const char *mark, struct cud
     if (place.end > place.start && place.end[-1] == ')') {
         place.end--;
         line = take_number(&place, '(');
-        column = read_details(error, &message);
+        read_details(error, &message, attempt);
     } else {
         uint32_t last = take_number(&place, ':');
         line = take_number(&place, ':');

@@ -3,6 +3,7 @@
 #include "base/process.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -166,42 +167,51 @@ const struct tool *tool_find(struct toolchain *toolchain, enum tool_kind kind)
     return tool->path[0] ? tool : NULL;
 }
 
-static bool ask(const struct tool *tool, const char *question, struct text *answer)
+/* The answer is left empty if the tool ran and failed. */
+static int ask(const struct tool *tool, const char *question, struct text *answer)
 {
     struct command command = {0};
     COMMAND_ADD(&command, tool->path, question);
     int wait_status = 0;
-    bool answered = process_capture(&command, answer, &wait_status) == 0 && wait_status == 0;
+    int result = process_capture(&command, answer, &wait_status);
     command_release(&command);
-    return answered;
+    if (result || wait_status)
+        text_release(answer);
+    return result;
 }
 
 /* The answer holds "Cuda compilation tools, release 13.0, V13.0.88". */
-static void probe(struct tool *tool, enum tool_kind kind)
+static int probe(struct tool *tool, enum tool_kind kind)
 {
     struct text answer = {0};
-    const char *release = ask(tool, "--version", &answer) ? strstr(answer.bytes, "release ") : NULL;
+    int result = ask(tool, "--version", &answer);
+    if (!result)
+        result = ask(tool, kind == TOOL_PTXAS ? "--help" : "--list-gpu-arch", &tool->architectures);
+    const char *release = !result && answer.bytes ? strstr(answer.bytes, "release ") : NULL;
     if (release) {
         char *end;
         unsigned long major = strtoul(release + strlen("release "), &end, 10);
         tool->version = (uint32_t)(major * 1000 + (*end == '.' ? strtoul(end + 1, NULL, 10) * 10 : 0));
     }
     text_release(&answer);
-    if (!ask(tool, kind == TOOL_PTXAS ? "--help" : "--list-gpu-arch", &tool->architectures))
-        text_release(&tool->architectures);
+    return result;
+}
+
+int tool_probe(struct toolchain *toolchain, enum tool_kind kind)
+{
+    struct tool *tool = &toolchain->tools[kind];
+    if (!tool_find(toolchain, kind))
+        return ENOENT;
+    pthread_mutex_lock(&toolchain->lock);
+    int result = tool->probed ? 0 : probe(tool, kind);
+    tool->probed = result == 0;
+    pthread_mutex_unlock(&toolchain->lock);
+    return result;
 }
 
 uint32_t tool_version(struct toolchain *toolchain, enum tool_kind kind)
 {
-    struct tool *tool = &toolchain->tools[kind];
-    if (!tool_find(toolchain, kind))
-        return 0;
-    pthread_mutex_lock(&toolchain->lock);
-    if (!tool->probed)
-        probe(tool, kind);
-    tool->probed = true;
-    pthread_mutex_unlock(&toolchain->lock);
-    return tool->version;
+    return tool_probe(toolchain, kind) ? 0 : toolchain->tools[kind].version;
 }
 
 uint32_t tool_nearest_sm(struct toolchain *toolchain, enum tool_kind kind, uint32_t sm)

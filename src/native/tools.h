@@ -40,6 +40,8 @@ void toolchain_store(const struct toolchain *toolchain, struct digest key, const
 
 /* NULL if it is missing. */
 const struct tool *tool_find(struct toolchain *toolchain, enum tool_kind kind);
+/* Runs ptxas or nvcc to learn what the next two functions give. Gives 0 or an errno value; a failure is not kept. */
+int tool_probe(struct toolchain *toolchain, enum tool_kind kind);
 /* Of ptxas or nvcc: 13000 for 13.0, or 0 if it is missing or does not say. */
 uint32_t tool_version(struct toolchain *toolchain, enum tool_kind kind);
 /* Of ptxas or nvcc: the newest architecture that it knows, up to `sm`; 0 if there is none. */

@@ -138,18 +138,26 @@ ptxl_status ptxl_memory_register(ptxl_context *context, void *host, size_t size,
     return call_end(&call, status, NULL, error);
 }
 
-ptxl_status ptxl_memory_write(ptxl_context *context, uint64_t address, const void *source, size_t size,
-                              ptxl_stream stream, ptxl_error **error)
+/* Writes `source` to the address, or else reads from it into `destination`. */
+static ptxl_status transfer(ptxl_context *context, uint64_t address, const void *source, void *destination, size_t size,
+                            ptxl_stream stream, ptxl_error **error)
 {
-    if (!context || (size && !source))
-        return error_report_null(__func__, error);
     struct call call;
     ptxl_status status = call_begin(&call, context);
     if (!status)
         status = streams_wait(context, stream, 0, &call.diagnostic);
     if (!status)
-        status = memory_write(context, address, source, size, stream, &call.diagnostic);
+        status = source ? memory_write(context, address, source, size, stream, &call.diagnostic)
+                        : memory_read(context, destination, address, size, stream, &call.diagnostic);
     return call_end(&call, status, NULL, error);
+}
+
+ptxl_status ptxl_memory_write(ptxl_context *context, uint64_t address, const void *source, size_t size,
+                              ptxl_stream stream, ptxl_error **error)
+{
+    if (!context || (size && !source))
+        return error_report_null(__func__, error);
+    return transfer(context, address, source, NULL, size, stream, error);
 }
 
 ptxl_status ptxl_memory_read(ptxl_context *context, void *destination, uint64_t address, size_t size,
@@ -157,11 +165,5 @@ ptxl_status ptxl_memory_read(ptxl_context *context, void *destination, uint64_t 
 {
     if (!context || (size && !destination))
         return error_report_null(__func__, error);
-    struct call call;
-    ptxl_status status = call_begin(&call, context);
-    if (!status)
-        status = streams_wait(context, stream, 0, &call.diagnostic);
-    if (!status)
-        status = memory_read(context, destination, address, size, stream, &call.diagnostic);
-    return call_end(&call, status, NULL, error);
+    return transfer(context, address, NULL, destination, size, stream, error);
 }

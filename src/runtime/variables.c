@@ -72,11 +72,10 @@ static ptxl_status write_variable(ptxl_module *module, uint32_t index, size_t of
     return status;
 }
 
-ptxl_status ptxl_module_write_variable(ptxl_module *module, const char *name, size_t offset, const void *source,
-                                       size_t size, ptxl_stream stream, ptxl_error **error)
+/* Writes `source` to the variable, or else reads from it into `destination`. */
+static ptxl_status transfer(ptxl_module *module, const char *name, size_t offset, const void *source, void *destination,
+                            size_t size, ptxl_stream stream, ptxl_error **error)
 {
-    if (!module || !name || (size && !source))
-        return error_report_null(__func__, error);
     struct call call;
     uint32_t index = 0;
     ptxl_status status = call_begin(&call, module->context);
@@ -85,8 +84,18 @@ ptxl_status ptxl_module_write_variable(ptxl_module *module, const char *name, si
     if (!status)
         status = streams_wait(module->context, stream, 0, &call.diagnostic);
     if (!status)
-        status = write_variable(module, index, offset, source, size, stream, &call.diagnostic);
+        status = source ? write_variable(module, index, offset, source, size, stream, &call.diagnostic)
+                        : memory_read(module->context, destination, module->storage.addresses[index] + offset, size,
+                                      stream, &call.diagnostic);
     return call_end(&call, status, module, error);
+}
+
+ptxl_status ptxl_module_write_variable(ptxl_module *module, const char *name, size_t offset, const void *source,
+                                       size_t size, ptxl_stream stream, ptxl_error **error)
+{
+    if (!module || !name || (size && !source))
+        return error_report_null(__func__, error);
+    return transfer(module, name, offset, source, NULL, size, stream, error);
 }
 
 ptxl_status ptxl_module_read_variable(ptxl_module *module, const char *name, size_t offset, void *destination,
@@ -94,15 +103,5 @@ ptxl_status ptxl_module_read_variable(ptxl_module *module, const char *name, siz
 {
     if (!module || !name || (size && !destination))
         return error_report_null(__func__, error);
-    struct call call;
-    uint32_t index = 0;
-    ptxl_status status = call_begin(&call, module->context);
-    if (!status)
-        status = reach(module, name, offset, size, &index, &call.diagnostic);
-    if (!status)
-        status = streams_wait(module->context, stream, 0, &call.diagnostic);
-    if (!status)
-        status = memory_read(module->context, destination, module->storage.addresses[index] + offset, size, stream,
-                             &call.diagnostic);
-    return call_end(&call, status, module, error);
+    return transfer(module, name, offset, NULL, destination, size, stream, error);
 }

@@ -109,6 +109,7 @@ static void errors_have_their_place_with_either_compiler(void **state)
     put_file("b.cu", "#include \"bad.h\"\n");
     put_file("bad.h", "\n__device__ unknown_t x;\n");
     put_file("c.cu", "\n#include \"absent.h\"\n");
+    put_file("d.cu", "__device__ void f(float *);\n__global__ void k(int *o)   { f(o); } // o\n");
     const char *const tools[] = {"PTXLAB_NVCC", "PTXLAB_NVRTC"};
     for (int i = 0; i < 2; i++) {
         without(tools[i]);
@@ -118,6 +119,7 @@ static void errors_have_their_place_with_either_compiler(void **state)
         assert_string_equal(ptxl_error_file(fixture.error), path_of("bad.h"));
         REFUSED(try_file("c.cu", (ptxl_module_options){0}), PTXL_ERROR_INPUT, "/c.cu:2:");
         assert_contains(ptxl_error_message(fixture.error), "absent.h");
+        REFUSED(try_file("d.cu", (ptxl_module_options){0}), PTXL_ERROR_INPUT, "/d.cu:2:33: error: ");
         unsetenv(tools[i]);
     }
     without(tools[0]);

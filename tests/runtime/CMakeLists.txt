@@ -2,6 +2,7 @@ add_library(test_fixture STATIC fixture.c)
 target_link_libraries(test_fixture PUBLIC test_support)
 add_dependencies(test_fixture ptxlab-compile)
 ptxlab_tests(test_fixture)
+target_link_options(runtime_scarcity_test PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 
 # Runs a program with an engine's name; on a GPU engine, also on the simulated GPU.
 function(runtime_test name)
