@@ -48,11 +48,6 @@ static int run(const struct native_job *job, const struct command *command, int 
     return result;
 }
 
-static ptxl_status fail_to_run(const char *program, int result, struct diagnostic *diagnostic)
-{
-    return fail(diagnostic, PTXL_ERROR_SYSTEM, "cannot run %s: %s", program, strerror(result));
-}
-
 static ptxl_status explain(const struct native_job *job, struct diagnostic *diagnostic)
 {
     struct text log = {0};

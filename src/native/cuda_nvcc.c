@@ -154,7 +154,7 @@ ptxl_status cuda_try_nvcc(const struct tool *nvcc, const struct cuda_source *sou
     if (!result)
         result = run(&scratch, source, attempt);
     if (result)
-        fail(&attempt->diagnostic, PTXL_ERROR_SYSTEM, "cannot run %s: %s", nvcc->path, strerror(result));
+        fail_to_run(nvcc->path, result, &attempt->diagnostic);
     nftw(scratch.folder, remove_one, 4, FTW_DEPTH | FTW_PHYS);
     command_release(&scratch.command);
     arena_release(&scratch.words);

@@ -42,10 +42,11 @@ ptxl_status native_choose_compiler(struct toolchain *toolchain, uint32_t sm, enu
                                    struct diagnostic *diagnostic)
 {
     const struct gpu *gpu = toolchain->gpu && toolchain->gpu->sm == sm ? toolchain->gpu : NULL;
-    uint32_t version = tool_version(toolchain, TOOL_PTXAS);
+    int result = tool_probe(toolchain, TOOL_PTXAS);
+    uint32_t version = result ? 0 : tool_version(toolchain, TOOL_PTXAS);
     /* A driver loads the cubins of every toolkit up to its own major version. */
-    bool suits =
-        tool_nearest_sm(toolchain, TOOL_PTXAS, sm) == sm && (!gpu || version / 1000 <= gpu->driver_version / 1000);
+    bool suits = version && tool_nearest_sm(toolchain, TOOL_PTXAS, sm) == sm &&
+                 (!gpu || version / 1000 <= gpu->driver_version / 1000);
     *compiler = suits ? NATIVE_PTXAS : NATIVE_DRIVER;
     if (suits || gpu)
         return PTXL_OK;
@@ -53,6 +54,8 @@ ptxl_status native_choose_compiler(struct toolchain *toolchain, uint32_t sm, enu
     if (!ptxas)
         return fail(diagnostic, PTXL_ERROR_TOOL,
                     "ptxas was not found: put the CUDA toolkit on PATH, or set CUDA_HOME or PTXLAB_PTXAS");
+    if (result)
+        return fail_to_run(ptxas->path, result, diagnostic);
     if (!version)
         return fail(diagnostic, PTXL_ERROR_TOOL, "%s does not answer --version as ptxas would", ptxas->path);
     return fail(diagnostic, PTXL_ERROR_TOOL, "ptxas %u.%u (%s) does not compile for sm_%u", version / 1000,

@@ -54,6 +54,12 @@ void toolchain_store(const struct toolchain *toolchain, struct digest key, const
                          strerror(result));
 }
 
+ptxl_status fail_to_run(const char *program, int reason, struct diagnostic *diagnostic)
+{
+    return fail(diagnostic, reason == ENOMEM ? PTXL_ERROR_MEMORY : PTXL_ERROR_SYSTEM, "cannot run %s: %s", program,
+                strerror(reason));
+}
+
 static bool try_file(struct tool *tool, enum tool_kind kind, const char *path)
 {
     char here[PATH_MAX] = "";

@@ -38,6 +38,9 @@ void toolchain_notice(const struct toolchain *toolchain, const char *format, ...
 /* Stores an entry in the cache, with a notice if that fails. */
 void toolchain_store(const struct toolchain *toolchain, struct digest key, const struct text *contents);
 
+/* `reason` is an errno value. */
+ptxl_status fail_to_run(const char *program, int reason, struct diagnostic *diagnostic);
+
 /* NULL if it is missing. */
 const struct tool *tool_find(struct toolchain *toolchain, enum tool_kind kind);
 /* Runs ptxas or nvcc to learn what the next two functions give. Gives 0 or an errno value; a failure is not kept. */

@@ -1,7 +1,2 @@
-ptxlab_layer(runtime ptxlab_native ptxlab_cpu)
+ptxlab_layer(runtime ptxlab_native ptxlab_cpu ptxlab_interp)
 set_property(SOURCE context.c PROPERTY COMPILE_DEFINITIONS PTXLAB_VERSION="${PROJECT_VERSION}")
-if(TARGET ptxlab_interp)
-  target_link_libraries(ptxlab_runtime PUBLIC ptxlab_interp)
-else()
-  target_compile_definitions(ptxlab_runtime PRIVATE WITHOUT_INTERP)
-endif()

@@ -13,7 +13,8 @@ static ptxl_engine engine;
 static void open_engine(void)
 {
     use_mock_ptxas();
-    open_context((ptxl_context_options){.device = engine == PTXL_ENGINE_CPU ? PTXL_DEVICE_CPU : PTXL_DEVICE_GPU});
+    open_context((ptxl_context_options){.device = engine == PTXL_ENGINE_CPU ? PTXL_DEVICE_CPU : PTXL_DEVICE_GPU,
+                                        .stop_compiles_on_exit = 1});
 }
 
 static uint32_t run(ptxl_module *module, const char *kernel)

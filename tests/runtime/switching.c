@@ -47,6 +47,7 @@ static ptxl_module *open_and_load(const char *ptx, ptxl_context_options options)
 {
     use_mock_ptxas();
     options.device = PTXL_DEVICE_GPU;
+    options.stop_compiles_on_exit = 1;
     open_context(options);
     return load(ptx);
 }
@@ -84,7 +85,7 @@ static void bits_and_state_survive_the_switch(void **state)
     CHECK(ptxl_module_write_variable(module, "step", 0, &step, 4, NULL, &fixture.error));
     assert_int_equal(run_work(kernel, PTXL_ENGINE_AUTO, 0).count, count + 100);
     assert_int_equal(run_work(kernel, PTXL_ENGINE_INTERP, 0).count, count + 200);
-    assert_int_equal(run_on(kernel_of(module, "other"), PTXL_ENGINE_AUTO), count + 200);
+    assert_int_equal(run_on(kernel_of(module, "other"), PTXL_ENGINE_INTERP), count + 200);
     assert_int_equal(count_compiles(), 1);
     assert_null(strstr(contents_of("input"), "other"));
 
@@ -159,6 +160,19 @@ static void the_switch_does_not_wait_for_a_kernel_that_waits_for_the_host(void *
     ptxl_memory_free(context, buffer);
     ptxl_memory_free(context, words[2]);
     free((void *)flag);
+}
+
+static void a_compile_outlives_its_context(void **state)
+{
+    (void)state;
+    put_file("hold", "");
+    use_mock_ptxas();
+    open_context((ptxl_context_options){0});
+    engine_for(kernel_of(load(work), "work"), ENOUGH_MILLISECONDS);
+    ptxl_kernel *kernel = open_work((ptxl_context_options){0});
+    unlink(path_of("hold"));
+    EVENTUALLY(count_files("cache", ".entry") == 1);
+    assert_int_equal(engine_for(kernel, 0), PTXL_ENGINE_NATIVE);
 }
 
 static void a_failed_compile_costs_only_the_speed_up(void **state)
@@ -334,6 +348,7 @@ int main(int argc, char **argv)
         TEST(nothing_is_compiled_unless_it_pays_and_is_allowed),
         TEST(a_queue_that_is_never_empty_still_switches),
         TEST(the_switch_does_not_wait_for_a_kernel_that_waits_for_the_host),
+        TEST(a_compile_outlives_its_context),
         TEST(a_failed_compile_costs_only_the_speed_up),
         TEST(a_long_launch_is_remarked_on_and_compiled_while_it_runs),
         TEST(what_interp_declines_goes_to_native),
