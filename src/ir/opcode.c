@@ -91,8 +91,7 @@ static uint32_t variant_properties(const struct ir_opcode *opcode)
         properties |= IR_CONTRACTIBLE;
     if ((op == IR_OP_MIN || op == IR_OP_MAX) && opcode->type == IR_F32 && !ir_has(opcode, IR_MOD_XORSIGN))
         properties |= IR_NATIVE_WITH_EXTRA_SOURCE;
-    if (op == IR_OP_TESTP || (op == IR_OP_SET && ir_types[opcode->type].type_class == IR_CLASS_FLOAT &&
-                              ir_types[opcode->type].elements == 1))
+    if (op == IR_OP_TESTP || op == IR_OP_SET)
         properties |= IR_GUARD_MISCOMPILED;
     return properties;
 }

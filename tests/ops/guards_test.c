@@ -14,7 +14,7 @@ static void only_miscompiled_guards_become_branches(void **state)
                                  ".entry k() { .reg .pred p, q; .reg .b32 a;\n"
                                  "@p testp.finite.f32 q, a;\n"
                                  "@!p set.lt.f32.s32 a, a, a;\n"
-                                 "@p set.lt.u32.s32 a, a, a;\n"
+                                 "@p setp.lt.s32 q, a, a;\n"
                                  "testp.normal.f32 q, a;\n}\n";
     struct ir_module *module;
     struct diagnostic diagnostic;
@@ -24,7 +24,7 @@ static void only_miscompiled_guards_become_branches(void **state)
     assert_int_equal(ptx_print(module, &options, &text, &diagnostic), PTXL_OK);
     assert_non_null(strstr(text.bytes, "{ @!p bra $__ptxlab_skip; testp.finite.f32 q, a; $__ptxlab_skip: }"));
     assert_non_null(strstr(text.bytes, "{ @p bra $__ptxlab_skip; set.lt.f32.s32 a, a, a; $__ptxlab_skip: }"));
-    assert_non_null(strstr(text.bytes, "@p set.lt.u32.s32 a, a, a;"));
+    assert_non_null(strstr(text.bytes, "@p setp.lt.s32 q, a, a;"));
     assert_null(strstr(text.bytes, "skip; testp.normal"));
     text_release(&text);
     ir_module_free(module);
