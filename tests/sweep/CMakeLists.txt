@@ -4,3 +4,4 @@ ptxlab_tests(ptxlab_sweep)
 
 add_test(NAME sweep_cases_gpu_test COMMAND sweep_cases_test --gpu WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(sweep_cases_gpu_test PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+ptxlab_simulated_test(sweep_lowering_test sweep_lowering_test)

@@ -6,29 +6,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, GPU_FILLING_THREADS = 1 << 19 };
 
 struct machines {
     ptxl_context *gpu, *cpu;
     bool with_interp;
 };
 
-static size_t compare_engine(const struct batch *batch, ptxl_context *context, ptxl_engine engine,
-                             const struct output *native)
-{
-    struct output *outputs = batch_run(batch, context, engine);
-    size_t wrong = batch_compare(batch, ptxl_engine_name(engine), outputs, "native", native);
-    free(outputs);
-    return wrong;
-}
-
 static size_t compare_engines(void *user, const struct batch *batch)
 {
     const struct machines *machines = user;
     struct output *native = batch_run(batch, machines->gpu, PTXL_ENGINE_NATIVE);
-    size_t wrong = compare_engine(batch, machines->cpu, PTXL_ENGINE_CPU, native);
+    if (!native)
+        return batch->count;
+    size_t wrong = compare_engine(batch, machines->cpu, PTXL_ENGINE_CPU, "native", native);
     if (machines->with_interp)
-        wrong += compare_engine(batch, machines->gpu, PTXL_ENGINE_INTERP, native);
+        wrong += compare_interp(batch, machines->gpu, GPU_FILLING_THREADS, "native", native);
     free(native);
     return wrong;
 }

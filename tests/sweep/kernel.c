@@ -3,6 +3,7 @@
 #include "sweep.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 struct writer {
     struct text *ptx;
@@ -84,7 +85,7 @@ static void write_mnemonic(const struct writer *writer)
 {
     const struct probe *probe = writer->probe;
     if (probe->shape == SHAPE_GUARDED)
-        text_put(writer->ptx, writer->row / probe->cases % 2 ? "@%guard " : "@!%guard ");
+        text_put(writer->ptx, strlen(probe->opcode->spelling) % 2 ? "@%guard " : "@!%guard ");
     text_format(writer->ptx, "%s ", probe->opcode->spelling);
 }
 

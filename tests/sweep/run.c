@@ -30,7 +30,7 @@ static bool launch(ptxl_context *context, ptxl_module *module, ptxl_engine engin
     uint64_t in = out + output_bytes;
     void *arguments[] = {&in, &out, &zero};
     ptxl_launch_options options = {.size = sizeof options,
-                                   .grid = {(uint32_t)divide_up(batch->cases, BLOCK_THREADS)},
+                                   .grid = {(uint32_t)divide_up(batch->cases, BLOCK_THREADS), 1 + batch->extra_copies},
                                    .block = {MIN(batch->cases, BLOCK_THREADS)},
                                    .engine = engine};
     bool done = ptxl_memory_write(context, in, batch->inputs, input_bytes, NULL, error) == PTXL_OK &&
@@ -59,6 +59,35 @@ struct output *batch_run(const struct batch *batch, ptxl_context *context, ptxl_
     ptxl_module_free(module);
     text_release(&ptx);
     return outputs;
+}
+
+size_t compare_engine(const struct batch *batch, ptxl_context *context, ptxl_engine engine, const char *reference_name,
+                      const struct output *reference)
+{
+    struct output *outputs = batch_run(batch, context, engine);
+    size_t wrong = batch_compare(batch, ptxl_engine_name(engine), outputs, reference_name, reference);
+    free(outputs);
+    return wrong;
+}
+
+size_t compare_interp(const struct batch *batch, ptxl_context *gpu, unsigned many_threads, const char *reference_name,
+                      const struct output *reference)
+{
+    size_t wrong = compare_engine(batch, gpu, PTXL_ENGINE_INTERP, reference_name, reference);
+    for (size_t first = 0, end; reference && first < batch->count; first = end) {
+        const struct ir_opcode *opcode = batch->probes[first].opcode;
+        for (end = first; end < batch->count && batch->probes[end].opcode == opcode;)
+            end++;
+        if (opcode->op == IR_OP_SET || is_ordered(opcode)) /* Thousands, made of the others' handlers. */
+            continue;
+        size_t row = first * batch->cases;
+        struct batch alone = {batch->probes + first, (unsigned)(end - first), batch->cases, batch->inputs + row, 0};
+        wrong += compare_engine(&alone, gpu, PTXL_ENGINE_INTERP, reference_name, reference + row);
+        alone.extra_copies = many_threads / batch->cases;
+        if (alone.extra_copies && !is_atomic(opcode))
+            wrong += compare_engine(&alone, gpu, PTXL_ENGINE_INTERP, reference_name, reference + row);
+    }
+    return wrong;
 }
 
 /* ---- Every core takes batches from one list ---- */

@@ -85,6 +85,7 @@ struct batch {
     unsigned count;
     unsigned cases; /* At most BLOCK_THREADS, or a multiple. */
     struct input *inputs;
+    unsigned extra_copies; /* The launch repeats its threads this many times more. Not for atomics. */
 };
 
 /* The kernel takes the inputs' address, the outputs' address, and a zero that no compiler can see through. */
@@ -94,6 +95,14 @@ void kernel_write(const struct batch *batch, struct text *ptx);
 
 /* The caller frees the outputs. On failure it prints why and gives NULL. */
 struct output *batch_run(const struct batch *batch, ptxl_context *context, ptxl_engine engine);
+
+/* Runs the batch, and gives what batch_compare does. */
+size_t compare_engine(const struct batch *batch, ptxl_context *context, ptxl_engine engine, const char *reference_name,
+                      const struct output *reference);
+/* interp picks its interpreter by the kernel's rarest instruction and the launch's size. So each variant also runs in a
+ * kernel of its own, and again on `many_threads` unless that is 0. */
+size_t compare_interp(const struct batch *batch, ptxl_context *gpu, unsigned many_threads, const char *reference_name,
+                      const struct output *reference);
 
 /* Batches the probes, generates their operands and calls `check` on every core. Gives the sum of its results. */
 size_t batches_check(const struct probe *probes, size_t count, size_t (*check)(void *user, const struct batch *batch),
