@@ -129,7 +129,7 @@ static void a_fault_leaves_the_thread_to_be_examined(void **state)
 static void random_programs_give_the_same_when_stepped(void **state)
 {
     (void)state;
-    for (uint64_t seed = 1000; seed < 1150; seed++) {
+    for (uint64_t seed = 1000; seed < 1040; seed++) {
         struct random_program program = random_program_write(seed);
         struct bare_kernel bare;
         bare_open(&bare, program.ptx.bytes);

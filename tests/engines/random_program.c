@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "engines/random_values.h"
 
-enum feature { BRANCHES, LOOPS, DIVERGENT_LOOPS, SWITCHES, TANGLES, CALLS, COLLECTIVES, FEATURE_COUNT };
+enum feature { BRANCHES, LOOPS, DIVERGENT_LOOPS, SWITCHES, TANGLES, CALLS, EXITS, COLLECTIVES, FEATURE_COUNT };
 
 enum { MAX_FUNCTIONS = 3, MAX_NESTING = 4, MAX_TRIPS = 4, MAX_CASES = 5, RECURSION_DEPTH = 3 };
 
@@ -21,6 +21,7 @@ struct writer {
     struct random random;
     bool features[FEATURE_COUNT];
     uint32_t block;
+    unsigned length; /* The most statements in each part of the kernel. */
     struct callee callees[MAX_FUNCTIONS];
     unsigned callee_count;
     unsigned labels;
@@ -243,6 +244,11 @@ static bool write_feature(struct writer *writer, struct scope scope, enum featur
     case DIVERGENT_LOOPS: write_loop(writer, scope, feature == DIVERGENT_LOOPS); return true;
     case SWITCHES: write_switch(writer, scope); return true;
     case TANGLES: write_tangle(writer, scope); return true;
+    case EXITS:
+        /* A shuffle must not read a thread that has gone. */
+        if (!writer->features[COLLECTIVES])
+            values_emit(&writer->values, "and.b32 $t, %hash, 0x700; setp.eq.u32 %flag, $t, 0; @%flag exit;", NULL);
+        return !writer->features[COLLECTIVES];
     case CALLS: return write_call(writer, scope);
     default:
         if (scope.whole_block)
@@ -332,8 +338,8 @@ static void write_kernel(struct writer *writer, struct text *ptx)
     struct text code = {0};
     struct values *values = &writer->values;
     begin_function(writer, &code, true);
-    text_put(ptx, ".entry random(.param .u64 input, .param .u64 output)\n{\n"
-                  "    .reg .b32 %thread, %index;\n    .reg .b64 %input, %own_global, %own_shared, %next_shared;\n");
+    text_format(ptx, ".entry random(.param .u64 input, .param .u64 output) .maxntid %u\n{\n", writer->block);
+    text_put(ptx, "    .reg .b32 %thread, %index;\n    .reg .b64 %input, %own_global, %own_shared, %next_shared;\n");
     text_format(
         &code,
         "    mov.u32 %%thread, %%tid.x; mov.u32 %%index, %%ctaid.x; mad.lo.u32 %%index, %%index, %u, %%thread;\n",
@@ -341,7 +347,9 @@ static void write_kernel(struct writer *writer, struct text *ptx)
     text_put(&code, "    ld.param.u64 %input, [input]; cvta.to.global.u64 %input, %input;\n"
                     "    ld.param.u64 %own_global, [output]; cvta.to.global.u64 %own_global, %own_global;\n");
     text_format(&code, "    mad.wide.u32 %%own_global, %%index, %d, %%own_global;\n", 4 * RANDOM_OUTPUT_WORDS);
-    text_put(&code, "    mad.wide.u32 %own_shared, %index, 4, %input; ld.global.u32 %hash, [%own_shared];\n");
+    text_format(&code, "    rem.u32 %%hash, %%index, %d; mad.wide.u32 %%own_shared, %%hash, 4, %%input;\n",
+                RANDOM_INPUT_WORDS - 1);
+    text_put(&code, "    ld.global.u32 %hash, [%own_shared];\n");
     values_begin(values);
     if (values->uses_memory || writer->features[COLLECTIVES]) {
         text_format(ptx, "    .shared .align 16 .b8 tile[%u];\n", writer->block * OWN_SHARED_BYTES);
@@ -352,7 +360,8 @@ static void write_kernel(struct writer *writer, struct text *ptx)
         values_emit(values, "st.shared.v4.u32 [%own_shared], {$w, $w, $w, $w};", NULL);
     }
     for (unsigned part = 0; part < 7; part++) {
-        write_statements(writer, (struct scope){.repeats = 1, .whole_block = true}, 1 + below(&writer->random, 16));
+        write_statements(writer, (struct scope){.repeats = 1, .whole_block = true},
+                         1 + below(&writer->random, writer->length));
         /* Each part's hash is kept, which shows where two engines first differ. */
         EMIT(values, "st.global.u32 [%own_global+$0], %hash;", name_of("%u", 32 + 4 * part));
     }
@@ -370,6 +379,15 @@ struct random_program random_program_write(uint64_t seed)
         writer.features[feature] = below(&writer.random, 4) < richness;
     struct random_program program = {.block = blocks[below(&writer.random, COUNT_OF(blocks))]};
     program.grid = 1 + below(&writer.random, program.block <= 64 ? 3 : 2);
+    /* A few have enough threads to fill a small GPU, and a few are too long for any store of code on the chip. */
+    unsigned extreme = below(&writer.random, 12);
+    if (extreme == 0) {
+        program.block = 1024;
+    } else if (extreme <= 2) {
+        unsigned fewer = below(&writer.random, 2);
+        program.grid = MIN(RANDOM_MAX_THREADS / program.block, 101) - fewer;
+    }
+    writer.length = extreme == 3 ? 500 : 16;
     writer.block = program.block;
     text_put(&program.ptx, ".version 8.3\n.target sm_90\n.address_size 64\n\n"
                            ".const .align 4 .u32 constants[4] = {3, 0x80000001, 0xdeadbeef, 77};\n\n");

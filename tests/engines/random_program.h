@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-enum { RANDOM_INPUT_WORDS = 1024, RANDOM_OUTPUT_WORDS = 16, RANDOM_MAX_THREADS = 512 };
+enum { RANDOM_INPUT_WORDS = 1024, RANDOM_OUTPUT_WORDS = 16, RANDOM_MAX_THREADS = 4096 };
 
 /* The kernel takes the addresses of its input and of RANDOM_OUTPUT_WORDS zeroed words for each thread. */
 struct random_program {

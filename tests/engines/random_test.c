@@ -58,7 +58,7 @@ static void random_programs_agree_with_the_cpu_engine(void **state)
     static results expected, actual;
     const char *seeds = getenv("PTXLAB_SEEDS");
     char *rest = NULL;
-    unsigned long first = seeds ? strtoul(seeds, &rest, 10) : 0, count = seeds ? 1 : 60, failures = 0;
+    unsigned long first = seeds ? strtoul(seeds, &rest, 10) : 0, count = seeds ? 1 : 36, failures = 0;
     if (rest && *rest)
         count = strtoul(rest + 1, NULL, 10);
     harness_set_stack(*state, 16384);

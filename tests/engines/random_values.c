@@ -79,6 +79,13 @@ static const char *const long_patterns[] = {
     "$1cvt.s64.s16 $0, $h;",
     "$1mov.b64 $0, {$w, $w};",
     "$1mov.b64 $0, $L;",
+    "$1shr.u64 $0, $l, $%;",
+    "$1shr.s64 $0, $l, $%;",
+    "$1shl.b64 $0, $l, $%;",
+    "$1not.b64 $0, $l;",
+    "$1neg.s64 $0, $l;",
+    "$1cvt.s8.s32 $0, $w;",
+    "$1mad.lo.u64 $0, $l, $L, $L;",
     "add.cc.u64 $u, $l, $L; $1addc.u64 $0, $u, $L;",
 };
 static const char *const predicate_patterns[] = {
@@ -98,6 +105,9 @@ static const char *const predicate_patterns[] = {
     "$1xor.pred $0, $p, $p;",
     "$1not.pred $0, $p;",
     "$1mov.pred $0, $p;",
+    "$1and.pred $0, !$p, $p;",
+    "$1setp.lt.s32 %flag|$0, $w, $W;",
+    "$1setp.ne.or.u64 $0|%flag, $l, $L, $p;",
 };
 static const char *const float_patterns[] = {
     "$1add.f32 $0, $f, $F;",      "$1sub.f32 $0, $F, $f;",    "$1mul.f32 $0, $f, $F;",
@@ -105,7 +115,8 @@ static const char *const float_patterns[] = {
     "$1min.f32 $0, $f, $F;",      "$1max.f32 $0, $f, $F;",    "$1neg.f32 $0, $f;",
     "$1abs.f32 $0, $f;",          "$1sqrt.rn.f32 $0, $f;",    "$1div.rn.f32 $0, $F, $f;",
     "$1selp.f32 $0, $F, $f, $p;", "$1cvt.rn.f32.s16 $0, $h;", "shr.s32 $t, $w, 24; $1cvt.rn.f32.s32 $0, $t;",
-    "$1cvt.rn.f32.f64 $0, $d;",   "$1mov.f32 $0, $F;",
+    "$1cvt.rn.f32.f64 $0, $d;",   "$1mov.f32 $0, $F;",        "$1mad.rn.f32 $0, $f, $f, $F;",
+    "$1cvt.rn.f32.s8 $0, $w;",
 };
 static const char *const double_patterns[] = {
     "$1add.f64 $0, $d, $D;",    "$1sub.f64 $0, $D, $d;", "$1mul.f64 $0, $d, $D;",    "$1fma.rn.f64 $0, $d, $D, $D;",
@@ -214,8 +225,8 @@ void values_emit(struct values *values, const char *pattern, const struct name *
         struct name name;
         if (isdigit(key)) {
             name = names[key - '0'];
-        } else if (key == '#') {
-            name = name_of("%u", 1 + below(values->random, 24));
+        } else if (key == '#' || key == '%') {
+            name = name_of("%u", key == '#' ? 1 + below(values->random, 24) : below(values->random, 70));
         } else if (key == 't' || key == 'u') {
             if (!scratch[key - 't'].text[0])
                 scratch[key - 't'] = values_new_register(values, key == 't' ? WORD : LONG);

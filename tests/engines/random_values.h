@@ -41,7 +41,7 @@ static inline bool one_in(struct random *random, unsigned chances)
 
 /* Writes a line of code from a pattern. `$w`, `$h`, `$l`, `$p`, `$f` and `$d` are sources of each kind, which may be
  * computed first, and in capitals may be literals. `$t` and `$u` are a word and a long to use within the line. `$0` to
- * `$3` are the names given, and `$#` is a small number. */
+ * `$3` are the names given, `$#` is a small number, and `$%` is any count for a shift. */
 void values_emit(struct values *values, const char *pattern, const struct name *names);
 #define EMIT(values, pattern, ...) values_emit(values, pattern, (const struct name[]){__VA_ARGS__})
 
