@@ -153,7 +153,7 @@ static enum exit_status measure(const struct settings *settings, struct session 
         results->driver_version = sighting.gpu.driver_version;
         read_driver_release(results);
         sound &= make_cubins(session, architecture, !settings->brief);
-        sound &= measure_on_gpu(session);
+        sound &= measure_on_gpu(session, FIRST_RESULT_THREADS, RUN_THREADS);
     }
     return sound ? EXIT_DONE : EXIT_FAILED;
 }

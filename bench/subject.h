@@ -32,7 +32,7 @@ bool make_ptx(struct session *session);
 bool make_cubins(struct session *session, const char *architecture, bool baselines);
 bool measure_lowering(struct session *session);
 /* Uses CUDA in this process, so it must come last. */
-bool measure_on_gpu(struct session *session);
+bool measure_on_gpu(struct session *session, uint32_t first_result_threads, uint32_t run_threads);
 
 /* A job's function, for a subject. Writes two doubles: 0 once its context is open, then the time to first result. */
 bool measure_jit(const void *subject, int output);

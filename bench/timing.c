@@ -17,6 +17,7 @@ struct trial {
     struct device device;
     const struct subject *subject;
     unsigned samples;
+    uint32_t first_threads, run_threads;
     char *output, *reference;
 };
 
@@ -27,12 +28,11 @@ struct guest {
     struct contender contender;
 };
 
-static bool trial_open(struct trial *trial, unsigned samples)
+static bool trial_open(struct trial *trial)
 {
-    if (!device_open(&trial->device, RUN_THREADS))
+    if (!device_open(&trial->device, trial->run_threads))
         return false;
-    trial->samples = samples;
-    const size_t bytes = sizeof(uint64_t) * RUN_THREADS;
+    const size_t bytes = sizeof(uint64_t) * trial->run_threads;
     trial->output = malloc(2 * bytes);
     if (!trial->output) {
         device_close(&trial->device);
@@ -81,17 +81,17 @@ static bool check_output(struct trial *trial, const struct contender *contender,
 
 static bool run_checked(struct trial *trial, const struct contender *contender)
 {
-    return clear_output(trial, RUN_THREADS) && device_run(&trial->device, contender, RUN_THREADS) &&
-           check_output(trial, contender, RUN_THREADS);
+    return clear_output(trial, trial->run_threads) && device_run(&trial->device, contender, trial->run_threads) &&
+           check_output(trial, contender, trial->run_threads);
 }
 
 static bool time_runs(struct trial *trial, const struct contender *contender, double *figure)
 {
     double samples[MAX_SAMPLES];
-    bool sound = run_checked(trial, contender) && clear_output(trial, RUN_THREADS);
+    bool sound = run_checked(trial, contender) && clear_output(trial, trial->run_threads);
     for (unsigned i = 0; sound && i < trial->samples; i++)
-        sound = device_time(&trial->device, contender, RUN_THREADS, &samples[i]);
-    sound = sound && check_output(trial, contender, RUN_THREADS);
+        sound = device_time(&trial->device, contender, trial->run_threads, &samples[i]);
+    sound = sound && check_output(trial, contender, trial->run_threads);
     if (sound)
         *figure = median(samples, trial->samples);
     return sound;
@@ -101,22 +101,23 @@ static bool time_runs(struct trial *trial, const struct contender *contender, do
 static bool time_image(struct trial *trial, const void *image, double *seconds)
 {
     struct contender contender = {0};
-    bool sound = clear_output(trial, FIRST_RESULT_THREADS);
+    bool sound = clear_output(trial, trial->first_threads);
     double start = clock_seconds();
     sound = sound && device_load(&trial->device, image, &contender) &&
-            device_run(&trial->device, &contender, FIRST_RESULT_THREADS);
+            device_run(&trial->device, &contender, trial->first_threads);
     *seconds = clock_seconds() - start;
-    sound = sound && check_output(trial, &contender, FIRST_RESULT_THREADS);
+    sound = sound && check_output(trial, &contender, trial->first_threads);
     device_unload(&trial->device, &contender);
     return sound;
 }
 
 bool measure_jit(const void *subject, int output)
 {
-    struct trial trial = {.subject = subject};
+    struct trial trial = {
+        .subject = subject, .first_threads = FIRST_RESULT_THREADS, .run_threads = FIRST_RESULT_THREADS};
     double seconds = 0;
     setenv("CUDA_CACHE_DISABLE", "1", 1);
-    bool sound = trial_open(&trial, 1);
+    bool sound = trial_open(&trial);
     if (sound) {
         sound = !file_write_descriptor(output, &seconds, sizeof seconds) &&
                 time_image(&trial, trial.subject->ptx.bytes, &seconds) &&
@@ -149,7 +150,7 @@ static bool measure_native(struct trial *trial)
             run_checked(trial, &native);
     device_unload(&trial->device, &native);
     if (sound)
-        memcpy(trial->reference, trial->output, output_bytes(trial, RUN_THREADS));
+        memcpy(trial->reference, trial->output, output_bytes(trial, trial->run_threads));
     return sound;
 }
 
@@ -169,7 +170,7 @@ static bool time_first_result(struct trial *trial, struct guest *guest, double *
     ptxl_error *error = NULL;
     guest_release(guest);
     malloc_trim(0);
-    if (!clear_output(trial, FIRST_RESULT_THREADS))
+    if (!clear_output(trial, trial->first_threads))
         return false;
 
     double start = clock_seconds();
@@ -181,9 +182,9 @@ static bool time_first_result(struct trial *trial, struct guest *guest, double *
     ptxl_status status = ptxl_module_load(guest->context, ptx->bytes, ptx->size, NULL, &guest->module, &error);
     if (!status)
         status = ptxl_module_find_kernel(guest->module, SUITE_KERNEL, &guest->contender.kernel, &error);
-    bool sound = device_accept(device, status, &error) && device_run(device, &guest->contender, FIRST_RESULT_THREADS);
+    bool sound = device_accept(device, status, &error) && device_run(device, &guest->contender, trial->first_threads);
     *seconds = clock_seconds() - start;
-    return sound && check_output(trial, &guest->contender, FIRST_RESULT_THREADS);
+    return sound && check_output(trial, &guest->contender, trial->first_threads);
 }
 
 static bool measure_interp(struct trial *trial)
@@ -210,10 +211,11 @@ static bool measure_interp(struct trial *trial)
     return true;
 }
 
-bool measure_on_gpu(struct session *session)
+bool measure_on_gpu(struct session *session, uint32_t first_result_threads, uint32_t run_threads)
 {
-    struct trial trial = {0};
-    if (!trial_open(&trial, session->samples))
+    struct trial trial = {
+        .samples = session->samples, .first_threads = first_result_threads, .run_threads = run_threads};
+    if (!trial_open(&trial))
         return !report_error(EXIT_FAILED, NULL, "%s", trial.device.diagnostic.message);
     bool sound = true;
     for (size_t i = 0; i < session->count; i++) {

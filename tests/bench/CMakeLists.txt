@@ -1,1 +1,5 @@
 ptxlab_tests(ptxlab_bench ptxlab_suite jansson)
+
+add_executable(bench_timing_test timing.c)
+target_link_libraries(bench_timing_test PRIVATE ptxlab_bench ptxlab_suite cmocka)
+ptxlab_simulated_test(bench_timing bench_timing_test)
