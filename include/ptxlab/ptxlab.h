@@ -75,7 +75,8 @@ typedef struct ptxl_context_options {
     int no_cache;
     int no_background_compile; /* `auto` never starts NVIDIA's compiler for speed alone. */
     int stop_compiles_on_exit; /* Background compiles end with the context instead of finishing into the cache. */
-    /* Receives one-line remarks, such as why `auto` passed over an engine. It must not call the library. */
+    /* Receives one-line remarks, one at a time, such as why `auto` passed over an engine. It must not call the
+     * library. */
     void (*notice)(void *user, const char *message);
     /* Receives what kernels print on the CPU. On a GPU the driver writes that to standard output. */
     void (*output)(void *user, const char *text, size_t size);

@@ -55,7 +55,7 @@ static bool fetch(const struct cache *cache, struct digest key, struct text *ptx
     return false;
 }
 
-static void store(const struct toolchain *toolchain, struct digest key, const struct cuda_attempt *attempt)
+static void store(struct toolchain *toolchain, struct digest key, const struct cuda_attempt *attempt)
 {
     const struct text *dependencies = &attempt->dependencies;
     struct digest stamp = dependencies->size ? stamp_of(dependencies->bytes, dependencies->size) : (struct digest){0};

@@ -33,7 +33,7 @@ void toolchain_close(struct toolchain *toolchain)
     pthread_mutex_destroy(&toolchain->lock);
 }
 
-void toolchain_notice(const struct toolchain *toolchain, const char *format, ...)
+void toolchain_notice(struct toolchain *toolchain, const char *format, ...)
 {
     if (!toolchain->notice)
         return;
@@ -43,10 +43,12 @@ void toolchain_notice(const struct toolchain *toolchain, const char *format, ...
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     message[strcspn(message, "\n")] = '\0';
+    pthread_mutex_lock(&toolchain->lock);
     toolchain->notice(toolchain->user, message);
+    pthread_mutex_unlock(&toolchain->lock);
 }
 
-void toolchain_store(const struct toolchain *toolchain, struct digest key, const struct text *contents)
+void toolchain_store(struct toolchain *toolchain, struct digest key, const struct text *contents)
 {
     int result = cache_store(&toolchain->cache, key, contents->bytes, contents->size);
     if (result)

@@ -26,7 +26,7 @@ struct toolchain {
     void (*notice)(void *user, const char *message);
     void *user;
 
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; /* Guards the tools, and keeps notices apart. */
     struct tool tools[TOOL_KIND_COUNT];
 };
 
@@ -34,9 +34,9 @@ struct toolchain {
 void toolchain_open(struct toolchain *toolchain);
 void toolchain_close(struct toolchain *toolchain);
 
-void toolchain_notice(const struct toolchain *toolchain, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void toolchain_notice(struct toolchain *toolchain, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Stores an entry in the cache, with a notice if that fails. */
-void toolchain_store(const struct toolchain *toolchain, struct digest key, const struct text *contents);
+void toolchain_store(struct toolchain *toolchain, struct digest key, const struct text *contents);
 
 /* `reason` is an errno value. */
 ptxl_status fail_to_run(const char *program, int reason, struct diagnostic *diagnostic);

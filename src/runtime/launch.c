@@ -106,7 +106,7 @@ static ptxl_status check_interp_takes_all(const struct ir_module *ir, struct dia
 
 static void announce_native(ptxl_kernel *kernel, const struct diagnostic *refusal)
 {
-    const struct toolchain *toolchain = &kernel->module->context->toolchain;
+    struct toolchain *toolchain = &kernel->module->context->toolchain;
     const char *name = ptxl_kernel_display_name(kernel);
     if (refusal->line)
         toolchain_notice(toolchain, "%s:%u: %s, so %s waits for the native compiler", kernel->module->name,

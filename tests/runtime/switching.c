@@ -2,6 +2,7 @@
 #include "driver/driver.h"
 #include "runtime/fixture.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -160,6 +161,45 @@ static void the_switch_does_not_wait_for_a_kernel_that_waits_for_the_host(void *
     ptxl_memory_free(context, buffer);
     ptxl_memory_free(context, words[2]);
     free((void *)flag);
+}
+
+struct launcher {
+    pthread_t thread;
+    ptxl_kernel *kernel;
+    uint64_t buffer;
+    uint32_t launches;
+    ptxl_engine engine;
+};
+
+static void *launch_until_native(void *argument)
+{
+    struct launcher *launcher = argument;
+    while (launcher->engine != PTXL_ENGINE_NATIVE && launcher->launches < 2000 &&
+           !ptxl_launch(launcher->kernel, NULL, (void *[]){&launcher->buffer}, &launcher->engine, NULL) &&
+           !ptxl_synchronize(fixture.harness.context, NULL, NULL))
+        launcher->launches++;
+    return NULL;
+}
+
+static void threads_may_launch_across_the_switch(void **state)
+{
+    (void)state;
+    ptxl_module *module = open_and_load(work, (ptxl_context_options){0});
+    struct launcher launchers[3];
+    for (int i = 0; i < 3; i++) {
+        launchers[i] = (struct launcher){.kernel = kernel_of(module, "work"),
+                                         .buffer = harness_upload(&fixture.harness, (uint32_t[6]){5}, 24)};
+        assert_int_equal(pthread_create(&launchers[i].thread, NULL, launch_until_native, &launchers[i]), 0);
+    }
+    uint32_t count = 1000;
+    for (int i = 0; i < 3; i++) {
+        pthread_join(launchers[i].thread, NULL);
+        ptxl_memory_free(fixture.harness.context, launchers[i].buffer);
+        assert_int_equal(launchers[i].engine, PTXL_ENGINE_NATIVE);
+        count += launchers[i].launches;
+    }
+    assert_int_equal(run_on(kernel_of(module, "other"), PTXL_ENGINE_INTERP), count);
+    assert_int_equal(count_compiles(), 1);
 }
 
 static void a_compile_outlives_its_context(void **state)
@@ -348,6 +388,7 @@ int main(int argc, char **argv)
         TEST(nothing_is_compiled_unless_it_pays_and_is_allowed),
         TEST(a_queue_that_is_never_empty_still_switches),
         TEST(the_switch_does_not_wait_for_a_kernel_that_waits_for_the_host),
+        TEST(threads_may_launch_across_the_switch),
         TEST(a_compile_outlives_its_context),
         TEST(a_failed_compile_costs_only_the_speed_up),
         TEST(a_long_launch_is_remarked_on_and_compiled_while_it_runs),
