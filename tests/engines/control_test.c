@@ -110,6 +110,23 @@ static void nested_loops_break_and_continue(void **state)
     EXPECT(outcome, 0, nested(g));
 }
 
+/* An engine that regroups warps has some left over with no threads, and a loop must not keep those. */
+static void loops_end_in_grids_that_divide_badly(void **state)
+{
+    static const uint32_t sizes[] = {59, 127, 2 * 59, 2 * 97, 2 * 127};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        const struct outcome *outcome = snippet_run(state, (struct snippet){
+            .grid = {sizes[i]}, .timeout_seconds = 20, .code = PTX(
+            and.b32 %r0, %g, 3;
+        TOP:
+            add.u32 %o0, %o0, 1;  setp.eq.u32 %p0, %r0, 0;  @%p0 bra DONE;
+            sub.u32 %r0, %r0, 1;  setp.eq.u32 %p0, %r0, 7;  @%p0 bra DONE;
+            add.u32 %o0, %o0, 10;  bra TOP;
+        )});
+        EXPECT(outcome, 0, 1 + 11 * (g % 4));
+    }
+}
+
 static void a_value_from_the_last_iteration_survives(void **state)
 {
     const struct outcome *outcome = snippet_run(state, (struct snippet){.code = PTX(
@@ -408,6 +425,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_loop_diverges_inside),
         cmocka_unit_test(a_loop_has_two_entrances),
         cmocka_unit_test(nested_loops_break_and_continue),
+        cmocka_unit_test(loops_end_in_grids_that_divide_badly),
         cmocka_unit_test(a_value_from_the_last_iteration_survives),
         cmocka_unit_test(a_table_of_branches_drives_a_loop),
         cmocka_unit_test(cases_fall_through_and_a_guard_skips_the_table),
