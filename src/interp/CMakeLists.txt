@@ -1,6 +1,6 @@
 set(PTXLAB_INTERP_ARCHITECTURES "75;80;90;100;110;120" CACHE STRING
     "The SMs that get a compiled interpreter. From sm_90 on, the driver compiles one for any other.")
-set(interpreters wide narrow complete wide_constant narrow_constant wide_global narrow_global)
+set(interpreters wide narrow complete)
 set(newest_text 90)
 
 file(GLOB generator_sources CONFIGURE_DEPENDS generator/*.c)

@@ -18,7 +18,6 @@ enum {
     CODE_FIRST_FIELD = 4,
     CODE_PRELOADS = 4,
     CODE_MAX_STEPS = 8,
-    CODE_CONSTANT_BYTES = 7 * CODE_PAGE_BYTES, /* With struct launch_block, within 4 KB of kernel parameters. */
 
     SLOT_BYTES = WARP_THREADS * 4, /* A slot, or a cell of the spill stack, for one lane of a warp. */
     MAX_SLOTS = 256,
@@ -37,17 +36,11 @@ enum tier {
     TIER_COMPLETE,    /* Rare instructions, and what costs occupancy: named barriers and system calls. */
 };
 
-enum fetch { FETCH_STREAM, FETCH_CONSTANT, FETCH_GLOBAL };
-
-/* The interpreters that are built. Columns: name, tier, lanes a thread, fetch, registers a thread. */
-#define INTERPRETERS(X)                                           \
-    X(wide, TIER_INDEPENDENT, 2, FETCH_STREAM, 80)                \
-    X(narrow, TIER_COOPERATIVE, 1, FETCH_STREAM, 64)              \
-    X(complete, TIER_COMPLETE, 1, FETCH_STREAM, 64)               \
-    X(wide_constant, TIER_INDEPENDENT, 2, FETCH_CONSTANT, 80)     \
-    X(narrow_constant, TIER_COOPERATIVE, 1, FETCH_CONSTANT, 64)   \
-    X(wide_global, TIER_INDEPENDENT, 2, FETCH_GLOBAL, 80)         \
-    X(narrow_global, TIER_COOPERATIVE, 1, FETCH_GLOBAL, 64)
+/* The interpreters that are built. Columns: name, tier, lanes a thread, registers a thread. */
+#define INTERPRETERS(X)                \
+    X(wide, TIER_INDEPENDENT, 2, 80)   \
+    X(narrow, TIER_COOPERATIVE, 1, 64) \
+    X(complete, TIER_COMPLETE, 1, 64)
 
 #define AS_ENUM(name, ...) INTERPRETER_##name,
 enum { INTERPRETERS(AS_ENUM) INTERPRETER_COUNT };
@@ -57,13 +50,12 @@ struct interpreter_info {
     const char *name;
     enum tier tier;
     uint32_t lanes;
-    enum fetch fetch;
     uint32_t registers;
 };
 
 extern const struct interpreter_info interpreters[INTERPRETER_COUNT];
 
-/* The interpreter's first kernel parameter. Columns: bits, name. */
+/* The interpreter's one kernel parameter. Columns: bits, name. */
 #define LAUNCH_FIELDS(X)                                                                             \
     X(64, code)                                                                                      \
     X(64, tables)         /* Function entries, then jump tables. */                                  \

@@ -5,7 +5,6 @@
 #include "interp/launch.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct version {
     struct version *next;
@@ -31,43 +30,23 @@ static ptxl_status measure_shape(const struct program *program, const struct eng
     return PTXL_OK;
 }
 
-/* Short code goes with each launch as a kernel parameter, which puts it in a constant bank of the launch's own. */
-static uint32_t choose_interpreter(const struct bytecode *bytecode)
-{
-    const struct interpreter_info *planned = &interpreters[bytecode->plan.interpreter];
-    enum fetch fetch = bytecode->code_bytes < CODE_CONSTANT_BYTES ? FETCH_CONSTANT : FETCH_STREAM;
-    /* TUNING */
-    if (getenv("TUNE_FETCH"))
-        fetch = (enum fetch)atoi(getenv("TUNE_FETCH"));
-    for (uint32_t i = 0; i < INTERPRETER_COUNT; i++)
-        if (interpreters[i].fetch == fetch && interpreters[i].tier == planned->tier)
-            return i;
-    return bytecode->plan.interpreter;
-}
-
 static ptxl_status load_code(struct device_state *state, struct loaded_code *code, struct diagnostic *diagnostic)
 {
     struct bytecode *bytecode = &code->bytecode;
-    uint32_t interpreter = choose_interpreter(bytecode);
-    bool travels = interpreters[interpreter].fetch == FETCH_CONSTANT;
-    ptxl_status status = interp_load_interpreter(state, interpreter, &code->function, diagnostic);
+    ptxl_status status = interp_load_interpreter(state, bytecode->plan.interpreter, &code->function, diagnostic);
     if (!status && (bytecode->flags & STEP_IS_FAULTS))
         status = interp_fault_address(state, &code->fault_address, diagnostic);
-    if (!status && (!travels || bytecode->size > bytecode->tables_offset))
+    if (!status)
         status = gpu_upload(state->gpu, bytecode->bytes, bytecode->size, &code->address, diagnostic);
-    uint8_t *kept = !status && travels ? calloc(CODE_CONSTANT_BYTES, 1) : NULL;
-    if (kept)
-        memcpy(kept, bytecode->bytes, bytecode->code_bytes);
     free(bytecode->bytes);
-    bytecode->bytes = kept;
-    return !status && travels && !kept ? fail_memory(diagnostic) : status;
+    bytecode->bytes = NULL;
+    return status;
 }
 
 static void free_version(const struct program *program, struct version *version)
 {
     if (version->code.address)
         program->state->gpu->driver->free(version->code.address);
-    free(version->code.bytecode.bytes);
     free(version);
 }
 

@@ -103,9 +103,9 @@ static cuda_result start_interpreter(const struct gpu *gpu, const struct loaded_
     bool keeps_blocks = code->bytecode.plan.keeps_blocks;
     const uint32_t *grid = keeps_blocks ? launch->grid : flat_grid;
     const uint32_t *size = keeps_blocks && shape.threads % WARP_THREADS == 0 ? launch->block : flat_block;
-    void *arguments[] = {code->bytecode.bytes, block};
+    void *arguments[] = {block};
     return gpu->driver->launch(code->function, grid[0], grid[1], grid[2], size[0], size[1], size[2], geometry.shared_bytes,
-                               launch->stream, code->bytecode.bytes ? arguments : arguments + 1, NULL);
+                               launch->stream, arguments, NULL);
 }
 
 ptxl_status launch_code(struct gpu *gpu, const struct loaded_code *code, struct shape shape,

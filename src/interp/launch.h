@@ -6,8 +6,8 @@
 
 /* Bytecode that is ready to run. */
 struct loaded_code {
-    struct bytecode bytecode; /* Its bytes are kept only if they travel with each launch. */
-    uint64_t address;         /* Of the bytes on the GPU; 0 if nothing reads them there. */
+    struct bytecode bytecode; /* Without its bytes, */
+    uint64_t address;         /* which are here on the GPU. */
     uint64_t fault_address;
     cuda_function function;
     uint32_t parameter_bytes;

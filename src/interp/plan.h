@@ -14,7 +14,7 @@ struct shape {
 };
 
 struct plan {
-    uint32_t interpreter; /* One that streams its code. */
+    uint32_t interpreter;
     uint32_t slots;
     bool keeps_blocks; /* Otherwise the kernel's warps are regrouped freely. */
     bool moves_shared; /* The kernel's shared memory leaves no room for slots, so it lives in global memory. */

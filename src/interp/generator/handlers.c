@@ -303,7 +303,7 @@ void bind_handlers(struct catalog *catalog, enum tier tier, unsigned sm)
     templates_bind(&catalog->templates, "handlers", "%s", out.bytes);
     templates_bind(&catalog->templates, "handler_labels", "%s", labels.bytes);
     templates_bind(&catalog->templates, "temporaries",
-                   ".reg .b32 w<%u>, carry_scratch;\n.reg .b64 l<%u>, code_at;\n.reg .pred p<%u>, joins;\n"
+                   ".reg .b32 w<%u>, carry_scratch;\n.reg .b64 l<%u>;\n.reg .pred p<%u>, joins;\n"
                    ".reg .b16 h<%u>;\n.reg .b8 b<%u>;",
                    temporaries.most[0], temporaries.most[1], temporaries.most[2], temporaries.most[3], temporaries.most[4]);
     bind_preload(catalog);

@@ -10,7 +10,7 @@ enum { NEWEST_TARGET = 90 };
 static void bind_constants(struct templates *templates)
 {
 #define BIND(name) templates_bind(templates, #name, "%d", name);
-    BIND(CODE_WORD_BYTES) BIND(CODE_PAGE_BYTES) BIND(CODE_CONSTANT_BYTES) BIND(SLOT_BYTES) BIND(FRAME_GRANULE)
+    BIND(CODE_WORD_BYTES) BIND(CODE_PAGE_BYTES) BIND(SLOT_BYTES) BIND(FRAME_GRANULE)
     BIND(THREAD_Y_SHIFT) BIND(THREAD_Z_SHIFT) BIND(THREAD_WARP_SHIFT) BIND(BLOCK_Z_SHIFT) BIND(COLLECTIVE_LINE_SHIFT)
 #define BIND_FAULT(id, message) BIND(FAULT_##id)
     FAULTS(BIND_FAULT)
@@ -38,9 +38,6 @@ void write_interpreter(struct catalog *catalog, const struct interpreter_info *i
     templates_bind(templates, "stride", "%u", interpreter->lanes * SLOT_BYTES);
     templates_bind(templates, "cooperative", "%d", interpreter->tier >= TIER_COOPERATIVE);
     templates_bind(templates, "complete", "%d", interpreter->tier >= TIER_COMPLETE);
-    templates_bind(templates, "stream", "%d", interpreter->fetch == FETCH_STREAM);
-    templates_bind(templates, "constant", "%d", interpreter->fetch == FETCH_CONSTANT);
-    templates_bind(templates, "global", "%d", interpreter->fetch == FETCH_GLOBAL);
     bind_handlers(catalog, interpreter->tier, sm);
     templates_expand(templates, "${kernel}", NULL, EVERY_LANE, out);
 }
