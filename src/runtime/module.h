@@ -49,17 +49,19 @@ struct native_function {
 
 enum tier { TIER_NEW, TIER_MEASURING, TIER_COMPILING, TIER_SETTLED };
 
-/* How `auto` moves a kernel from interp to native. One launch at a time is timed, and stands for those queued behind
- * it. */
+/* How `auto` moves a kernel from interp to native. One launch at a time is timed, and stands for those that are
+ * not. */
 struct tiering {
     enum tier stage;
     struct native_job *job;
     cuda_event start;
     cuda_event end;
-    bool timing;           /* The events are in flight. */
-    double seen_running;   /* When the timed launch was first seen to have started, or 0. */
-    uint64_t launches;     /* From the timed one on. */
-    double launch_seconds; /* Of the last one timed. */
+    bool timing;         /* The events are in flight. */
+    double seen_running; /* When the timed launch was first seen to have started, or 0. */
+    uint64_t launches;   /* Since a timed one last ended. */
+    uint64_t samples;
+    uint64_t threads;      /* Of the last one timed, */
+    double launch_seconds; /* and how long it took. */
     double batch_seconds;  /* Of all that it stood for. */
     double total_seconds;
     bool called_long;

@@ -10,6 +10,8 @@
 #define SHARE_THAT_REPAYS 0.1
 #define LONG_LAUNCH_SECONDS 2.0
 #define LEAST_DRAIN_SECONDS 0.01
+#define BRIEF_LAUNCH_SECONDS 200e-6
+enum { BRIEF_LAUNCHES_PER_SAMPLE = 16 };
 enum { MAX_DRAIN_DOUBLINGS = 6, REST_PER_FAILED_DRAIN = 10 };
 
 static double compile_estimate(const ptxl_kernel *kernel)
@@ -128,18 +130,31 @@ static bool have_event(const struct driver *driver, cuda_event *event)
     return *event != NULL;
 }
 
+/* Timing adds about 10 microseconds, so once a kernel has proved brief, most launches of that size go untimed. */
+static bool is_worth_timing(const struct tiering *tiering, uint64_t threads)
+{
+    if (tiering->timing || (tiering->stage == TIER_SETTLED && tiering->called_long))
+        return false;
+    return tiering->samples < BRIEF_LAUNCHES_PER_SAMPLE || threads > tiering->threads ||
+           tiering->launch_seconds > BRIEF_LAUNCH_SECONDS || tiering->launches >= BRIEF_LAUNCHES_PER_SAMPLE - 1;
+}
+
 ptxl_status tiering_launch(ptxl_kernel *kernel, const struct engine_launch *launch, struct diagnostic *diagnostic)
 {
     ptxl_context *context = kernel->module->context;
     const struct driver *driver = context->gpu.driver;
     struct tiering *tiering = &kernel->tiering;
-    bool timed = !tiering->timing && !(tiering->stage == TIER_SETTLED && tiering->called_long) &&
-                 have_event(driver, &tiering->start) && have_event(driver, &tiering->end) &&
-                 driver->event_record(tiering->start, launch->stream) == 0;
+    uint64_t threads = 1;
+    for (int axis = 0; axis < 3; axis++)
+        threads *= (uint64_t)launch->grid[axis] * launch->block[axis];
+    bool timed = is_worth_timing(tiering, threads) && have_event(driver, &tiering->start) &&
+                 have_event(driver, &tiering->end) && driver->event_record(tiering->start, launch->stream) == 0;
     ptxl_status status = context->engine->launch(kernel->program, launch, diagnostic);
     tiering->launches += status == PTXL_OK;
     if (!status && timed && driver->event_record(tiering->end, launch->stream) == 0) {
         tiering->timing = true;
+        tiering->samples++;
+        tiering->threads = threads;
         tiering->seen_running = 0;
         watch(context, kernel);
     }
