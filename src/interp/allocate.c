@@ -96,7 +96,7 @@ static uint32_t evict(struct allocator *allocator, uint32_t horizon)
     return slot;
 }
 
-static uint32_t take_slot(struct allocator *allocator, uint32_t word, uint32_t horizon)
+static inline uint32_t take_slot(struct allocator *allocator, uint32_t word, uint32_t horizon)
 {
     uint32_t slot = lowest_free_slot(allocator);
     if (!slot && !(slot = evict(allocator, horizon)))
@@ -144,19 +144,20 @@ static void fill(struct allocator *allocator, uint32_t position, uint32_t operan
     }
 }
 
-/* The value in `slot` has just been read or written. True if the slot is now free. */
-static bool retire(struct allocator *allocator, uint32_t slot, uint32_t next_use)
+/* The word in `slot` has just been read or written. True if the slot is now free. Whether a use is the last is a toss-up,
+ * so that decides no branch. */
+static inline bool retire(struct allocator *allocator, struct word *word, uint32_t slot, uint32_t next_use)
 {
-    struct word *word = &allocator->routine->words[allocator->occupants[slot]];
     if (allocator->resident[slot])
         return false;
-    if (next_use != NO_NEXT_USE)
-        allocator->next_uses[slot] = next_use;
-    else if (word->traveller)
-        vacate(allocator, slot);
-    else
+    bool is_last = next_use == NO_NEXT_USE;
+    uint32_t stays = (uint32_t)is_last - 1;
+    if (word->place > SLOT_MASK && is_last && !word->traveller)
         forget(allocator, word);
-    return next_use == NO_NEXT_USE;
+    word->place &= stays | ~(uint32_t)SLOT_MASK;
+    allocator->next_uses[slot] = next_use & stays;
+    allocator->free_slots[slot / 64] |= (uint64_t)is_last << slot % 64;
+    return is_last;
 }
 
 static uint32_t live_slot_bytes(const struct allocator *allocator)
@@ -167,7 +168,7 @@ static uint32_t live_slot_bytes(const struct allocator *allocator)
     return count * SLOT_BYTES;
 }
 
-static uint32_t place_result(struct allocator *allocator, uint32_t index, bool is_needed)
+static inline uint32_t place_result(struct allocator *allocator, uint32_t index, bool is_needed)
 {
     uint32_t slot = slot_of(&allocator->routine->words[index]);
     if (!is_needed)
@@ -179,41 +180,62 @@ static uint32_t place_result(struct allocator *allocator, uint32_t index, bool i
     return slot;
 }
 
-static void allocate_operation(struct allocator *allocator, uint32_t position, uint32_t operand, uint32_t end)
+UNROLLED void allocate_operation(struct allocator *allocator, uint32_t position, uint32_t operand, uint32_t end,
+                                 unsigned results, unsigned count)
 {
     const struct routine *routine = allocator->routine;
-    const struct operation *operation = &routine->operations.items[position];
+    const struct operation operation = routine->operations.items[position];
     const uint32_t *operands = routine->operands.items + operand, *next_uses = routine->next_uses + operand;
-    const struct step_info *info = &step_infos[operation->step];
-    unsigned sources = source_mask(operation), dying = 0;
+    struct word *words = routine->words;
     uint32_t fields[STEP_MAX_WORDS];
+    unsigned dying = 0;
 
-    for (unsigned i = info->results; i < info->words; i++) {
-        if ((sources >> i & 1) && !slot_of(&routine->words[operands[i]]))
+    for (unsigned i = results; i < count; i++) {
+        bool is_literal = operation.literals >> i & 1;
+        if (!is_literal && !slot_of(&words[operands[i]]))
             fill(allocator, position, operand, end);
-        fields[i] = sources >> i & 1 ? slot_of(&routine->words[operands[i]]) : operands[i];
+        fields[i] = is_literal ? operands[i] : slot_of(&words[operands[i]]);
     }
-    for (unsigned mask = sources; mask; mask &= mask - 1) {
-        unsigned i = (unsigned)__builtin_ctz(mask);
-        if (!slot_of(&routine->words[operands[i]]) || retire(allocator, fields[i], next_uses[i]))
-            dying |= 1U << i;
-    }
-    for (unsigned i = 0; i < info->results; i++)
-        fields[i] = place_result(allocator, operands[i], next_uses[i] != NO_NEXT_USE || (operation->crossing >> i & 1));
-    if (operation->step == STEP_CALL)
+    for (unsigned i = results; i < count; i++)
+        if (!(operation.literals >> i & 1))
+            dying |= (unsigned)retire(allocator, &words[operands[i]], fields[i], next_uses[i]) << i;
+    for (unsigned i = 0; i < results; i++)
+        fields[i] = place_result(allocator, operands[i], next_uses[i] != NO_NEXT_USE || (operation.crossing >> i & 1));
+    if (results == 0 && operation.step == STEP_CALL)
         fields[1] = live_slot_bytes(allocator);
 
-    if (operation->step != STEP_MOVE || operation->literals || fields[0] != fields[1]) {
-        struct placed *placed = encoder_add(allocator->encoder, operation->step, operation->literals);
+    if (count != 2 || operation.step != STEP_MOVE || operation.literals || fields[0] != fields[1]) {
+        struct placed *placed = encoder_add(allocator->encoder, operation.step, operation.literals);
         placed->dying = (uint16_t)dying;
-        for (unsigned i = 0; i < info->words; i++)
+        for (unsigned i = 0; i < count; i++)
             placed->operands[i] = fields[i];
     }
-    for (unsigned i = 0; i < info->results; i++) {
-        if (fields[i] && (operation->crossing >> i & 1) && !allocator->resident[fields[i]])
+    for (unsigned i = 0; i < results; i++) {
+        if (fields[i] && (operation.crossing >> i & 1) && !allocator->resident[fields[i]])
             spill(allocator, fields[i]);
         if (fields[i])
-            retire(allocator, fields[i], next_uses[i]);
+            retire(allocator, &words[operands[i]], fields[i], next_uses[i]);
+    }
+}
+
+static void allocate_operations(struct allocator *allocator, const struct block *block)
+{
+    const struct operation *operations = allocator->routine->operations.items;
+    uint32_t operand = block->first_operand, end = block[1].first_operation;
+    for (uint32_t at = block->first_operation; at < end; operand += operations[at++].size) {
+        if (operations[at].step == STEP_REMOVED)
+            continue;
+        switch (operations[at].counts) {
+#define AS_CASE(results, words)                                          \
+    case COUNTS(results, words):                                         \
+        allocate_operation(allocator, at, operand, end, results, words); \
+        break;
+            COMMON_COUNTS(AS_CASE)
+#undef AS_CASE
+        default:
+            allocate_operation(allocator, at, operand, end, step_infos[operations[at].step].results,
+                               step_infos[operations[at].step].words);
+        }
     }
 }
 
@@ -227,10 +249,7 @@ static void allocate_block(struct allocator *allocator, const struct block *bloc
         else
             allocator->resident[take_slot(allocator, travellers[link - 1].word, 0)] = true;
     }
-    uint32_t operand = block->first_operand, end = block[1].first_operation;
-    for (uint32_t at = block->first_operation; at < end; operand += routine->operations.items[at++].size)
-        if (routine->operations.items[at].step != STEP_REMOVED)
-            allocate_operation(allocator, at, operand, end);
+    allocate_operations(allocator, block);
     for (uint32_t link = block->first_ending; link; link = travellers[link - 1].next_ending)
         forget(allocator, &routine->words[travellers[link - 1].word]);
 }

@@ -14,7 +14,15 @@ struct placed {
     uint32_t operands[STEP_MAX_WORDS];
 };
 
-enum { ENCODER_QUEUE = 64 };
+enum { ENCODER_QUEUE = 64, CHOICE_BITS = 9 };
+
+/* Which of the edges from `first` on serves a step whose sources are of these kinds; 0 if none does. */
+struct choice {
+    uint64_t kinds;
+    uint16_t first;
+    uint16_t edge;
+    bool swaps; /* Its first two sources. */
+};
 
 struct encoder {
     ARRAY(uint8_t) code;
@@ -26,9 +34,14 @@ struct encoder {
 
     struct placed queue[ENCODER_QUEUE];
     uint32_t queued;
-    uint32_t attempt;
-    uint32_t written[MAX_SLOTS]; /* The last attempt at fusing in which each slot was a result. */
+    uint32_t time;               /* Counts the steps that have been considered for fusing. */
+    uint32_t start;              /* The time at which the current handler began. */
+    uint32_t written[MAX_SLOTS]; /* The time at which each slot was last a result. */
+    struct choice choices[1 << CHOICE_BITS];
 };
+
+/* The count of operations is a guess at the code's size. */
+void encoder_begin_program(struct encoder *encoder, uint32_t lanes, size_t operations);
 
 /* Encodes queued steps until at most `keep` are left. */
 void encoder_drain(struct encoder *encoder, uint32_t keep);

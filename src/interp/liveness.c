@@ -26,10 +26,21 @@ struct scan {
     struct profile *profile;
     ARRAY(struct mention) mentions;
     uint32_t block;
-    uint32_t block_end; /* As an event. */
-    uint32_t live;      /* Words that are not travellers. */
     bool has_loops;
     bool failed;
+};
+
+/* What the scan of one block adds up. It stays apart from struct scan so that it can live in registers. */
+struct tally {
+    struct word *words;
+    uint32_t end_event;
+    uint32_t live; /* Words that are not travellers. */
+    uint32_t most_live;
+    uint32_t widest;
+    uint32_t distant_reads;
+    uint32_t operations;
+    uint32_t flags;
+    uint32_t tier;
 };
 
 /* An event is the next read or write of a word. Zero is none, and so is one at or past the block's end. */
@@ -38,22 +49,26 @@ static uint32_t event(uint32_t position, bool writes)
     return 2 * position + 2 + writes;
 }
 
-static uint32_t next_read(const struct scan *scan, const struct word *word)
+static inline uint32_t next_read(const struct tally *tally, const struct word *word)
 {
     uint32_t next = word->next_event;
-    return next && next < scan->block_end && next % 2 == 0 ? next / 2 - 1 : NO_NEXT_USE;
+    return (next < tally->end_event) & ~next ? next / 2 - 1 : NO_NEXT_USE;
 }
 
-static bool leaves_block(const struct scan *scan, const struct word *word)
+static inline bool travels(const struct word *word)
+{
+    return word->crossing_reads | word->traveller;
+}
+
+static inline bool is_distant(uint32_t position, uint32_t next_use)
+{
+    return next_use + 1 > position + DISTANT_OPERATIONS;
+}
+
+static inline bool leaves_block(const struct scan *scan, const struct word *word)
 {
     return word->crossing_reads &&
            (!word->traveller || scan->routine->travellers.items[word->traveller - 1].written_in != scan->block + 1);
-}
-
-static bool is_needed(const struct scan *scan, uint32_t index)
-{
-    const struct word *word = &scan->routine->words[index];
-    return next_read(scan, word) != NO_NEXT_USE || leaves_block(scan, word);
 }
 
 static void note_traveller(struct scan *scan, uint32_t index, bool writes, bool crossing)
@@ -79,7 +94,7 @@ static void note_traveller(struct scan *scan, uint32_t index, bool writes, bool 
 }
 
 /* A 64-bit operation of which only one half is needed, as for an address in shared or local memory. */
-static void narrow(struct operation *operation, uint32_t *operands, bool keeps_low, struct word *words)
+static bool narrow(struct operation *operation, uint32_t *operands, bool keeps_low, struct word *words)
 {
     static const struct {
         uint16_t wide, low, high;
@@ -93,7 +108,7 @@ static void narrow(struct operation *operation, uint32_t *operands, bool keeps_l
         {STEP_MUL_WIDE_S32, STEP_MUL_LO_U32, STEP_MUL_HI_S32, {2, 3}},
     };
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        struct operation narrowed = {.step = keeps_low ? rules[i].low : rules[i].high, .size = operation->size};
+        struct operation narrowed = {.step = keeps_low ? rules[i].low : rules[i].high, .size = operation->size, .counts = COUNTS(1, 3)};
         if (rules[i].wide != operation->step || narrowed.step == STEP_REMOVED)
             continue;
         for (unsigned from = 2; from < operation->size; from++)
@@ -107,85 +122,116 @@ static void narrow(struct operation *operation, uint32_t *operands, bool keeps_l
             narrowed.crossing |= (operation->crossing >> from & 1) << to;
         }
         *operation = narrowed;
-        return;
-    }
-}
-
-/* False if nothing needs the operation. */
-static bool trim(struct scan *scan, struct operation *operation, uint32_t *operands)
-{
-    const struct step_info *info = &step_infos[operation->step];
-    unsigned needed = 0;
-    for (unsigned i = 0; i < info->results; i++)
-        needed |= (unsigned)is_needed(scan, operands[i]) << i;
-    if (info->results == 2 && (needed == 1 || needed == 2))
-        narrow(operation, operands, needed == 1, scan->routine->words);
-    if (needed || (info->flags & STEP_IS_EFFECT))
         return true;
-    for (unsigned mask = operation->crossing; mask; mask &= mask - 1)
-        scan->routine->words[operands[__builtin_ctz(mask)]].crossing_reads--;
-    operation->step = STEP_REMOVED;
+    }
     return false;
 }
 
-static void scan_operation(struct scan *scan, uint32_t position, const uint32_t *operands, uint32_t *next_uses)
+static void remove_operation(struct operation *operation, const uint32_t *operands, struct word *words)
 {
-    struct routine *routine = scan->routine;
-    struct operation *operation = &routine->operations.items[position];
-    struct block *block = &routine->blocks.items[scan->block];
-    const struct step_info *info = &step_infos[operation->step];
-    unsigned sources = ((1U << info->words) - (1U << info->results)) & ~(unsigned)operation->literals;
+    for (unsigned mask = operation->crossing; mask; mask &= mask - 1)
+        words[operands[__builtin_ctz(mask)]].crossing_reads--;
+    operation->step = STEP_REMOVED;
+}
 
-    for (unsigned i = info->results; i-- > 0;) {
-        struct word *word = &routine->words[operands[i]];
-        next_uses[i] = next_read(scan, word);
+UNROLLED void scan_results(struct scan *scan, struct tally *tally, uint32_t position, const uint32_t *operands,
+                           uint32_t *next_uses, unsigned results)
+{
+    for (unsigned i = results; i-- > 0;) {
+        struct word *word = &tally->words[operands[i]];
+        uint32_t next_use = next_uses[i] = next_read(tally, word);
         word->next_event = event(position, true);
-        if (word->crossing_reads || word->traveller) {
+        tally->distant_reads += is_distant(position, next_use);
+        if (travels(word)) {
             bool leaves = leaves_block(scan, word);
-            operation->crossing |= (unsigned)leaves << i;
+            scan->routine->operations.items[position].crossing |= (unsigned)leaves << i;
             note_traveller(scan, operands[i], true, leaves);
         } else {
-            scan->live -= next_uses[i] != NO_NEXT_USE;
+            tally->live -= next_use != NO_NEXT_USE;
         }
     }
-    for (unsigned mask = sources; mask; mask &= mask - 1)
-        next_uses[__builtin_ctz(mask)] = next_read(scan, &routine->words[operands[__builtin_ctz(mask)]]);
-    for (unsigned mask = sources; mask; mask &= mask - 1) {
-        unsigned i = (unsigned)__builtin_ctz(mask);
-        struct word *word = &routine->words[operands[i]];
-        bool is_last = next_uses[i] == NO_NEXT_USE, crossing = operation->crossing >> i & 1;
-        if (word->crossing_reads || word->traveller)
-            note_traveller(scan, operands[i], false, crossing && is_last);
-        else
-            scan->live += is_last && word->next_event != event(position, false);
-        block->distant_reads += is_last ? crossing : next_uses[i] - position > DISTANT_OPERATIONS;
-        word->next_event = event(position, false);
+}
+
+/* Of two reads of one word, the earlier has the operation itself as its next use. */
+UNROLLED void scan_source(struct scan *scan, struct tally *tally, uint32_t position, uint32_t index, bool crossing,
+                          uint32_t *next_use)
+{
+    struct word *word = &tally->words[index];
+    uint32_t next = *next_use = next_read(tally, word);
+    word->next_event = event(position, false);
+    tally->distant_reads += is_distant(position, next);
+    if (travels(word)) {
+        tally->distant_reads += crossing && next == NO_NEXT_USE;
+        note_traveller(scan, index, false, crossing && next == NO_NEXT_USE);
+    } else {
+        tally->live += next == NO_NEXT_USE;
     }
-    for (unsigned i = 0; i < info->results; i++)
-        block->distant_reads += next_uses[i] != NO_NEXT_USE && next_uses[i] - position > DISTANT_OPERATIONS;
-    block->local_pressure = MAX(block->local_pressure, scan->live);
-    block->widest = MAX(block->widest, info->words);
-    scan->profile->flags |= info->flags;
-    scan->profile->tier = MAX(scan->profile->tier, (enum tier)info->tier);
+}
+
+/* False if it has narrowed the operation, which must then be scanned again. */
+UNROLLED bool scan_operation(struct scan *scan, struct tally *tally, uint32_t position, uint32_t operand,
+                             unsigned results, unsigned count)
+{
+    struct operation *operation = &scan->routine->operations.items[position];
+    uint32_t *operands = scan->routine->operands.items + operand, *next_uses = scan->routine->next_uses + operand;
+    const struct step_info *info = &step_infos[operation->step];
+    unsigned needed = 0, literals = operation->literals, crossing = operation->crossing;
+    for (unsigned i = 0; i < results; i++) {
+        const struct word *word = &tally->words[operands[i]];
+        needed |= (unsigned)(next_read(tally, word) != NO_NEXT_USE || leaves_block(scan, word)) << i;
+    }
+    if (!needed && !(info->flags & STEP_IS_EFFECT)) {
+        remove_operation(operation, operands, tally->words);
+        return true;
+    }
+    if (results == 2 && (needed == 1 || needed == 2) && narrow(operation, operands, needed == 1, tally->words))
+        return false;
+    scan_results(scan, tally, position, operands, next_uses, results);
+    for (unsigned i = count; i-- > results;)
+        if (!(literals >> i & 1))
+            scan_source(scan, tally, position, operands[i], crossing >> i & 1, &next_uses[i]);
+    tally->most_live = MAX(tally->most_live, tally->live);
+    tally->widest = MAX(tally->widest, count);
+    tally->flags |= info->flags;
+    tally->tier = MAX(tally->tier, info->tier);
+    tally->operations++;
+    return true;
+}
+
+UNROLLED bool scan_any_operation(struct scan *scan, struct tally *tally, uint32_t position, uint32_t operand)
+{
+    const struct operation *operation = &scan->routine->operations.items[position];
+    switch (operation->counts) {
+#define AS_CASE(results, words)  \
+    case COUNTS(results, words): \
+        return scan_operation(scan, tally, position, operand, results, words);
+        COMMON_COUNTS(AS_CASE)
+#undef AS_CASE
+    default:
+        return scan_operation(scan, tally, position, operand, step_infos[operation->step].results,
+                              step_infos[operation->step].words);
+    }
 }
 
 static void scan_block(struct scan *scan, uint32_t index)
 {
-    struct routine *routine = scan->routine;
-    const struct block *block = &routine->blocks.items[index];
-    uint32_t operand = block[1].first_operand, kept = 0;
+    const struct operation *operations = scan->routine->operations.items;
+    struct block *block = &scan->routine->blocks.items[index];
+    struct profile *profile = scan->profile;
+    struct tally tally = {.words = scan->routine->words, .end_event = event(block[1].first_operation, false)};
+    uint32_t operand = block[1].first_operand, first = block->first_operation;
     scan->block = index;
-    scan->block_end = event(block[1].first_operation, false);
-    scan->live = 0;
-    for (uint32_t position = block[1].first_operation; position-- > block->first_operation;) {
-        struct operation *operation = &routine->operations.items[position];
-        operand -= operation->size;
-        if (trim(scan, operation, routine->operands.items + operand)) {
-            scan_operation(scan, position, routine->operands.items + operand, routine->next_uses + operand);
-            kept++;
-        }
+    for (uint32_t position = block[1].first_operation; position-- > first;) {
+        operand -= operations[position].size;
+        while (!scan_any_operation(scan, &tally, position, operand))
+            ;
     }
-    scan->profile->operations += (double)kept * block_weight(block);
+    block->local_pressure = tally.most_live;
+    block->widest = tally.widest;
+    block->distant_reads = tally.distant_reads;
+    profile->flags |= tally.flags;
+    profile->tier = MAX(profile->tier, (enum tier)tally.tier);
+    profile->operations += (double)tally.operations * block_weight(block);
 }
 
 /* The blocks as tracing sees them. */

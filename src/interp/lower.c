@@ -178,8 +178,7 @@ static ptxl_status encode_function(struct lowering *lowering, uint32_t index, st
     if (encoder->listing)
         text_format(encoder->listing, "%s:\n", function->name);
     encoder->block_positions.count = 0;
-    if (!ARRAY_RESERVE(&encoder->code, (size_t)routine->operations.count * CODE_WORD_BYTES) ||
-        !choose_homes(routine, bytecode->plan.slots) || !allocate(routine, bytecode->plan.slots, encoder))
+    if (!choose_homes(routine, bytecode->plan.slots) || !allocate(routine, bytecode->plan.slots, encoder))
         return fail_memory(lowering->selection.diagnostic);
     if (routine->cells > MAX_CELLS || encoder->code.count > MAX_CODE_BYTES)
         return fail_at(lowering->selection.diagnostic, PTXL_ERROR_DECLINED, function->line, 0,
@@ -220,7 +219,10 @@ static ptxl_status encode_program(struct lowering *lowering, struct bytecode *by
 {
     struct encoder *encoder = &lowering->encoder;
     uint32_t table_bytes = lowering->selection.table_bytes;
-    encoder->slot_bytes = SLOT_BYTES * interpreters[bytecode->plan.interpreter].lanes;
+    size_t operations = 0;
+    for (uint32_t i = 0; i < function_count(lowering); i++)
+        operations += lowering->routines[i].operations.count;
+    encoder_begin_program(encoder, interpreters[bytecode->plan.interpreter].lanes, operations);
     lowering->tables = ARENA_NEW(&lowering->arena, uint8_t, table_bytes + (size_t)1);
     if (!lowering->tables)
         return fail_memory(lowering->selection.diagnostic);

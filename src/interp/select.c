@@ -1,7 +1,7 @@
 /* Walks a function's blocks in the order that they will run, turning guards and branches into steps. */
 #include "base/numbers.h"
 #include "interp/canonical.h"
-#include "interp/selector.h"
+#include "interp/select_operands.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -68,7 +68,7 @@ static value guard_of(const struct selector *selector, const struct ir_instructi
 
 /* ---- Instructions ---- */
 
-static bool begin_instruction(struct selector *selector, uint32_t index)
+static inline bool begin_instruction(struct selector *selector, uint32_t index)
 {
     const struct ir_instruction *instruction = &selector->function->instructions.items[index];
     const struct ir_opcode *opcode = &selector->module->opcodes.items[instruction->opcode];
@@ -131,7 +131,7 @@ static void select_other(struct selector *selector)
     }
 }
 
-static void select_body(struct selector *selector)
+static inline void select_body(struct selector *selector)
 {
     uint32_t properties = selector->opcode->properties;
     if (properties & IR_VALUE)
@@ -144,7 +144,7 @@ static void select_body(struct selector *selector)
         select_other(selector);
 }
 
-static void select_unguarded(struct selector *selector)
+static inline void select_unguarded(struct selector *selector)
 {
     select_body(selector);
     if (!selector->staging)

@@ -1,6 +1,6 @@
 /* Calls. The caller stores arguments where the callee's frame will begin, and afterwards loads results from there. */
 #include "base/numbers.h"
-#include "interp/selector.h"
+#include "interp/select_operands.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Barriers and warp operations. All are one step; device/collectives.ptx.in gives the meaning of its operands. */
-#include "interp/selector.h"
+#include "interp/select_operands.h"
 
 struct request {
     enum collective kind;

@@ -1,6 +1,6 @@
 /* Loads, stores, atomics, fences and copies. */
 #include "base/numbers.h"
-#include "interp/selector.h"
+#include "interp/select_operands.h"
 
 #include <stddef.h>
 

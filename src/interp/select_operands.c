@@ -1,5 +1,4 @@
-/* Words, literals and copies: how operands are read and written, and how operations are appended. */
-#include "interp/selector.h"
+#include "interp/select_operands.h"
 
 #include <stdarg.h>
 #include <stddef.h>
@@ -25,26 +24,7 @@ void require_memory(struct selector *selector, bool obtained)
         selector->status = fail_memory(selector->selection->diagnostic);
 }
 
-value resolve(const struct selector *selector, value source)
-{
-    if (source & LITERAL)
-        return source;
-    const struct word *words = selector->routine->words, *word = &words[source];
-    if (!(word->flags & WORD_COPY))
-        return source;
-    bool lasts = word->flags & WORD_LASTING, is_here = word->written_at > selector->block_start;
-    if (word->flags & WORD_LITERAL)
-        return lasts || is_here ? literal(word->copy_of) : source;
-    return lasts || (is_here && words[word->copy_of].written_at < word->written_at) ? word->copy_of : source;
-}
-
-uint32_t temporary(struct selector *selector)
-{
-    return selector->temporaries_taken++ % TEMPORARIES;
-}
-
-/* Moves into temporaries the literals that no handler of the step takes, and returns the mask of the others. */
-static unsigned fit_literals(struct selector *selector, const struct step_info *info, value *operands)
+unsigned fit_literals(struct selector *selector, const struct step_info *info, value *operands)
 {
     value *sources = operands + info->results;
     unsigned words = 1U + (info->wide & 1), literals = 0;
@@ -70,33 +50,7 @@ static unsigned fit_literals(struct selector *selector, const struct step_info *
 
 void emit(struct selector *selector, unsigned step, const value *operands)
 {
-    struct routine *routine = selector->routine;
-    const struct step_info *info = &step_infos[step];
-    value resolved[STEP_MAX_WORDS], any = 0;
-    for (unsigned i = info->results; i < info->words; i++)
-        any |= resolved[i] = resolve(selector, operands[i]);
-    struct operation operation = {.step = (uint16_t)step, .size = info->words};
-    if (any & LITERAL)
-        operation.literals = (uint16_t)fit_literals(selector, info, resolved);
-    if (!ARRAY_RESERVE(&routine->operations, 1) || !ARRAY_RESERVE(&routine->operands, info->words)) {
-        require_memory(selector, false);
-        return;
-    }
-    uint32_t *stored = routine->operands.items + routine->operands.count;
-    for (unsigned i = info->results; i < info->words; i++) {
-        stored[i] = (uint32_t)resolved[i];
-        if (!(resolved[i] & LITERAL) && routine->words[stored[i]].written_at <= selector->block_start) {
-            routine->words[stored[i]].crossing_reads++;
-            operation.crossing |= 1U << i;
-        }
-    }
-    routine->operands.count += info->words;
-    routine->operations.items[routine->operations.count++] = operation;
-    for (unsigned i = 0; i < info->results; i++) {
-        stored[i] = (uint32_t)operands[i];
-        routine->words[stored[i]].written_at = routine->operations.count;
-        routine->words[stored[i]].flags &= WORD_WRITTEN_ONCE;
-    }
+    emit_counted(selector, step, operands, step_infos[step].results, step_infos[step].words);
 }
 
 /* Later reads go to the source where they can, which usually leaves the copy dead. In a loop the source may be written
@@ -105,12 +59,12 @@ void emit_copy(struct selector *selector, value to, value from)
 {
     struct word *words = selector->routine->words, *word = &words[to];
     from = resolve(selector, from);
-    bool is_settled = (from & LITERAL) ||
-                      (!selector->depth && (words[from].flags & WORD_WRITTEN_ONCE) && words[from].written_at);
-    EMIT(selector, STEP_MOVE, to, from);
+    bool lasts = (word->flags & WORD_WRITTEN_ONCE) &&
+                 ((from & LITERAL) || (!selector->depth && (words[from].flags & WORD_WRITTEN_ONCE) && words[from].written_at));
+    if (!lasts || word->crossing_reads)
+        emit_counted(selector, STEP_MOVE, (const value[]){to, from}, 1, 2);
     word->copy_of = (uint32_t)from;
-    word->flags |= WORD_COPY | (from & LITERAL ? WORD_LITERAL : 0) |
-                   (is_settled && (word->flags & WORD_WRITTEN_ONCE) ? WORD_LASTING : 0);
+    word->flags |= WORD_COPY | (from & LITERAL ? WORD_LITERAL : 0) | (lasts ? WORD_LASTING : 0);
 }
 
 value compute(struct selector *selector, unsigned step, value a, value b)
@@ -176,13 +130,7 @@ static struct pair read_special(struct selector *selector, enum ir_special speci
                          literal(0)};
 }
 
-unsigned register_bits(const struct selector *selector, struct ir_operand operand)
-{
-    return operand.kind == IR_OPERAND_REGISTER ? ir_types[selector->function->register_types.items[operand.index]].bits
-                                               : 0;
-}
-
-static struct pair read_other(struct selector *selector, struct ir_operand operand)
+struct pair read_rare_operand(struct selector *selector, struct ir_operand operand)
 {
     struct ir_address address = {operand, 0};
     if (operand.kind == IR_OPERAND_ADDRESS)
@@ -204,19 +152,6 @@ static struct pair read_other(struct selector *selector, struct ir_operand opera
     return (struct pair){literal((uint64_t)address.offset), literal((uint64_t)address.offset >> 32)};
 }
 
-struct pair read_operand(struct selector *selector, struct ir_operand operand)
-{
-    if (operand.kind == IR_OPERAND_REGISTER) {
-        const uint32_t *first = selector->first_words + operand.index;
-        return (struct pair){first[0], first[1] - first[0] == 2 ? first[0] + 1 : literal(0)};
-    }
-    if (operand.kind == IR_OPERAND_IMMEDIATE) {
-        uint64_t bits = selector->function->constants.items[operand.index];
-        return (struct pair){literal(bits), literal(bits >> 32)};
-    }
-    return read_other(selector, operand);
-}
-
 value read_predicate(struct selector *selector, struct ir_operand operand)
 {
     value truth = read_operand(selector, operand).low;
@@ -226,15 +161,8 @@ value read_predicate(struct selector *selector, struct ir_operand operand)
     return negated ? compute(selector, STEP_XOR_B32, truth, literal(1)) : truth;
 }
 
-value result_word(struct selector *selector, struct ir_operand operand, unsigned half)
+value stage_result(struct selector *selector, uint32_t word)
 {
-    if (operand.kind != IR_OPERAND_REGISTER)
-        return temporary(selector);
-    uint32_t word = selector->first_words[operand.index] + half;
-    if (word >= selector->first_words[operand.index + 1])
-        return temporary(selector);
-    if (!selector->staging)
-        return word;
     selector->staged[selector->staged_count].to = word;
     return selector->staged[selector->staged_count++].from = temporary(selector);
 }

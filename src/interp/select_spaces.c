@@ -1,6 +1,6 @@
 /* State spaces: where variables stand, and how an address in each space becomes a generic one. */
 #include "base/numbers.h"
-#include "interp/selector.h"
+#include "interp/select_operands.h"
 
 #include <stddef.h>
 

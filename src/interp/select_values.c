@@ -1,5 +1,5 @@
 /* Arithmetic, logic, comparisons, conversions and moves. */
-#include "interp/selector.h"
+#include "interp/select_operands.h"
 
 /* Appends the words of the instruction's sources, from operand `first` on, until the step has them all. */
 static void read_sources(struct selector *selector, unsigned first, value *operands)
@@ -25,10 +25,11 @@ static unsigned subtract_as_add(const struct selector *selector, value *operands
     unsigned words = step_infos[selector->step].results;
     value *subtrahend = operands + 2 * words;
     value low = resolve(selector, subtrahend[0]), high = resolve(selector, subtrahend[words - 1]);
-    if (!(low & high & LITERAL))
+    bool is_integer = selector->step == STEP_SUB_U32 || selector->step == STEP_SUB_U64;
+    if (!(low & high & LITERAL) || !(is_integer || selector->step == STEP_SUB_RN_F32 || selector->step == STEP_SUB_RN_F64))
         return selector->step;
     uint64_t bits = high << 32 | (uint32_t)low;
-    if (selector->step == STEP_SUB_U32 || selector->step == STEP_SUB_U64) {
+    if (is_integer) {
         subtrahend[words - 1] = literal(-bits >> 32);
         subtrahend[0] = literal(-bits);
         return words == 1 ? STEP_ADD_U32 : STEP_ADD_U64;
@@ -37,18 +38,42 @@ static unsigned subtract_as_add(const struct selector *selector, value *operands
     return words == 1 ? STEP_ADD_RN_F32 : STEP_ADD_RN_F64;
 }
 
+/* For a step whose operands are all as wide as its result, and none a predicate. */
+UNROLLED void select_even(struct selector *selector, unsigned results, unsigned count)
+{
+    unsigned step = selector->step;
+    value operands[STEP_MAX_WORDS];
+    for (unsigned i = results; i < count; i += results) {
+        struct pair words = read_operand(selector, selector->operands[i / results]);
+        operands[i + results - 1] = words.high;
+        operands[i] = words.low;
+    }
+    for (unsigned half = 0; half < results; half++)
+        operands[half] = result_word(selector, selector->operands[0], half);
+    if (count == 3 * results && (resolve(selector, operands[2 * results]) & LITERAL) && selector->opcode->op == IR_OP_SUB)
+        step = subtract_as_add(selector, operands);
+    emit_counted(selector, step, operands, results, count);
+}
+
 static void select_plain(struct selector *selector)
 {
-    unsigned step = selector->step, results = step_infos[step].results;
+    const struct step_info *info = &step_infos[selector->step];
+    enum ir_op op = selector->opcode->op;
+    bool is_even = op != IR_OP_CVT && op != IR_OP_SELP && info->words == info->results * (info->sources + 1);
+    switch (is_even ? COUNTS(info->results, info->words) : 0) {
+#define AS_CASE(results, words)                \
+    case COUNTS(results, words):               \
+        select_even(selector, results, words); \
+        return;
+        COMMON_COUNTS(AS_CASE)
+#undef AS_CASE
+    }
     value operands[STEP_MAX_WORDS];
     read_sources(selector, 1, operands);
-    operands[0] = result_word(selector, selector->operands[0], 0);
-    if (results == 2)
-        operands[1] = result_word(selector, selector->operands[0], 1);
-    if (step == STEP_SUB_RN_F32 || step == STEP_SUB_RN_F64 || step == STEP_SUB_U32 || step == STEP_SUB_U64)
-        step = subtract_as_add(selector, operands);
-    emit(selector, step, operands);
-    if (results == 1 && selector->opcode->op == IR_OP_CVT)
+    for (unsigned half = 0; half < info->results; half++)
+        operands[half] = result_word(selector, selector->operands[0], half);
+    emit(selector, selector->step, operands);
+    if (info->results == 1 && op == IR_OP_CVT)
         extend_result(selector, selector->operands[0], operands[0], selector->opcode->type);
 }
 

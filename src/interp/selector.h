@@ -58,38 +58,6 @@ struct selector {
     } staged[MAX_STAGED];
 };
 
-/* ---- select_operands.c ---- */
-
-void decline(struct selector *selector, const char *format, ...) __attribute__((format(printf, 2, 3), cold));
-void require_memory(struct selector *selector, bool obtained);
-
-/* The literal or earlier word that `source` is known to equal, else itself. */
-value resolve(const struct selector *selector, value source);
-uint32_t temporary(struct selector *selector);
-/* `operands` holds the step's results, then its sources, a word each. */
-void emit(struct selector *selector, unsigned step, const value *operands);
-#define EMIT(selector, step, ...) emit(selector, step, (const value[]){__VA_ARGS__})
-void emit_copy(struct selector *selector, value to, value from);
-/* These put their result in temporaries. */
-value compute(struct selector *selector, unsigned step, value a, value b);
-struct pair compute_pair(struct selector *selector, unsigned step, const value *sources);
-#define COMPUTE_PAIR(selector, step, ...) compute_pair(selector, step, (const value[]){__VA_ARGS__})
-struct pair add_offset(struct selector *selector, struct pair base, int64_t offset);
-
-/* The high word of anything narrower than 64 bits is zero. */
-struct pair read_operand(struct selector *selector, struct ir_operand operand);
-value read_predicate(struct selector *selector, struct ir_operand operand);
-unsigned register_bits(const struct selector *selector, struct ir_operand operand);
-/* Where to put one word of a destination. */
-value result_word(struct selector *selector, struct ir_operand operand, unsigned half);
-void write_operand(struct selector *selector, struct ir_operand operand, struct pair source);
-/* Fills the high word, if the register has one, of a destination whose low word is `low`. */
-void extend_result(struct selector *selector, struct ir_operand operand, value low, enum ir_type type);
-/* A field of `source`, extended as `type` says. */
-void emit_field(struct selector *selector, value to, value source, unsigned position, enum ir_type type);
-/* Packs elements of `bits` each into words. */
-void pack_elements(struct selector *selector, struct ir_operand list, unsigned count, unsigned bits, value *words);
-
 /* ---- select_spaces.c ---- */
 
 /* Gives a place to each local and .param variable of the function. Returns the words that it took, from `first` on. */

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 enum { STEP_MAX_WORDS = 12, STEP_MAX_SOURCES = 8 };
+enum { FIELD_GROUP = 4 }; /* Each step's run of handler_fields is padded with zeros to a multiple of this. */
 
 /* Columns: id, the word that sets it in a step's heading. */
 #define STEP_FLAGS(X)                                                                           \
@@ -42,6 +43,12 @@ struct step_info {
     uint8_t minimum_sm;
 };
 
+/* Lowering spends its time in short loops over operands. Its passes call an inlined function with constant counts for
+ * the commonest steps, so that those loops unroll. Columns: result words, all words. */
+#define COMMON_COUNTS(X) X(1, 2) X(1, 3) X(1, 4) X(2, 6) X(2, 8)
+#define COUNTS(results, words) ((results) << 4 | (words))
+#define UNROLLED static inline __attribute__((always_inline))
+
 /* How a handler obtains a source operand. An edge's `needs` holds one of these in a byte for each. */
 enum source_kind {
     SOURCE_SLOT = 1 << 0,
@@ -63,7 +70,7 @@ struct edge {
 };
 
 struct handler_info {
-    uint32_t first_field; /* handler_fields holds the byte offset of each word of each step, or 0 if it has none. */
+    uint32_t first_field; /* In handler_fields: the byte offset of each word of each step, or 0 if it has none. */
     uint8_t bytes;
     uint8_t preloads; /* As a mask. */
 };

@@ -1,4 +1,5 @@
 /* Writes the C tables that tables.h declares. */
+#include "base/numbers.h"
 #include "interp/generator/catalog.h"
 
 #include <ctype.h>
@@ -175,7 +176,8 @@ static void write_handlers(const struct catalog *catalog, struct text *out)
         text_format(out, "{%u, %u, %u},\n", field_count, handler->bytes, (1U << handler->preloads) - 1);
         for (unsigned index = 0; index < handler->count; index++) {
             const struct step *step = &catalog->steps.items[handler->forms[index].step];
-            for (unsigned word = 0; word < count_words(step->results) + count_words(step->sources); word++, field_count++)
+            uint64_t words = align_up(count_words(step->results) + count_words(step->sources), FIELD_GROUP);
+            for (unsigned word = 0; word < words; word++, field_count++)
                 text_format(&fields, "%u,", handler->fields[index][word]);
         }
         text_put(&fields, "\n");
