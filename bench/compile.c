@@ -104,6 +104,12 @@ bool make_ptx(struct session *session)
     return sound;
 }
 
+/* ptxas 13.0 gives branchy wrong bits at -O1 and -O3. At -O0 it agrees with the same source built for the host. */
+static bool is_miscompiled(const struct workload *workload)
+{
+    return workload->generate == generate_branchy;
+}
+
 /* Returns the job, or NULL if a kept cubin will do. */
 static struct job *plan_cubin(const struct session *session, struct subject *subject, enum build build,
                               const char *architecture, bool timed, struct batch *batch)
@@ -111,15 +117,17 @@ static struct job *plan_cubin(const struct session *session, struct subject *sub
     bool needed = build == BUILD_O3 || build == BUILD_EXACT;
     if (!needed && !timed)
         return NULL;
+    bool unoptimized = build == BUILD_EXACT && is_miscompiled(subject->workload);
     struct job *job = &batch->jobs[batch->count];
     *job = (struct job){.command = {session->tools.ptxas_path, "-arch", architecture, builds[build].option, JOB_INPUT,
-                                    "-o", JOB_OUTPUT},
+                                    "-o", JOB_OUTPUT, unoptimized ? "-O0" : NULL},
                         .input = &subject->ptx,
                         .output = &subject->cubins[build],
                         .memory_bytes = subject->ptx.size * builds[build].memory_per_byte,
                         .race = timed ? subject : NULL,
                         .only_if_first = !needed};
-    snprintf(job->name, sizeof job->name, "%s-%s-%s", subject->workload->name, architecture, builds[build].name);
+    snprintf(job->name, sizeof job->name, "%s-%s-%s%s", subject->workload->name, architecture, builds[build].name,
+             unoptimized ? "-O0" : "");
     char *path = batch->paths[batch->count];
     if (needed)
         name_kept_file(session, job, session->tools.ptxas_version, "cubin", path);
