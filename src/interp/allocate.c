@@ -126,7 +126,8 @@ static void fill(struct allocator *allocator, uint32_t position, uint32_t operan
     for (uint32_t at = position; at < end && count < FILLS_AT_ONCE; operand += routine->operations.items[at++].size) {
         for (unsigned mask = source_mask(&routine->operations.items[at]); mask; mask &= mask - 1) {
             uint32_t word = routine->operands.items[operand + (unsigned)__builtin_ctz(mask)];
-            if (!routine->words[word].place || slot_of(&routine->words[word]) || (at > position && count >= FILLS_AT_ONCE))
+            if (!routine->words[word].place || slot_of(&routine->words[word]) ||
+                (at > position && count >= FILLS_AT_ONCE))
                 continue;
             uint32_t slot = take_slot(allocator, word, at == position ? at : at + 2 * FILL_LOOKAHEAD);
             if (!slot) {
@@ -144,8 +145,8 @@ static void fill(struct allocator *allocator, uint32_t position, uint32_t operan
     }
 }
 
-/* The word in `slot` has just been read or written. True if the slot is now free. Whether a use is the last is a toss-up,
- * so that decides no branch. */
+/* The word in `slot` has just been read or written. True if the slot is now free. Whether a use is the last is a
+ * toss-up, so that decides no branch. */
 static inline bool retire(struct allocator *allocator, struct word *word, uint32_t slot, uint32_t next_use)
 {
     if (allocator->resident[slot])
@@ -226,10 +227,8 @@ static void allocate_operations(struct allocator *allocator, const struct block 
         if (operations[at].step == STEP_REMOVED)
             continue;
         switch (operations[at].counts) {
-#define AS_CASE(results, words)                                          \
-    case COUNTS(results, words):                                         \
-        allocate_operation(allocator, at, operand, end, results, words); \
-        break;
+#define AS_CASE(results, words) \
+    case COUNTS(results, words): allocate_operation(allocator, at, operand, end, results, words); break;
             COMMON_COUNTS(AS_CASE)
 #undef AS_CASE
         default:

@@ -56,35 +56,35 @@ struct interpreter_info {
 extern const struct interpreter_info interpreters[INTERPRETER_COUNT];
 
 /* The interpreter's one kernel parameter. Columns: bits, name. */
-#define LAUNCH_FIELDS(X)                                                                             \
-    X(64, code)                                                                                      \
-    X(64, tables)         /* Function entries, then jump tables. */                                  \
-    X(64, parameter_copy) /* The kernel's parameters in memory, if it needs their address. */        \
-    X(64, fault)          /* A struct fault_record in mapped memory. */                              \
+#define LAUNCH_FIELDS(X)                                                                                \
+    X(64, code)                                                                                         \
+    X(64, tables)         /* Function entries, then jump tables. */                                     \
+    X(64, parameter_copy) /* The kernel's parameters in memory, if it needs their address. */           \
+    X(64, fault)          /* A struct fault_record in mapped memory. */                                 \
     X(64, scratch)        /* An area for each resident block: moved shared memory, then each warp's. */ \
-    X(64, area_bytes)                                                                                \
-    X(64, area_owners) /* For each area, the warps still using it. 0 if each block has its own. */   \
-    X(32, area_count)                                                                                \
-    X(32, areas_per_multiprocessor)                                                                  \
-    X(32, moved_shared_bytes)                                                                        \
-    X(32, cell_bytes)  /* For each warp. */                                                          \
-    X(32, stack_bytes) /* Local memory for each thread. */                                           \
-    X(32, stack_limit) /* Where the last frame must end, to leave room for arguments. */             \
-    X(32, granule_gap) /* Between a thread's granules of local memory; 0 if they are contiguous. */  \
-    X(32, kernel_cell_bytes)                                                                         \
-    X(32, kernel_frame_bytes)                                                                        \
-    X(32, function_bytes) /* Of the function entries. */                                             \
-    X(32, entry)                                                                                     \
-    X(32, windows_offset) /* Within shared memory, after the kernel's own. */                        \
-    X(32, window_bytes)   /* A warp's slots. */                                                      \
-    X(32, shared_bytes)                                                                              \
-    X(32, dynamic_shared_bytes)                                                                      \
-    X(32, warp_count) /* Of the kernel's grid. */                                                    \
-    X(32, block_x)                                                                                   \
-    X(32, block_y)                                                                                   \
-    X(32, block_z)                                                                                   \
-    X(32, grid_x)                                                                                    \
-    X(32, grid_y)                                                                                    \
+    X(64, area_bytes)                                                                                   \
+    X(64, area_owners) /* For each area, the warps still using it. 0 if each block has its own. */      \
+    X(32, area_count)                                                                                   \
+    X(32, areas_per_multiprocessor)                                                                     \
+    X(32, moved_shared_bytes)                                                                           \
+    X(32, cell_bytes)  /* For each warp. */                                                             \
+    X(32, stack_bytes) /* Local memory for each thread. */                                              \
+    X(32, stack_limit) /* Where the last frame must end, to leave room for arguments. */                \
+    X(32, granule_gap) /* Between a thread's granules of local memory; 0 if they are contiguous. */     \
+    X(32, kernel_cell_bytes)                                                                            \
+    X(32, kernel_frame_bytes)                                                                           \
+    X(32, function_bytes) /* Of the function entries. */                                                \
+    X(32, entry)                                                                                        \
+    X(32, windows_offset) /* Within shared memory, after the kernel's own. */                           \
+    X(32, window_bytes)   /* A warp's slots. */                                                         \
+    X(32, shared_bytes)                                                                                 \
+    X(32, dynamic_shared_bytes)                                                                         \
+    X(32, warp_count) /* Of the kernel's grid. */                                                       \
+    X(32, block_x)                                                                                      \
+    X(32, block_y)                                                                                      \
+    X(32, block_z)                                                                                      \
+    X(32, grid_x)                                                                                       \
+    X(32, grid_y)                                                                                       \
     X(32, grid_z)
 
 struct launch_block {
@@ -106,10 +106,10 @@ struct function_entry {
 enum { THREAD_Y_SHIFT = 10, THREAD_Z_SHIFT = 20, THREAD_WARP_SHIFT = 26, BLOCK_Z_SHIFT = 16 };
 
 /* Columns: id, message. */
-#define FAULTS(X)                                                                      \
-    X(TRAP, "the kernel trapped")                                                      \
-    X(STACK, "the call stack is full")                                                 \
-    X(CALLEE, "this call goes through a pointer that is no function's address")        \
+#define FAULTS(X)                                                               \
+    X(TRAP, "the kernel trapped")                                               \
+    X(STACK, "the call stack is full")                                          \
+    X(CALLEE, "this call goes through a pointer that is no function's address") \
     X(DEADLOCK, "this instruction waits for threads of its warp that can never arrive")
 
 #define AS_ENUM(id, ...) FAULT_##id,

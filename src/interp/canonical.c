@@ -101,43 +101,30 @@ bool canonical_opcode(const struct ir_opcode *opcode, struct ir_opcode *canonica
     case IR_OP_MAD:
     case IR_OP_ADDC:
     case IR_OP_SUBC:
-    case IR_OP_MADC:
-        rewrite_arithmetic(opcode, &rewrite);
-        break;
+    case IR_OP_MADC: rewrite_arithmetic(opcode, &rewrite); break;
     case IR_OP_SET:
-    case IR_OP_SETP:
-        rewrite_comparison(opcode, &rewrite);
-        break;
+    case IR_OP_SETP: rewrite_comparison(opcode, &rewrite); break;
     case IR_OP_ATOM:
-    case IR_OP_RED:
-        rewrite_atomic(opcode, &rewrite);
-        break;
+    case IR_OP_RED: rewrite_atomic(opcode, &rewrite); break;
     case IR_OP_SLCT:
         rewrite.types[1] = opcode->source_type;
         /* fall through */
     case IR_OP_SELP:
-    case IR_OP_SHL:
-        rewrite.types[0] = slot_type(opcode->type, IR_B32, IR_B64);
-        break;
+    case IR_OP_SHL: rewrite.types[0] = slot_type(opcode->type, IR_B32, IR_B64); break;
     case IR_OP_SHR:
         if (ir_types[opcode->type].type_class == IR_CLASS_BITS)
             rewrite.types[0] = unsigned_twin(opcode->type);
         break;
     case IR_OP_AND:
     case IR_OP_OR:
-    case IR_OP_XOR:
-        rewrite.types[0] = IR_B32;
-        break;
+    case IR_OP_XOR: rewrite.types[0] = IR_B32; break;
     case IR_OP_NOT:
-    case IR_OP_LOP3:
-        return false;
+    case IR_OP_LOP3: return false;
     case IR_OP_CVT:
         if (is_integer(opcode->type) && is_integer(opcode->source_type) && !ir_has(opcode, IR_MOD_SAT))
             return false;
         /* fall through */
-    default:
-        *canonical = *opcode;
-        return true;
+    default: *canonical = *opcode; return true;
     }
     return decode_rewrite(&rewrite, canonical);
 }

@@ -20,18 +20,6 @@ static void choose_images(struct device_state *state)
     state->needs_compiling = !cubin;
 }
 
-ptxl_status interp_open(struct gpu *gpu, void **opened, struct diagnostic *diagnostic)
-{
-    struct device_state *state = calloc(1, sizeof *state);
-    if (!state)
-        return fail_memory(diagnostic);
-    state->gpu = gpu;
-    pthread_mutex_init(&state->lock, NULL);
-    choose_images(state);
-    *opened = state;
-    return PTXL_OK;
-}
-
 static ptxl_status load_image(struct device_state *state, uint32_t interpreter, struct diagnostic *diagnostic)
 {
     const struct interpreter_image *image = interpreter_images;
@@ -58,7 +46,8 @@ static ptxl_status find_function(struct device_state *state, uint32_t interprete
     cuda_function function;
     cuda_result result = driver->module_function(&function, state->modules[interpreter], "ptxlab_interpreter");
     if (!result)
-        result = driver->function_set_attribute(function, CUDA_FUNCTION_MAX_DYNAMIC_SHARED, (int)state->gpu->shared_per_block);
+        result = driver->function_set_attribute(function, CUDA_FUNCTION_MAX_DYNAMIC_SHARED,
+                                                (int)state->gpu->shared_per_block);
     if (!result)
         state->functions[interpreter] = function;
     return driver_check(driver, result, "preparing the interpreter", diagnostic);
@@ -74,6 +63,25 @@ ptxl_status interp_load_interpreter(struct device_state *state, uint32_t interpr
     *function = state->functions[interpreter];
     pthread_mutex_unlock(&state->lock);
     return status;
+}
+
+ptxl_status interp_open(struct gpu *gpu, void **opened, struct diagnostic *diagnostic)
+{
+    struct device_state *state = calloc(1, sizeof *state);
+    if (!state)
+        return fail_memory(diagnostic);
+    state->gpu = gpu;
+    pthread_mutex_init(&state->lock, NULL);
+    choose_images(state);
+    /* Loading a module waits for every running kernel, which a launch must not do. A failure here is tried again, and
+     * reported, by the launch that needs that interpreter. */
+    for (uint32_t interpreter = 0; !state->needs_compiling && interpreter < INTERPRETER_COUNT; interpreter++) {
+        struct diagnostic ignored;
+        cuda_function function;
+        interp_load_interpreter(state, interpreter, &function, &ignored);
+    }
+    *opened = state;
+    return PTXL_OK;
 }
 
 ptxl_status interp_fault_address(struct device_state *state, uint64_t *address, struct diagnostic *diagnostic)
@@ -110,9 +118,10 @@ bool interp_explain_fault(void *opened, struct diagnostic *diagnostic)
     uint32_t reason = record.thread >> THREAD_WARP_SHIFT;
     if (reason == FAULT_NONE || reason >= FAULT_COUNT)
         return false;
-    fail_at(diagnostic, PTXL_ERROR_FAULT, record.line, 0, "%s, in block (%u,%u,%u), thread (%u,%u,%u)", messages[reason],
-            record.block_x, field(record.block_yz, 0, BLOCK_Z_SHIFT), record.block_yz >> BLOCK_Z_SHIFT,
-            field(record.thread, 0, THREAD_Y_SHIFT), field(record.thread, THREAD_Y_SHIFT, THREAD_Z_SHIFT),
+    fail_at(diagnostic, PTXL_ERROR_FAULT, record.line, 0, "%s, in block (%u,%u,%u), thread (%u,%u,%u)",
+            messages[reason], record.block_x, field(record.block_yz, 0, BLOCK_Z_SHIFT),
+            record.block_yz >> BLOCK_Z_SHIFT, field(record.thread, 0, THREAD_Y_SHIFT),
+            field(record.thread, THREAD_Y_SHIFT, THREAD_Z_SHIFT),
             field(record.thread, THREAD_Z_SHIFT, THREAD_WARP_SHIFT));
     return true;
 }

@@ -16,9 +16,9 @@ static inline bool same_slots(const uint32_t *a, const uint32_t *b, unsigned wor
     return (a[0] == b[0]) & (a[words - 1] == b[words - 1]);
 }
 
-/* The enum source_kind by which a handler could obtain a source that is in slots. It loads all its slots before it stores
- * any, so a step can reach an earlier step's result only directly. Twins and repeats are known only between operands
- * that line up. */
+/* The enum source_kind by which a handler could obtain a source that is in slots. It loads all its slots before it
+ * stores any, so a step can reach an earlier step's result only directly. Twins and repeats are known only between
+ * operands that line up. */
 UNROLLED unsigned slot_kinds(const struct encoder *encoder, const struct placed *step, unsigned word, unsigned words,
                              bool lines_up, bool follows_equal)
 {
@@ -37,10 +37,12 @@ UNROLLED unsigned slot_kinds(const struct encoder *encoder, const struct placed 
 }
 
 /* A byte for each source. `width` is that of every source, or 0 if they differ. */
-UNROLLED uint64_t counted_kinds(const struct encoder *encoder, const struct placed *step, unsigned sources, unsigned width)
+UNROLLED uint64_t counted_kinds(const struct encoder *encoder, const struct placed *step, unsigned sources,
+                                unsigned width)
 {
     const struct step_info *info = &step_infos[step->step], *previous = &step_infos[step[-1].step];
-    bool lines_up = (info->results == previous->results) & (info->words == previous->words) & (info->wide == previous->wide);
+    bool lines_up =
+        (info->results == previous->results) & (info->words == previous->words) & (info->wide == previous->wide);
     uint64_t all = 0;
     for (unsigned source = 0, word = info->results; source < sources; source++) {
         unsigned words = width ? width : source_words(info, source), kinds = SOURCE_LITERAL;
@@ -102,7 +104,8 @@ static struct choice search_edges(unsigned first, const struct placed *step, uin
 static inline const struct edge *follow_edge(struct encoder *encoder, unsigned first, struct placed *step)
 {
     uint64_t kinds = source_kinds(encoder, step);
-    struct choice *choice = &encoder->choices[(kinds + ((uint64_t)first << 40)) * 0x9e3779b97f4a7c15U >> (64 - CHOICE_BITS)];
+    struct choice *choice =
+        &encoder->choices[(kinds + ((uint64_t)first << 40)) * 0x9e3779b97f4a7c15U >> (64 - CHOICE_BITS)];
     if (choice->kinds != kinds || choice->first != first)
         *choice = search_edges(first, step, kinds);
     if (choice->swaps)

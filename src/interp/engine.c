@@ -58,7 +58,8 @@ static ptxl_status add_version(struct program *program, struct shape shape, stru
         return fail_memory(diagnostic);
     version->shape_class = shape_class(state->gpu, shape);
     version->code.parameter_bytes = program->kernel.module->functions.items[program->kernel.function].parameter_bytes;
-    ptxl_status status = lower_kernel(&program->kernel, state->gpu, state->sm, shape, NULL, &version->code.bytecode, diagnostic);
+    ptxl_status status =
+        lower_kernel(&program->kernel, state->gpu, state->sm, shape, NULL, &version->code.bytecode, diagnostic);
     if (!status)
         status = load_code(state, &version->code, diagnostic);
     if (status) {

@@ -1,5 +1,5 @@
-/* Decides which travellers live in slots. Wherever too many overlap, the one that earns least for the time it would hold
- * a slot goes to memory for its whole life. */
+/* Decides which travellers live in slots. Wherever too many overlap, the one that earns least for the time it would
+ * hold a slot goes to memory for its whole life. */
 #include "base/numbers.h"
 #include "interp/routine.h"
 

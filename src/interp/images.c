@@ -3,10 +3,10 @@
 
 #include <stddef.h>
 
-#define IMAGE(name, sm, is_text, path)                                                                        \
+#define IMAGE(name, sm, is_text, path)                                                                             \
     __asm__(".pushsection .rodata\n.balign 16\n" #name "_" #sm "_" #is_text "_begin: .incbin \"" path "\"\n" #name \
-            "_" #sm "_" #is_text "_end:\n.popsection");                                                       \
-    extern const uint8_t name##_##sm##_##is_text##_begin[] __attribute__((visibility("hidden")));             \
+            "_" #sm "_" #is_text "_end:\n.popsection");                                                            \
+    extern const uint8_t name##_##sm##_##is_text##_begin[] __attribute__((visibility("hidden")));                  \
     extern const uint8_t name##_##sm##_##is_text##_end[] __attribute__((visibility("hidden")));
 #include "interp/images.def"
 #undef IMAGE

@@ -7,7 +7,7 @@
 
 extern const struct engine interp_engine;
 
-/* `gpu` outlives the state. */
+/* `gpu` outlives the state, and its context is current. */
 ptxl_status interp_open(struct gpu *gpu, void **state, struct diagnostic *diagnostic);
 
 /* If a kernel has stopped for a reason that the interpreter recorded, such as a trap or a full stack, fills in the

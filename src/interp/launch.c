@@ -29,16 +29,19 @@ static bool size_areas(const struct gpu *gpu, const struct bytecode *bytecode, s
 {
     uint32_t warp_threads = WARP_THREADS * interpreters[bytecode->plan.interpreter].lanes;
     uint64_t areas = MIN(geometry.blocks, (uint64_t)geometry.blocks_per_multiprocessor * gpu->multiprocessors);
-    uint64_t growth = bytecode->flags & STEP_IS_GROWS_STACK ? stack_growth(gpu, areas * geometry.warps * warp_threads) : 0;
+    uint64_t growth =
+        bytecode->flags & STEP_IS_GROWS_STACK ? stack_growth(gpu, areas * geometry.warps * warp_threads) : 0;
     uint64_t cell_bytes = align_up(bytecode->cell_bytes + growth * warp_threads, 2 * SLOT_BYTES);
-    uint64_t stack_bytes = align_up(bytecode->frame_bytes + growth + bytecode->argument_bytes, bytecode->frame_alignment);
+    uint64_t stack_bytes =
+        align_up(bytecode->frame_bytes + growth + bytecode->argument_bytes, bytecode->frame_alignment);
     uint64_t warp_bytes = cell_bytes + stack_bytes * warp_threads;
     if (warp_bytes > MAX_WARP_SCRATCH_BYTES)
         return false;
     block->cell_bytes = (uint32_t)cell_bytes;
     block->stack_bytes = (uint32_t)stack_bytes;
     block->stack_limit = (uint32_t)stack_bytes - bytecode->argument_bytes;
-    block->moved_shared_bytes = bytecode->plan.moves_shared ? (uint32_t)align_up(shape.shared_bytes, SCRATCH_ALIGNMENT) : 0;
+    block->moved_shared_bytes =
+        bytecode->plan.moves_shared ? (uint32_t)align_up(shape.shared_bytes, SCRATCH_ALIGNMENT) : 0;
     block->area_bytes = align_up(block->moved_shared_bytes + warp_bytes * geometry.warps, SCRATCH_ALIGNMENT);
     if (block->area_bytes)
         block->area_count = (uint32_t)MIN(areas, gpu->memory_bytes / SHARE_OF_MEMORY / block->area_bytes);
@@ -88,9 +91,11 @@ static ptxl_status provide_scratch(struct gpu *gpu, const struct loaded_code *co
         return status;
     block->area_owners = takes_turns ? block->scratch + owners : 0;
     block->parameter_copy = block->scratch + copy;
-    cuda_result result = takes_turns ? gpu->driver->set_words_async(block->area_owners, 0, block->area_count, launch->stream) : 0;
+    cuda_result result =
+        takes_turns ? gpu->driver->set_words_async(block->area_owners, 0, block->area_count, launch->stream) : 0;
     if (!result && copy_bytes)
-        result = gpu->driver->copy_to_device_async(block->parameter_copy, launch->parameters, copy_bytes, launch->stream);
+        result =
+            gpu->driver->copy_to_device_async(block->parameter_copy, launch->parameters, copy_bytes, launch->stream);
     return driver_check(gpu->driver, result, "preparing the interpreter's scratch memory", diagnostic);
 }
 
@@ -99,13 +104,21 @@ static cuda_result start_interpreter(const struct gpu *gpu, const struct loaded_
                                      const struct engine_launch *launch, struct geometry geometry,
                                      struct launch_block *block)
 {
-    const uint32_t flat_grid[3] = {(uint32_t)geometry.blocks, 1, 1}, flat_block[3] = {geometry.warps * WARP_THREADS, 1, 1};
+    const uint32_t flat_grid[3] = {(uint32_t)geometry.blocks, 1, 1},
+                   flat_block[3] = {geometry.warps * WARP_THREADS, 1, 1};
     bool keeps_blocks = code->bytecode.plan.keeps_blocks;
     const uint32_t *grid = keeps_blocks ? launch->grid : flat_grid;
     const uint32_t *size = keeps_blocks && shape.threads % WARP_THREADS == 0 ? launch->block : flat_block;
     void *arguments[] = {block};
-    return gpu->driver->launch(code->function, grid[0], grid[1], grid[2], size[0], size[1], size[2], geometry.shared_bytes,
-                               launch->stream, arguments, NULL);
+    return gpu->driver->launch(code->function, grid[0], grid[1], grid[2], size[0], size[1], size[2],
+                               geometry.shared_bytes, launch->stream, arguments, NULL);
+}
+
+/* A graph would copy from the host when it runs, long after the parameters have gone. */
+static bool is_capturing(const struct gpu *gpu, ptxl_stream stream)
+{
+    int capturing = 0;
+    return gpu->driver->stream_is_capturing(stream, &capturing) == 0 && capturing;
 }
 
 ptxl_status launch_code(struct gpu *gpu, const struct loaded_code *code, struct shape shape,
@@ -115,6 +128,9 @@ ptxl_status launch_code(struct gpu *gpu, const struct loaded_code *code, struct 
     struct launch_block block = {0};
     if (!size_areas(gpu, &code->bytecode, shape, geometry, &block))
         return fail(diagnostic, PTXL_ERROR_DECLINED, "the interp engine has no room for this kernel's local memory");
+    if ((code->bytecode.flags & STEP_IS_PARAMETER_COPY) && is_capturing(gpu, launch->stream))
+        return fail(diagnostic, PTXL_ERROR_DECLINED,
+                    "the interp engine cannot record this kernel's parameters in a graph");
     describe_launch(code, shape, launch, geometry, &block);
     ptxl_status status = provide_scratch(gpu, code, launch, geometry, &block, diagnostic);
     if (!status)

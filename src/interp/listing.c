@@ -1,4 +1,5 @@
-/* Bytecode as text. `s3` is a slot, `^` the previous step's result, and `_` a result that is passed on but not stored. */
+/* Bytecode as text. `s3` is a slot, `^` the previous step's result, and `_` a result that is passed on but not stored.
+ */
 #include "interp/encoder.h"
 
 static bool needs(const struct edge *edge, unsigned kinds)

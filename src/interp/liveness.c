@@ -108,7 +108,8 @@ static bool narrow(struct operation *operation, uint32_t *operands, bool keeps_l
         {STEP_MUL_WIDE_S32, STEP_MUL_LO_U32, STEP_MUL_HI_S32, {2, 3}},
     };
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        struct operation narrowed = {.step = keeps_low ? rules[i].low : rules[i].high, .size = operation->size, .counts = COUNTS(1, 3)};
+        struct operation narrowed = {
+            .step = keeps_low ? rules[i].low : rules[i].high, .size = operation->size, .counts = COUNTS(1, 3)};
         if (rules[i].wide != operation->step || narrowed.step == STEP_REMOVED)
             continue;
         for (unsigned from = 2; from < operation->size; from++)
@@ -202,9 +203,8 @@ UNROLLED bool scan_any_operation(struct scan *scan, struct tally *tally, uint32_
 {
     const struct operation *operation = &scan->routine->operations.items[position];
     switch (operation->counts) {
-#define AS_CASE(results, words)  \
-    case COUNTS(results, words): \
-        return scan_operation(scan, tally, position, operand, results, words);
+#define AS_CASE(results, words) \
+    case COUNTS(results, words): return scan_operation(scan, tally, position, operand, results, words);
         COMMON_COUNTS(AS_CASE)
 #undef AS_CASE
     default:
@@ -343,7 +343,8 @@ static void measure_pressure(struct routine *routine, struct profile *profile)
         uint32_t pressure = live + block->local_pressure;
         routine->pressure = MAX(routine->pressure, pressure);
         profile->widest = MAX(profile->widest, block->widest);
-        profile->distant_reads[MIN(pressure, PRESSURE_LEVELS - 1U)] += (double)block->distant_reads * block_weight(block);
+        profile->distant_reads[MIN(pressure, PRESSURE_LEVELS - 1U)] +=
+            (double)block->distant_reads * block_weight(block);
         for (uint32_t link = block->first_ending; link; link = travellers[link - 1].next_ending)
             live--;
     }

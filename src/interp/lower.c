@@ -96,8 +96,9 @@ static bool prepare(struct lowering *lowering)
         selection->frame_alignment =
             MAX(selection->frame_alignment, MIN(function->frame_alignment, (uint32_t)MAX_STACK_ALIGNMENT));
         if (function->is_defined && !function->is_kernel)
-            selection->table_bytes = MAX(selection->table_bytes,
-                                         (uint32_t)ir_function_address(lowering->kernel->layout->functions.items[i] + 1));
+            selection->table_bytes =
+                MAX(selection->table_bytes,
+                    (uint32_t)ir_function_address(lowering->kernel->layout->functions.items[i] + 1));
         if (function->calls_indirectly)
             selection->table_bytes = MAX(selection->table_bytes, (uint32_t)sizeof(struct function_entry));
     }
@@ -118,15 +119,17 @@ static ptxl_status analyse_functions(struct lowering *lowering)
                            "the interp engine cannot call %s through a pointer", function->name);
         if (!function->is_defined)
             continue;
-        ptxl_status status = select_function(selection, lowering->kernel->layout->functions.items[i], &lowering->routines[i]);
+        ptxl_status status =
+            select_function(selection, lowering->kernel->layout->functions.items[i], &lowering->routines[i]);
         if (status)
             return status;
         if (!analyse_liveness(&lowering->routines[i], &lowering->profile))
             return fail_memory(selection->diagnostic);
     }
     if (selection->kernel_parameter_escapes && selection->parameter_pointer_line)
-        return fail_at(selection->diagnostic, PTXL_ERROR_DECLINED, selection->parameter_pointer_line, 0,
-                       "the interp engine cannot tell whether this points to the function's parameters or the kernel's");
+        return fail_at(
+            selection->diagnostic, PTXL_ERROR_DECLINED, selection->parameter_pointer_line, 0,
+            "the interp engine cannot tell whether this points to the function's parameters or the kernel's");
     if (selection->names_barriers)
         lowering->profile.tier = TIER_COMPLETE;
     return PTXL_OK;
@@ -142,8 +145,8 @@ static ptxl_status make_plan(struct lowering *lowering, const struct gpu *gpu, s
         return fail(lowering->selection.diagnostic, PTXL_ERROR_DECLINED,
                     "the interp engine cannot fit blocks of %u threads into this GPU's shared memory", shape.threads);
     if (plan->moves_shared && lowering->selection.shared_float_add_line)
-        return fail_at(lowering->selection.diagnostic, PTXL_ERROR_DECLINED, lowering->selection.shared_float_add_line, 0,
-                       "the interp engine cannot run an f32 atomic beside this much shared memory");
+        return fail_at(lowering->selection.diagnostic, PTXL_ERROR_DECLINED, lowering->selection.shared_float_add_line,
+                       0, "the interp engine cannot run an f32 atomic beside this much shared memory");
     return PTXL_OK;
 }
 

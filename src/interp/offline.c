@@ -32,8 +32,8 @@ ptxl_status interp_lower_offline(const struct ir_module *module, uint32_t functi
     status = addresses ? lower_kernel(&kernel, &h100, h100.sm, shape, listing, &bytecode, diagnostic)
                        : fail_memory(diagnostic);
     if (!status && listing)
-        text_format(listing, "interpreter %s, %u slots, %u bytes of code\n", interpreters[bytecode.plan.interpreter].name,
-                    bytecode.plan.slots, bytecode.code_bytes);
+        text_format(listing, "interpreter %s, %u slots, %u bytes of code\n",
+                    interpreters[bytecode.plan.interpreter].name, bytecode.plan.slots, bytecode.code_bytes);
     free(bytecode.bytes);
     free(addresses);
     ir_layout_release(&layout);

@@ -2,8 +2,6 @@
 
 #include "base/numbers.h"
 
-#include <stdlib.h>
-
 enum {
     REGISTERS_PER_SCHEDULER = 16384,
     SCHEDULERS = 4,
@@ -14,7 +12,8 @@ enum {
     LARGEST_CLASS_WARPS = 64,
 };
 
-/* Cycles on an H100 for each operation, by lanes: of one warp alone, and of a multiprocessor that is saturated. */
+/* Rough cycles on an H200 for each operation, by lanes: of one warp alone, and of a saturated multiprocessor. Only
+ * their ratios matter. */
 static const double operation_latency[] = {[1] = 70, [2] = 80};
 static const double operation_issue[] = {[1] = 4.0, [2] = 6.5};
 /* Of one warp, for each word that is filled, with its share of spills. */
@@ -40,8 +39,9 @@ static struct geometry arrange(const struct gpu *gpu, struct shape shape, struct
         geometry.windows_offset + warps * (CODE_PAGE_BYTES + plan.slots * SLOT_BYTES * interpreter->lanes);
     if (geometry.shared_bytes > gpu->shared_per_block)
         return geometry;
-    uint32_t by_shared = gpu->shared_per_multiprocessor /
-                         (uint32_t)align_up(geometry.shared_bytes + gpu->shared_reserved_per_block, SHARED_ALLOCATION_BYTES);
+    uint32_t by_shared =
+        gpu->shared_per_multiprocessor /
+        (uint32_t)align_up(geometry.shared_bytes + gpu->shared_reserved_per_block, SHARED_ALLOCATION_BYTES);
     uint32_t by_registers = SCHEDULERS * (REGISTERS_PER_SCHEDULER / (WARP_THREADS * interpreter->registers)) / warps;
     uint32_t by_count = interpreter->tier == TIER_COMPLETE ? MAX_BLOCKS_WITH_NAMED_BARRIERS : MAX_RESIDENT_BLOCKS;
     geometry.blocks_per_multiprocessor = MIN(MIN(by_shared, by_registers), by_count);
@@ -138,16 +138,12 @@ struct plan choose_plan(const struct gpu *gpu, struct shape shape, const struct 
         plan.moves_shared = true;
         try_slots(&search, plan);
     }
-    /* TUNING */
-    if (getenv("TUNE_LANES") && profile->tier == TIER_INDEPENDENT)
-        search.best.interpreter = atoi(getenv("TUNE_LANES")) == 2 ? INTERPRETER_wide : INTERPRETER_narrow;
-    if (getenv("TUNE_SLOTS"))
-        search.best.slots = (uint32_t)atoi(getenv("TUNE_SLOTS"));
     return search.best;
 }
 
 uint32_t shape_class(const struct gpu *gpu, struct shape shape)
 {
-    uint64_t warps = MIN(divide_up(shape.blocks * warps_in(shape), gpu->multiprocessors), (uint64_t)LARGEST_CLASS_WARPS);
+    uint64_t warps =
+        MIN(divide_up(shape.blocks * warps_in(shape), gpu->multiprocessors), (uint64_t)LARGEST_CLASS_WARPS);
     return (uint32_t)(63 - __builtin_clzll(warps)) / 2;
 }

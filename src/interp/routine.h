@@ -15,8 +15,8 @@ struct operation {
     uint16_t step;
     uint16_t literals;
     uint16_t crossing; /* A source that an earlier block wrote, or a result that a later block may read. */
-    uint8_t size;   /* Its stretch of the operands, which narrowing may leave partly unused. */
-    uint8_t counts; /* COUNTS of its step. */
+    uint8_t size;      /* Its stretch of the operands, which narrowing may leave partly unused. */
+    uint8_t counts;    /* COUNTS of its step. */
 };
 
 /* A 32-bit variable: a register, or half of one. Each pass has its own use for the first two fields. */
@@ -51,7 +51,7 @@ struct traveller {
 struct block {
     uint32_t first_operation;
     uint32_t first_operand;
-    uint32_t depth;         /* Of loops. */
+    uint32_t depth;          /* Of loops. */
     uint32_t first_starting; /* Travellers: an index plus one. */
     uint32_t first_ending;
     uint32_t local_pressure; /* The most words live at once, travellers aside. */

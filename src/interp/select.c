@@ -91,43 +91,28 @@ static inline bool begin_instruction(struct selector *selector, uint32_t index)
 static void select_other(struct selector *selector)
 {
     switch (selector->opcode->op) {
-    case IR_OP_MOV:
-        select_move(selector);
-        break;
-    case IR_OP_CVTA:
-        select_cvta(selector);
-        break;
-    case IR_OP_ISSPACEP:
-        select_isspacep(selector);
-        break;
+    case IR_OP_MOV: select_move(selector); break;
+    case IR_OP_CVTA: select_cvta(selector); break;
+    case IR_OP_ISSPACEP: select_isspacep(selector); break;
     case IR_OP_CREATEPOLICY: /* Opaque, and only ever a hint. */
         write_operand(selector, selector->operands[0], (struct pair){literal(0), literal(0)});
         break;
-    case IR_OP_ACTIVEMASK:
-        EMIT(selector, STEP_ACTIVE_MASK, result_word(selector, selector->operands[0], 0));
-        break;
-    case IR_OP_CALL:
-        select_call(selector);
-        break;
+    case IR_OP_ACTIVEMASK: EMIT(selector, STEP_ACTIVE_MASK, result_word(selector, selector->operands[0], 0)); break;
+    case IR_OP_CALL: select_call(selector); break;
     case IR_OP_RET:
         select_return(selector);
         selector->falls_through = false;
         break;
     case IR_OP_EXIT:
     case IR_OP_TRAP:
-        EMIT(selector, selector->opcode->op == IR_OP_EXIT ? STEP_EXIT : STEP_TRAP, literal(selector->instruction->line));
+        EMIT(selector, selector->opcode->op == IR_OP_EXIT ? STEP_EXIT : STEP_TRAP,
+             literal(selector->instruction->line));
         selector->falls_through = false;
         break;
-    case IR_OP_NANOSLEEP:
-        EMIT(selector, STEP_SLEEP, read_operand(selector, selector->operands[0]).low);
-        break;
-    case IR_OP_PMEVENT:
-        break;
-    case IR_OP_BRKPT:
-        EMIT(selector, STEP_TRAP, literal(selector->instruction->line));
-        break;
-    default:
-        decline(selector, "%s", selector->opcode->spelling);
+    case IR_OP_NANOSLEEP: EMIT(selector, STEP_SLEEP, read_operand(selector, selector->operands[0]).low); break;
+    case IR_OP_PMEVENT: break;
+    case IR_OP_BRKPT: EMIT(selector, STEP_TRAP, literal(selector->instruction->line)); break;
+    default: decline(selector, "%s", selector->opcode->spelling);
     }
 }
 
@@ -387,7 +372,8 @@ static bool prepare_arrays(struct selector *selector)
 {
     struct routine *routine = selector->routine;
     size_t instructions = selector->function->instructions.count;
-    if (!ARRAY_RESERVE(&routine->operations, 2 * instructions) || !ARRAY_RESERVE(&routine->operands, 6 * instructions) ||
+    if (!ARRAY_RESERVE(&routine->operations, 2 * instructions) ||
+        !ARRAY_RESERVE(&routine->operands, 6 * instructions) ||
         !ARRAY_RESERVE(&routine->label_blocks, selector->flow.count))
         return false;
     routine->label_blocks.count = selector->flow.count;

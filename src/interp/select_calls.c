@@ -27,7 +27,8 @@ static struct pair own_parameter_address(struct selector *selector, struct ir_op
     return frame_address(selector, selector->selection->variable_places[operand.index] + offset);
 }
 
-static void read_piece(struct selector *selector, struct ir_operand operand, uint32_t offset, unsigned bytes, value *words)
+static void read_piece(struct selector *selector, struct ir_operand operand, uint32_t offset, unsigned bytes,
+                       value *words)
 {
     uint64_t size = parameter_bytes(selector, selector->function, operand);
     if (operand.kind != IR_OPERAND_VARIABLE) {
@@ -47,7 +48,8 @@ static void read_piece(struct selector *selector, struct ir_operand operand, uin
 }
 
 /* The words that a piece of a result goes to. For the function's own .param, finish_piece then stores them. */
-static void begin_piece(struct selector *selector, struct ir_operand operand, uint32_t offset, unsigned bytes, value *words)
+static void begin_piece(struct selector *selector, struct ir_operand operand, uint32_t offset, unsigned bytes,
+                        value *words)
 {
     uint64_t size = parameter_bytes(selector, selector->function, operand);
     for (unsigned i = 0; i < bytes / 4; i++) {
@@ -109,7 +111,8 @@ static unsigned system_call_step(const struct selector *selector, const char *na
     static const struct {
         const char *name;
         uint16_t step;
-    } calls[] = {{"vprintf", STEP_VPRINTF}, {"malloc", STEP_MALLOC}, {"free", STEP_FREE}, {"__assertfail", STEP_ASSERT_FAIL}};
+    } calls[] = {
+        {"vprintf", STEP_VPRINTF}, {"malloc", STEP_MALLOC}, {"free", STEP_FREE}, {"__assertfail", STEP_ASSERT_FAIL}};
     for (size_t i = 0; i < COUNT_OF(calls); i++)
         if (strcmp(name, calls[i].name) == 0 &&
             selector->operands[IR_CALL_ARGUMENTS].count == step_infos[calls[i].step].sources)
@@ -175,9 +178,11 @@ static void transfer_registers(struct selector *selector, bool is_entry)
             continue;
         struct pair words = read_operand(selector, operand);
         if (is_entry)
-            emit_load(selector, (value[]){words.low, words.high}, frame_address(selector, place), (unsigned)bytes, false);
+            emit_load(selector, (value[]){words.low, words.high}, frame_address(selector, place), (unsigned)bytes,
+                      false);
         else
-            emit_store(selector, frame_address(selector, place), (value[]){words.low, words.high}, (unsigned)bytes, false);
+            emit_store(selector, frame_address(selector, place), (value[]){words.low, words.high}, (unsigned)bytes,
+                       false);
     }
 }
 

@@ -19,10 +19,9 @@ static void emit_access(struct selector *selector, unsigned step, struct pair ad
 
 void emit_load(struct selector *selector, const value *words, struct pair address, unsigned bytes, bool is_volatile)
 {
-    static const uint16_t steps[2][5] = {
-        {STEP_LOAD_U8, STEP_LOAD_U16, STEP_LOAD_B32, STEP_LOAD_B64, STEP_LOAD_B128},
-        {STEP_VOLATILE_LOAD_U8, STEP_VOLATILE_LOAD_U16, STEP_VOLATILE_LOAD_B32, STEP_VOLATILE_LOAD_B64,
-         STEP_VOLATILE_LOAD_B128}};
+    static const uint16_t steps[2][5] = {{STEP_LOAD_U8, STEP_LOAD_U16, STEP_LOAD_B32, STEP_LOAD_B64, STEP_LOAD_B128},
+                                         {STEP_VOLATILE_LOAD_U8, STEP_VOLATILE_LOAD_U16, STEP_VOLATILE_LOAD_B32,
+                                          STEP_VOLATILE_LOAD_B64, STEP_VOLATILE_LOAD_B128}};
     emit_access(selector, steps[is_volatile][__builtin_ctz(bytes)], address, words);
 }
 
@@ -45,7 +44,10 @@ static void emit_fence(struct selector *selector)
 {
     enum ir_modifier scope = selector->opcode->choice[IR_GROUP_SCOPE];
     note_poll(selector);
-    emit(selector, scope == IR_MOD_CTA ? STEP_FENCE_BLOCK : scope == IR_MOD_SYS ? STEP_FENCE_SYSTEM : STEP_FENCE_DEVICE,
+    emit(selector,
+         scope == IR_MOD_CTA   ? STEP_FENCE_BLOCK
+         : scope == IR_MOD_SYS ? STEP_FENCE_SYSTEM
+                               : STEP_FENCE_DEVICE,
          NULL);
 }
 
@@ -118,7 +120,8 @@ static bool load_without_memory(struct selector *selector, struct ir_address add
             continue;
         }
         words[i] = is_direct ? result_word(selector, selector->operands[0], i) : temporary(selector);
-        EMIT(selector, STEP_LAUNCH_WORD, words[i], literal(offsetof(struct launch_block, parameters) + (offset / 4 + i) * 4));
+        EMIT(selector, STEP_LAUNCH_WORD, words[i],
+             literal(offsetof(struct launch_block, parameters) + (offset / 4 + i) * 4));
     }
     if (!is_direct)
         unpack_elements(selector, words, offset % 4 * 8);
@@ -137,9 +140,10 @@ static void select_load(struct selector *selector)
     bool is_direct = bits >= 32 || (opcode->vector == 1 && ir_types[opcode->type].type_class != IR_CLASS_SIGNED);
     value words[MAX_ACCESS_WORDS];
     for (unsigned i = 0; i < divide_up(bytes, 4); i++)
-        words[i] = is_direct ? result_word(selector, ir_element(selector->function, selector->operands[0], i / element_words),
-                                           i % element_words)
-                             : temporary(selector);
+        words[i] = is_direct
+                       ? result_word(selector, ir_element(selector->function, selector->operands[0], i / element_words),
+                                     i % element_words)
+                       : temporary(selector);
     if (is_strong(opcode))
         note_poll(selector);
     emit_load(selector, words, address, bytes, is_strong(opcode));
@@ -157,7 +161,8 @@ static void store_call_variable(struct selector *selector, struct ir_address add
     unsigned bytes = access_bytes(selector->opcode);
     value first = call_variable_word(selector, address.base) + (uint64_t)address.offset / 4;
     if (bytes < 4 && selector->module->variables.items[address.base.index].size > bytes)
-        EMIT(selector, STEP_BFI_B32, first, words[0], first, literal((uint64_t)address.offset % 4 * 8), literal(bytes * 8));
+        EMIT(selector, STEP_BFI_B32, first, words[0], first, literal((uint64_t)address.offset % 4 * 8),
+             literal(bytes * 8));
     else
         for (unsigned i = 0; i < divide_up(bytes, 4); i++)
             emit_copy(selector, first + i, words[i]);
@@ -191,7 +196,8 @@ static void emit_atomic(struct selector *selector, struct pair address, unsigned
     *next++ = address.high;
     for (unsigned source = 0; source <= ir_has(selector->opcode, IR_MOD_CAS); source++) {
         for (unsigned i = first; i < first + count; i++) {
-            struct pair element = read_operand(selector, ir_element(function, selector->operands[has_result + 1 + source], i));
+            struct pair element =
+                read_operand(selector, ir_element(function, selector->operands[has_result + 1 + source], i));
             *next++ = element.low;
             if (is_wide)
                 *next++ = element.high;
@@ -242,7 +248,8 @@ static void select_copy(struct selector *selector)
     }
     if (is_whole)
         emit_load(selector, words, source, (unsigned)bytes, false);
-    emit_store(selector, access_address(selector, IR_SPACE_SHARED, selector->operands[0]), words, (unsigned)bytes, false);
+    emit_store(selector, access_address(selector, IR_SPACE_SHARED, selector->operands[0]), words, (unsigned)bytes,
+               false);
 }
 
 static void select_alloca(struct selector *selector)
@@ -264,39 +271,24 @@ void select_memory(struct selector *selector)
 {
     switch (selector->opcode->op) {
     case IR_OP_LD:
-    case IR_OP_LDU:
-        select_load(selector);
-        break;
-    case IR_OP_ST:
-        select_store(selector);
-        break;
+    case IR_OP_LDU: select_load(selector); break;
+    case IR_OP_ST: select_store(selector); break;
     case IR_OP_ATOM:
-    case IR_OP_RED:
-        select_atomic(selector);
-        break;
+    case IR_OP_RED: select_atomic(selector); break;
     case IR_OP_MEMBAR:
-    case IR_OP_FENCE:
-        emit_fence(selector);
-        break;
-    case IR_OP_CP_ASYNC:
-        select_copy(selector);
-        break;
-    case IR_OP_ALLOCA:
-        select_alloca(selector);
-        break;
+    case IR_OP_FENCE: emit_fence(selector); break;
+    case IR_OP_CP_ASYNC: select_copy(selector); break;
+    case IR_OP_ALLOCA: select_alloca(selector); break;
     case IR_OP_STACKSAVE:
-        write_operand(selector, selector->operands[0], (struct pair){compute(selector, STEP_SAVE_TOP, 0, 0), literal(0)});
+        write_operand(selector, selector->operands[0],
+                      (struct pair){compute(selector, STEP_SAVE_TOP, 0, 0), literal(0)});
         break;
-    case IR_OP_STACKRESTORE:
-        EMIT(selector, STEP_RESTORE_TOP, read_operand(selector, selector->operands[0]).low);
-        break;
+    case IR_OP_STACKRESTORE: EMIT(selector, STEP_RESTORE_TOP, read_operand(selector, selector->operands[0]).low); break;
     case IR_OP_PREFETCH:
     case IR_OP_PREFETCHU:
     case IR_OP_CP_ASYNC_COMMIT_GROUP:
     case IR_OP_CP_ASYNC_WAIT_GROUP:
-    case IR_OP_CP_ASYNC_WAIT_ALL:
-        break;
-    default:
-        decline(selector, "%s", selector->opcode->spelling);
+    case IR_OP_CP_ASYNC_WAIT_ALL: break;
+    default: decline(selector, "%s", selector->opcode->spelling);
     }
 }

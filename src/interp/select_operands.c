@@ -59,8 +59,9 @@ void emit_copy(struct selector *selector, value to, value from)
 {
     struct word *words = selector->routine->words, *word = &words[to];
     from = resolve(selector, from);
-    bool lasts = (word->flags & WORD_WRITTEN_ONCE) &&
-                 ((from & LITERAL) || (!selector->depth && (words[from].flags & WORD_WRITTEN_ONCE) && words[from].written_at));
+    bool lasts =
+        (word->flags & WORD_WRITTEN_ONCE) &&
+        ((from & LITERAL) || (!selector->depth && (words[from].flags & WORD_WRITTEN_ONCE) && words[from].written_at));
     if (!lasts || word->crossing_reads)
         emit_counted(selector, STEP_MOVE, (const value[]){to, from}, 1, 2);
     word->copy_of = (uint32_t)from;
@@ -100,7 +101,10 @@ struct pair add_offset(struct selector *selector, struct pair base, int64_t offs
 
 static struct pair read_special(struct selector *selector, enum ir_special special)
 {
-#define LAUNCH_WORD(field) {STEP_LAUNCH_WORD, offsetof(struct launch_block, field)}
+#define LAUNCH_WORD(field)                                     \
+    {                                                          \
+        STEP_LAUNCH_WORD, offsetof(struct launch_block, field) \
+    }
 #define REAL(id) [IR_SPECIAL_##id] = {STEP_##id}
     static const struct {
         uint16_t step, first, second;
@@ -119,9 +123,22 @@ static struct pair read_special(struct selector *selector, enum ir_special speci
         [IR_SPECIAL_NCTAID_Y] = LAUNCH_WORD(grid_y),
         [IR_SPECIAL_NCTAID_Z] = LAUNCH_WORD(grid_z),
         [IR_SPECIAL_DYNAMIC_SMEM_SIZE] = LAUNCH_WORD(dynamic_shared_bytes),
-        REAL(LANEID), REAL(NWARPID), REAL(SMID), REAL(NSMID), REAL(GRIDID),
-        REAL(LANEMASK_EQ), REAL(LANEMASK_LE), REAL(LANEMASK_LT), REAL(LANEMASK_GE), REAL(LANEMASK_GT),
-        REAL(CLOCK), REAL(CLOCK_HI), REAL(CLOCK64), REAL(GLOBALTIMER), REAL(GLOBALTIMER_LO), REAL(GLOBALTIMER_HI),
+        REAL(LANEID),
+        REAL(NWARPID),
+        REAL(SMID),
+        REAL(NSMID),
+        REAL(GRIDID),
+        REAL(LANEMASK_EQ),
+        REAL(LANEMASK_LE),
+        REAL(LANEMASK_LT),
+        REAL(LANEMASK_GE),
+        REAL(LANEMASK_GT),
+        REAL(CLOCK),
+        REAL(CLOCK_HI),
+        REAL(CLOCK64),
+        REAL(GLOBALTIMER),
+        REAL(GLOBALTIMER_LO),
+        REAL(GLOBALTIMER_HI),
     };
     unsigned step = readers[special].step;
     if (step_infos[step].results == 2)

@@ -101,8 +101,7 @@ struct pair variable_address(struct selector *selector, uint32_t index, int64_t 
         if (variable->is_extern)
             break;
         return literal_pair(kernel->global_addresses[index] + (uint64_t)offset);
-    case IR_STORAGE_SHARED:
-        return literal_pair(kernel->layout->shared_offsets[index] + (uint64_t)offset);
+    case IR_STORAGE_SHARED: return literal_pair(kernel->layout->shared_offsets[index] + (uint64_t)offset);
     case IR_STORAGE_PARAMETER:
         selector->selection->kernel_parameter_escapes = true;
         /* fall through */
@@ -117,8 +116,7 @@ struct pair variable_address(struct selector *selector, uint32_t index, int64_t 
             return literal_pair(place + (uint64_t)offset);
         return add_offset(selector, (struct pair){compute(selector, STEP_FRAME_OFFSET, literal(place), 0), literal(0)},
                           offset);
-    default:
-        break;
+    default: break;
     }
     decline(selector, "this use of %s", variable->name);
     return literal_pair(0);
@@ -146,9 +144,11 @@ static struct pair space_base(struct selector *selector, enum ir_space space, bo
     if (space == IR_SPACE_CONST)
         return literal_pair(selector->selection->kernel->const_address);
     unsigned local = is_dereferenced ? STEP_FLAT_LOCAL_BASE : STEP_LOCAL_BASE;
-    return compute_pair(
-        selector, space == IR_SPACE_SHARED ? STEP_SHARED_BASE : space == IR_SPACE_LOCAL ? local : STEP_PARAMETER_BASE,
-        NULL);
+    return compute_pair(selector,
+                        space == IR_SPACE_SHARED  ? STEP_SHARED_BASE
+                        : space == IR_SPACE_LOCAL ? local
+                                                  : STEP_PARAMETER_BASE,
+                        NULL);
 }
 
 static struct pair from_base(struct selector *selector, enum ir_space space, value offset, int64_t displacement)

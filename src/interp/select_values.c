@@ -26,7 +26,8 @@ static unsigned subtract_as_add(const struct selector *selector, value *operands
     value *subtrahend = operands + 2 * words;
     value low = resolve(selector, subtrahend[0]), high = resolve(selector, subtrahend[words - 1]);
     bool is_integer = selector->step == STEP_SUB_U32 || selector->step == STEP_SUB_U64;
-    if (!(low & high & LITERAL) || !(is_integer || selector->step == STEP_SUB_RN_F32 || selector->step == STEP_SUB_RN_F64))
+    if (!(low & high & LITERAL) ||
+        !(is_integer || selector->step == STEP_SUB_RN_F32 || selector->step == STEP_SUB_RN_F64))
         return selector->step;
     uint64_t bits = high << 32 | (uint32_t)low;
     if (is_integer) {
@@ -50,7 +51,8 @@ UNROLLED void select_even(struct selector *selector, unsigned results, unsigned 
     }
     for (unsigned half = 0; half < results; half++)
         operands[half] = result_word(selector, selector->operands[0], half);
-    if (count == 3 * results && (resolve(selector, operands[2 * results]) & LITERAL) && selector->opcode->op == IR_OP_SUB)
+    if (count == 3 * results && (resolve(selector, operands[2 * results]) & LITERAL) &&
+        selector->opcode->op == IR_OP_SUB)
         step = subtract_as_add(selector, operands);
     emit_counted(selector, step, operands, results, count);
 }
@@ -61,10 +63,8 @@ static void select_plain(struct selector *selector)
     enum ir_op op = selector->opcode->op;
     bool is_even = op != IR_OP_CVT && op != IR_OP_SELP && info->words == info->results * (info->sources + 1);
     switch (is_even ? COUNTS(info->results, info->words) : 0) {
-#define AS_CASE(results, words)                \
-    case COUNTS(results, words):               \
-        select_even(selector, results, words); \
-        return;
+#define AS_CASE(results, words) \
+    case COUNTS(results, words): select_even(selector, results, words); return;
         COMMON_COUNTS(AS_CASE)
 #undef AS_CASE
     }
@@ -134,7 +134,8 @@ static value combine(struct selector *selector, value truth)
     if (operation == IR_MOD_NONE)
         return truth;
     unsigned step = operation == IR_MOD_AND ? STEP_AND_B32 : operation == IR_MOD_OR ? STEP_OR_B32 : STEP_XOR_B32;
-    return compute(selector, step, truth, read_predicate(selector, selector->operands[selector->opcode->rule_count - 1]));
+    return compute(selector, step, truth,
+                   read_predicate(selector, selector->operands[selector->opcode->rule_count - 1]));
 }
 
 /* The comparison of each element into temporaries. A scalar's second truth is the negation of its first. */
@@ -228,21 +229,11 @@ void select_value(struct selector *selector)
     case IR_OP_AND:
     case IR_OP_OR:
     case IR_OP_XOR:
-    case IR_OP_NOT:
-        select_logic(selector);
-        break;
-    case IR_OP_SHR:
-        select_shift_right(selector);
-        break;
-    case IR_OP_SETP:
-        select_setp(selector);
-        break;
-    case IR_OP_SET:
-        select_set(selector);
-        break;
-    case IR_OP_LOP3:
-        select_lop3(selector);
-        break;
+    case IR_OP_NOT: select_logic(selector); break;
+    case IR_OP_SHR: select_shift_right(selector); break;
+    case IR_OP_SETP: select_setp(selector); break;
+    case IR_OP_SET: select_set(selector); break;
+    case IR_OP_LOP3: select_lop3(selector); break;
     default:
         if (selector->step == STEP_COUNT)
             select_resize(selector);

@@ -11,16 +11,16 @@ enum { STEP_MAX_WORDS = 12, STEP_MAX_SOURCES = 8 };
 enum { FIELD_GROUP = 4 }; /* Each step's run of handler_fields is padded with zeros to a multiple of this. */
 
 /* Columns: id, the word that sets it in a step's heading. */
-#define STEP_FLAGS(X)                                                                           \
-    X(EFFECT, "effect")           /* Runs even if its results are unused. */                    \
-    X(CONTROL, "control")         /* May leave the sequence, so it comes last in a handler. */  \
-    X(TARGET, "target")           /* Its last source is a label times two, plus a flag. */      \
-    X(DEFERRED, "deferred")       /* Stores its own results, given their slots' addresses. */   \
-    X(COMMUTATIVE, "commutative") /* In its first two sources. */                               \
-    X(BLOCK, "block")             /* The kernel's blocks must be the interpreter's blocks. */   \
-    X(FAULTS, "faults")           /* May write a fault record. */                               \
-    X(FLAT_FRAMES, "flat_frames") /* Makes a generic pointer to local memory. */                \
-    X(PARAMETER_COPY, "parameter_copy")                                                         \
+#define STEP_FLAGS(X)                                                                          \
+    X(EFFECT, "effect")           /* Runs even if its results are unused. */                   \
+    X(CONTROL, "control")         /* May leave the sequence, so it comes last in a handler. */ \
+    X(TARGET, "target")           /* Its last source is a label times two, plus a flag. */     \
+    X(DEFERRED, "deferred")       /* Stores its own results, given their slots' addresses. */  \
+    X(COMMUTATIVE, "commutative") /* In its first two sources. */                              \
+    X(BLOCK, "block")             /* The kernel's blocks must be the interpreter's blocks. */  \
+    X(FAULTS, "faults")           /* May write a fault record. */                              \
+    X(FLAT_FRAMES, "flat_frames") /* Makes a generic pointer to local memory. */               \
+    X(PARAMETER_COPY, "parameter_copy")                                                        \
     X(GROWS_STACK, "grows_stack")
 
 #define AS_BIT(id, word) STEP_BIT_##id,
@@ -53,10 +53,10 @@ struct step_info {
 enum source_kind {
     SOURCE_SLOT = 1 << 0,
     SOURCE_LITERAL = 1 << 1,
-    SOURCE_RESULT = 1 << 2,      /* The previous step's result, or its low word. */
-    SOURCE_PASSED = 1 << 3,      /* The same, where nothing else needs that result, so that it is never stored. */
-    SOURCE_REPEAT = 1 << 4,      /* What the previous step had in this place. */
-    SOURCE_TWIN = 1 << 5,        /* The same as the operand before it. */
+    SOURCE_RESULT = 1 << 2, /* The previous step's result, or its low word. */
+    SOURCE_PASSED = 1 << 3, /* The same, where nothing else needs that result, so that it is never stored. */
+    SOURCE_REPEAT = 1 << 4, /* What the previous step had in this place. */
+    SOURCE_TWIN = 1 << 5,   /* The same as the operand before it. */
 };
 
 /* Sequences of steps form a tree. The edges that leave one node on one step stand together, the most particular first,

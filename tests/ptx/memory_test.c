@@ -1,25 +1,12 @@
-/* Each allocation fails in turn. The linker sends the library's requests through the wrappers here. */
+/* Each allocation fails in turn. */
 #include "helpers.h"
 
 #include "ir/layout.h"
+#include "support/failing_allocations.h"
 
-static long allocations_left = -1; /* Negative for no limit. */
-
-#define WRAP(name, parameters, arguments)                                \
-    void *__real_##name parameters;                                      \
-    void *__wrap_##name parameters;                                      \
-    void *__wrap_##name parameters                                       \
-    {                                                                    \
-        return allocations_left-- == 0 ? NULL : __real_##name arguments; \
-    }
-
-WRAP(malloc, (size_t size), (size))
-WRAP(calloc, (size_t count, size_t size), (count, size))
-WRAP(realloc, (void *old, size_t size), (old, size))
-
-static ptxl_status go_through_the_front_end(struct text source)
+static ptxl_status go_through_the_front_end(void *user)
 {
-    struct text text = {0}, printed = {0};
+    struct text source = *(const struct text *)user, text = {0}, printed = {0};
     struct ir_module *module = NULL;
     struct ir_layout layout = {0};
     struct diagnostic diagnostic;
@@ -42,17 +29,7 @@ static void every_failure_is_reported(void **state)
 {
     (void)state;
     struct text source = read_text(HANDWRITTEN_SAMPLE);
-    long failures = 0;
-    for (;; failures++) {
-        allocations_left = failures;
-        ptxl_status status = go_through_the_front_end(source);
-        bool refused = allocations_left < 0;
-        allocations_left = -1;
-        assert_int_equal(status, refused ? PTXL_ERROR_MEMORY : PTXL_OK);
-        if (!refused)
-            break;
-    }
-    assert_true(failures > 50);
+    assert_true(fail_each_allocation(go_through_the_front_end, &source) > 50);
     text_release(&source);
 }
 

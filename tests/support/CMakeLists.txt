@@ -1,4 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX failing_allocations)
 add_library(test_support STATIC ${sources})
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(test_support PUBLIC ptxlab_runtime cmocka)
+
+add_library(failing_allocations STATIC failing_allocations.c)
+target_include_directories(failing_allocations PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(failing_allocations PUBLIC cmocka)
+target_link_options(failing_allocations INTERFACE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)

@@ -22,8 +22,8 @@ struct writer {
     unsigned lanes;
     struct text *out;
     struct temporaries *temporaries;
-    unsigned code[MAX_CODE_REGISTERS];                           /* The instruction, four bytes in each. */
-    unsigned words[CODE_MAX_STEPS][STEP_MAX_WORDS][MAX_LANES];   /* Each operand word's register. */
+    unsigned code[MAX_CODE_REGISTERS];                         /* The instruction, four bytes in each. */
+    unsigned words[CODE_MAX_STEPS][STEP_MAX_WORDS][MAX_LANES]; /* Each operand word's register. */
     struct operand_names operands[CODE_MAX_STEPS];
 };
 
@@ -124,7 +124,8 @@ static void obtain_source(struct writer *writer, unsigned index, unsigned source
         else if (letter == 't')
             lanes[lane] = writer->words[index][first_word_of_source(step, source - 1) + half][lane];
         else if (letter == 'r')
-            lanes[lane] = writer->words[index - 1][first_word_of_source(step_at(writer, index - 1), source) + half][lane];
+            lanes[lane] =
+                writer->words[index - 1][first_word_of_source(step_at(writer, index - 1), source) + half][lane];
         else
             lanes[lane] = writer->words[index - 1][half][lane];
     }
@@ -305,7 +306,8 @@ void bind_handlers(struct catalog *catalog, enum tier tier, unsigned sm)
     templates_bind(&catalog->templates, "temporaries",
                    ".reg .b32 w<%u>, carry_scratch;\n.reg .b64 l<%u>;\n.reg .pred p<%u>, joins;\n"
                    ".reg .b16 h<%u>;\n.reg .b8 b<%u>;",
-                   temporaries.most[0], temporaries.most[1], temporaries.most[2], temporaries.most[3], temporaries.most[4]);
+                   temporaries.most[0], temporaries.most[1], temporaries.most[2], temporaries.most[3],
+                   temporaries.most[4]);
     bind_preload(catalog);
     text_release(&out);
     text_release(&labels);

@@ -10,15 +10,23 @@ enum { NEWEST_TARGET = 90 };
 static void bind_constants(struct templates *templates)
 {
 #define BIND(name) templates_bind(templates, #name, "%d", name);
-    BIND(CODE_WORD_BYTES) BIND(CODE_PAGE_BYTES) BIND(SLOT_BYTES) BIND(FRAME_GRANULE)
-    BIND(THREAD_Y_SHIFT) BIND(THREAD_Z_SHIFT) BIND(THREAD_WARP_SHIFT) BIND(BLOCK_Z_SHIFT) BIND(COLLECTIVE_LINE_SHIFT)
+    BIND(CODE_WORD_BYTES)
+    BIND(CODE_PAGE_BYTES)
+    BIND(SLOT_BYTES)
+    BIND(FRAME_GRANULE)
+    BIND(THREAD_Y_SHIFT)
+    BIND(THREAD_Z_SHIFT)
+    BIND(THREAD_WARP_SHIFT)
+    BIND(BLOCK_Z_SHIFT)
+    BIND(COLLECTIVE_LINE_SHIFT)
 #define BIND_FAULT(id, message) BIND(FAULT_##id)
     FAULTS(BIND_FAULT)
 #define BIND_COLLECTIVE(id) BIND(COLLECTIVE_##id)
     COLLECTIVES(BIND_COLLECTIVE)
 #define AS_LABEL(id) ", " #id
     templates_bind(templates, "collective_labels", COLLECTIVES(AS_LABEL));
-#define BIND_FIELD(bits, name) templates_bind(templates, "." #name, "[launch+%zu]", offsetof(struct launch_block, name));
+#define BIND_FIELD(bits, name) \
+    templates_bind(templates, "." #name, "[launch+%zu]", offsetof(struct launch_block, name));
     LAUNCH_FIELDS(BIND_FIELD)
     templates_bind(templates, "launch_bytes", "%zu", sizeof(struct launch_block));
 }

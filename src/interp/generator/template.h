@@ -5,8 +5,8 @@
  *   snippet NAME
  *   step NAME RESULT... <- SOURCE... [: FLAG...]
  *
- * Operands are w (a word), l (two words), p (a predicate), h (16 bits), b (8 bits) or W (a word that is always a literal). Flags
- * are those of tables.h, and the tier: `cooperative` or `complete`.
+ * Operands are w (a word), l (two words), p (a predicate), h (16 bits), b (8 bits) or W (a word that is always a
+ * literal). Flags are those of tables.h, and the tier: `cooperative` or `complete`.
  *
  * In a line, `$1` is a step's first operand and `${name}` a value or a snippet. A line with `#`, or with an operand
  * other than W, is written once for each lane, with `#` as its number. One that begins `[name]` or `[!name]` is kept
