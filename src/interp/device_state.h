@@ -23,6 +23,6 @@ ptxl_status interp_load_interpreter(struct device_state *state, uint32_t interpr
                                     struct diagnostic *diagnostic);
 ptxl_status interp_fault_address(struct device_state *state, uint64_t *address, struct diagnostic *diagnostic);
 
-void interp_close(void *state);
+void interp_close(void *opened);
 
 #endif

@@ -67,6 +67,6 @@ void encoder_release(struct encoder *encoder);
 
 /* Appends one instruction as a line of text. */
 void list_instruction(struct text *listing, uint32_t position, const struct placed *steps, unsigned count,
-                      const struct edge *const *edges);
+                      const struct edge *const *path);
 
 #endif

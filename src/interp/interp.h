@@ -8,11 +8,11 @@
 extern const struct engine interp_engine;
 
 /* `gpu` outlives the state, and its context is current. */
-ptxl_status interp_open(struct gpu *gpu, void **state, struct diagnostic *diagnostic);
+ptxl_status interp_open(struct gpu *gpu, void **opened, struct diagnostic *diagnostic);
 
 /* If a kernel has stopped for a reason that the interpreter recorded, such as a trap or a full stack, fills in the
  * reason and its line, and returns true. */
-bool interp_explain_fault(void *state, struct diagnostic *diagnostic);
+bool interp_explain_fault(void *opened, struct diagnostic *diagnostic);
 
 /* Whether the engine takes this variant on sm_90. */
 bool interp_takes(const struct ir_opcode *opcode);

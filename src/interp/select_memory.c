@@ -112,7 +112,7 @@ static bool load_without_memory(struct selector *selector, struct ir_address add
         return false;
     if (in_words && !fits_variable(selector, address))
         return true;
-    value words[MAX_ACCESS_WORDS];
+    value words[MAX_ACCESS_WORDS] = {0};
     bool is_direct = selector->opcode->vector == 1 && bytes >= 4 && !in_words;
     for (unsigned i = 0; i < divide_up(bytes, 4); i++) {
         if (in_words) {
@@ -138,7 +138,7 @@ static void select_load(struct selector *selector)
     struct pair address = access_address(selector, opcode->space, selector->operands[1]);
     unsigned bytes = access_bytes(opcode), bits = ir_types[opcode->type].bits, element_words = bits == 64 ? 2 : 1;
     bool is_direct = bits >= 32 || (opcode->vector == 1 && ir_types[opcode->type].type_class != IR_CLASS_SIGNED);
-    value words[MAX_ACCESS_WORDS];
+    value words[MAX_ACCESS_WORDS] = {0};
     for (unsigned i = 0; i < divide_up(bytes, 4); i++)
         words[i] = is_direct
                        ? result_word(selector, ir_element(selector->function, selector->operands[0], i / element_words),
@@ -172,7 +172,7 @@ static void select_store(struct selector *selector)
 {
     const struct ir_opcode *opcode = selector->opcode;
     struct ir_address address = ir_address_of(selector->function, selector->operands[0]);
-    value words[MAX_ACCESS_WORDS];
+    value words[MAX_ACCESS_WORDS] = {0};
     pack_elements(selector, selector->operands[1], opcode->vector, ir_types[opcode->type].bits, words);
     if (is_call_variable(selector, address.base)) {
         store_call_variable(selector, address, words);
@@ -232,7 +232,7 @@ static void select_copy(struct selector *selector)
         decline(selector, "a cp.async of this size");
         return;
     }
-    value words[MAX_ACCESS_WORDS], available = literal(bytes);
+    value words[MAX_ACCESS_WORDS] = {0}, available = literal(bytes);
     if (register_bits(selector, limit) == 1) {
         available = temporary(selector);
         EMIT(selector, STEP_SELP_B32, available, literal(0), literal(bytes), read_predicate(selector, limit));

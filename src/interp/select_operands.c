@@ -77,11 +77,11 @@ value compute(struct selector *selector, unsigned step, value a, value b)
 
 struct pair compute_pair(struct selector *selector, unsigned step, const value *sources)
 {
-    value operands[STEP_MAX_WORDS];
+    value operands[STEP_MAX_WORDS] = {0};
     operands[0] = temporary(selector);
     operands[1] = temporary(selector);
     for (unsigned i = 2; i < step_infos[step].words; i++)
-        operands[i] = sources[i - 2];
+        operands[i] = sources[i - 2]; /* NOLINT(clang-analyzer-core.uninitialized.Assign): as in emit_counted */
     emit(selector, step, operands);
     return (struct pair){operands[0], operands[1]};
 }
@@ -142,7 +142,7 @@ static struct pair read_special(struct selector *selector, enum ir_special speci
     };
     unsigned step = readers[special].step;
     if (step_infos[step].results == 2)
-        return compute_pair(selector, step, NULL);
+        return COMPUTE_PAIR(selector, step, 0);
     return (struct pair){compute(selector, step, literal(readers[special].first), literal(readers[special].second)),
                          literal(0)};
 }

@@ -31,6 +31,7 @@ static inline value resolve(const struct selector *selector, value source)
 /* Moves into temporaries the literals that no handler of the step takes, and returns the mask of the others. */
 unsigned fit_literals(struct selector *selector, const struct step_info *info, value *operands);
 
+/* NOLINTBEGIN(clang-analyzer-core.uninitialized.*): the counts come from a table that the analyser cannot see. */
 UNROLLED void emit_counted(struct selector *selector, unsigned step, const value *operands, unsigned results,
                            unsigned count)
 {
@@ -62,6 +63,7 @@ UNROLLED void emit_counted(struct selector *selector, unsigned step, const value
     routine->operations.items[position] = (struct operation){(uint16_t)step, (uint16_t)literals, (uint16_t)crossing,
                                                              (uint8_t)count, (uint8_t)COUNTS(results, count)};
 }
+/* NOLINTEND(clang-analyzer-core.uninitialized.*) */
 
 /* `operands` holds the step's results, then its sources, a word each. Any beyond those are ignored. */
 void emit(struct selector *selector, unsigned step, const value *operands);

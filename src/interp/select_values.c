@@ -68,7 +68,7 @@ static void select_plain(struct selector *selector)
         COMMON_COUNTS(AS_CASE)
 #undef AS_CASE
     }
-    value operands[STEP_MAX_WORDS];
+    value operands[STEP_MAX_WORDS] = {0};
     read_sources(selector, 1, operands);
     for (unsigned half = 0; half < info->results; half++)
         operands[half] = result_word(selector, selector->operands[0], half);

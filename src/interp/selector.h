@@ -69,10 +69,10 @@ uint64_t parameter_bytes(const struct selector *selector, const struct ir_functi
 /* Advances *end past a parameter of a call, results first, and returns where it stands in the callee's frame. */
 uint32_t place_parameter(uint32_t *end, uint64_t bytes);
 /* A variable's address within its own space. */
-struct pair variable_address(struct selector *selector, uint32_t variable, int64_t offset);
+struct pair variable_address(struct selector *selector, uint32_t index, int64_t offset);
 struct pair frame_address(struct selector *selector, uint32_t offset);
 /* An address that a load or store step can use. */
-struct pair access_address(struct selector *selector, enum ir_space space, struct ir_operand address);
+struct pair access_address(struct selector *selector, enum ir_space space, struct ir_operand operand);
 void select_cvta(struct selector *selector);
 void select_isspacep(struct selector *selector);
 

@@ -40,7 +40,7 @@ static unsigned below(struct random *random, size_t limit)
 /* Half the time an instruction is like the one before, as in a polynomial or a carry chain. */
 static void write_run(struct text *text, const struct family *family, struct random *random)
 {
-    size_t choices = 0;
+    size_t choices = 1;
     while (family->instructions[choices])
         choices++;
     unsigned choice = 0, result = 0, sources[3] = {0};

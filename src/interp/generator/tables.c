@@ -86,7 +86,8 @@ static void build_tree(const struct catalog *catalog, struct tree *tree)
         unsigned at = ROOT;
         for (unsigned index = 0; index < handler->count; index++)
             at = find_branch(tree, at, &handler->forms[index], catalog->steps.items[handler->forms[index].step].number);
-        tree->branches.items[at].handler = i;
+        if (at != ROOT)
+            tree->branches.items[at].handler = i;
     }
     if (tree->node_count > UINT8_MAX || !tree->branches.count)
         generator_fail("the sequences do not fit struct edge");
