@@ -1,5 +1,6 @@
 #include "base/array.h"
 
+#include "base/large.h"
 #include "base/numbers.h"
 
 #include <stdlib.h>
@@ -13,7 +14,7 @@ bool array_grow(void *items, uint32_t *capacity, size_t needed, size_t item_size
     size_t grown = MAX(needed, MIN(doubled, UINT32_MAX));
     void *memory;
     memcpy(&memory, items, sizeof memory);
-    memory = realloc(memory, grown * item_size);
+    memory = memory ? realloc(memory, grown * item_size) : allocate_large(grown * item_size);
     if (!memory)
         return false;
     memcpy(items, &memory, sizeof memory);

@@ -1,5 +1,6 @@
 /* One backward pass over each block, then the range of blocks over which each traveller is live. */
 #include "base/arena.h"
+#include "base/large.h"
 #include "base/numbers.h"
 #include "interp/routine.h"
 
@@ -353,7 +354,7 @@ static void measure_pressure(struct routine *routine, struct profile *profile)
 bool analyse_liveness(struct routine *routine, struct profile *profile)
 {
     struct scan scan = {.routine = routine, .profile = profile};
-    routine->next_uses = malloc((routine->operands.count + (size_t)1) * sizeof *routine->next_uses);
+    routine->next_uses = allocate_large((routine->operands.count + (size_t)1) * sizeof *routine->next_uses);
     if (!routine->next_uses)
         return false;
     for (uint32_t i = 0; i < routine->word_count; i++)

@@ -1,4 +1,5 @@
 /* Walks a function's blocks in the order that they will run, turning guards and branches into steps. */
+#include "base/large.h"
 #include "base/numbers.h"
 #include "interp/canonical.h"
 #include "interp/select_operands.h"
@@ -363,8 +364,11 @@ static bool prepare_words(struct selector *selector)
     }
     selector->first_words[registers] = words;
     routine->word_count = words + place_variables(selector, words);
-    routine->words = calloc(routine->word_count, sizeof *routine->words);
-    return routine->words && (selector->flow.count == 1 || find_single_writes(selector));
+    routine->words = allocate_large(routine->word_count * sizeof *routine->words);
+    if (!routine->words)
+        return false;
+    memset(routine->words, 0, routine->word_count * sizeof *routine->words);
+    return selector->flow.count == 1 || find_single_writes(selector);
 }
 
 /* Untouched memory is free, so ample room at the start beats growing. */

@@ -3,26 +3,10 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
-enum { HUGE_PAGE_BYTES = 2 << 20, MAX_VARIABLES = 1 << 24 };
+enum { MAX_VARIABLES = 1 << 24 };
 
-/* Gives an empty array its capacity. Faulting in the IR 4 KiB at a time costs a third as much as parsing it, so a large
- * array asks for huge pages. A refusal costs only speed. */
-static void *presize(uint32_t *capacity, size_t count, size_t item_size)
-{
-    size_t bytes = count * item_size;
-    *capacity = (uint32_t)count;
-    if (bytes < HUGE_PAGE_BYTES)
-        return malloc(bytes);
-    bytes = align_up(bytes, HUGE_PAGE_BYTES);
-    void *memory = aligned_alloc(HUGE_PAGE_BYTES, bytes);
-    if (memory)
-        madvise(memory, bytes, MADV_HUGEPAGE);
-    return memory;
-}
-
-#define PRESIZE(array, count) ((array).items = presize(&(array).capacity, (count) + 8, sizeof *(array).items))
+#define PRESIZE(array, count) ARRAY_RESERVE(&(array), (count) + 8)
 
 bool begin_module(struct parser *parser)
 {
