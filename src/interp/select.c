@@ -354,7 +354,7 @@ static bool prepare_words(struct selector *selector)
 {
     const struct ir_function *function = selector->function;
     struct routine *routine = selector->routine;
-    uint32_t words = TEMPORARIES, registers = function->register_types.count;
+    uint32_t words = FIRST_REGISTER_WORD, registers = function->register_types.count;
     selector->first_words = malloc((registers + (size_t)1) * sizeof *selector->first_words);
     if (!selector->first_words)
         return false;

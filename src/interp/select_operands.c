@@ -41,9 +41,9 @@ unsigned fit_literals(struct selector *selector, const struct step_info *info, v
     while (edge->literals & ~literals)
         edge++;
     for (unsigned mask = literals & ~(unsigned)edge->literals; mask; mask &= mask - 1) {
-        value *operand = &operands[__builtin_ctz(mask)], word = temporary(selector);
-        EMIT(selector, STEP_MOVE, word, *operand);
-        *operand = word;
+        unsigned index = (unsigned)__builtin_ctz(mask);
+        EMIT(selector, STEP_MOVE, FIRST_LITERAL_WORD + index, operands[index]);
+        operands[index] = FIRST_LITERAL_WORD + index;
     }
     return edge->literals;
 }

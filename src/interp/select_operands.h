@@ -28,7 +28,7 @@ static inline value resolve(const struct selector *selector, value source)
     return lasts || (is_here && words[word->copy_of].written_at < word->written_at) ? word->copy_of : source;
 }
 
-/* Moves into temporaries the literals that no handler of the step takes, and returns the mask of the others. */
+/* Moves into words the literals that no handler of the step takes, and returns the mask of the others. */
 unsigned fit_literals(struct selector *selector, const struct step_info *info, value *operands);
 
 /* NOLINTBEGIN(clang-analyzer-core.uninitialized.*): the counts come from a table that the analyser cannot see. */

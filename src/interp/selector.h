@@ -28,6 +28,10 @@ enum word_flag {
 
 enum {
     TEMPORARIES = 256, /* Reused in turn. No instruction keeps nearly so many at once. */
+    /* Then a word for each operand's literal. A source that stands for a copy may be any temporary, however old, so
+     * taking a new one for a literal could overwrite it. */
+    FIRST_LITERAL_WORD = TEMPORARIES,
+    FIRST_REGISTER_WORD = FIRST_LITERAL_WORD + STEP_MAX_WORDS,
     MAX_STAGED = 16,
 };
 

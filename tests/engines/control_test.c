@@ -400,6 +400,18 @@ static uint32_t churned(uint32_t g)
     return total;
 }
 
+static void a_special_register_outlasts_hundreds_of_literals(void **state)
+{
+    enum { TERMS = 600 };
+    struct text code = {0};
+    text_put(&code, "mov.u32 %r0, %tid.x;");
+    for (int i = 1; i <= TERMS; i++)
+        text_format(&code, "mad24.lo.u32 %%o0, %%r0, %d, %%o0;", i);
+    const struct outcome *outcome = snippet_run(state, (struct snippet){.code = code.bytes});
+    text_release(&code);
+    EXPECT(outcome, 0, TERMS * (TERMS + 1) / 2 * g);
+}
+
 static void hundreds_of_values_live_across_a_loop_and_a_call(void **state)
 {
     struct text code = {0};
@@ -438,6 +450,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(threads_call_different_functions_through_pointers),
         cmocka_unit_test(a_thread_may_exit_inside_a_call),
         cmocka_unit_test(alloca_lasts_until_the_stack_is_restored),
+        cmocka_unit_test(a_special_register_outlasts_hundreds_of_literals),
         cmocka_unit_test(hundreds_of_values_live_across_a_loop_and_a_call),
     };
     return harness_main(argc, argv, tests, COUNT_OF(tests));
