@@ -55,12 +55,12 @@ static struct region find_region(struct cpu_warp *warp, unsigned lane, enum ir_s
         base = cpu_generic_base(warp->program, space);
     }
     if (space == IR_SPACE_SHARED)
-        return (struct region){base + CPU_SHARED_START, launch->shared_bytes, warp->block->shared, space};
+        return (struct region){base + IR_SHARED_START, launch->shared_bytes, warp->block->shared, space};
     if (space == IR_SPACE_CONST)
         return (struct region){base, kernel->module->const_bytes, machine_host_pointer(kernel->const_address), space};
-    if (space == IR_SPACE_PARAM && address - base >= CPU_PARAMETER_START / 2)
-        return (struct region){base + CPU_PARAMETER_START, launch->parameter_bytes, launch->parameters, space};
-    return (struct region){base, warp->threads[lane].top, warp->threads[lane].stack, IR_SPACE_LOCAL};
+    if (space == IR_SPACE_PARAM && address - base >= IR_PARAMETER_START / 2)
+        return (struct region){base + IR_PARAMETER_START, launch->parameter_bytes, launch->parameters, space};
+    return (struct region){base + IR_LOCAL_START, warp->threads[lane].top, warp->threads[lane].stack, IR_SPACE_LOCAL};
 }
 
 static bool holds(const struct region *region, uint64_t address, uint32_t size)

@@ -236,8 +236,9 @@ const struct cpu_instruction *cpu_run_alloca(struct cpu_warp *warp, const struct
     uint64_t sizes[WARP_SIZE], addresses[WARP_SIZE], alignment = MAX((uint32_t)operands[2].value, 16);
     cpu_gather(warp, &operands[1], 64, sizes);
     FOR_EACH_LANE (lane, lanes) {
-        addresses[lane] = align_up(warp->threads[lane].top, alignment);
-        if (!cpu_set_stack_top(warp, instruction, lane, addresses[lane] + MIN(sizes[lane], UINT32_MAX)))
+        uint64_t offset = align_up(warp->threads[lane].top, alignment);
+        addresses[lane] = IR_LOCAL_START + offset;
+        if (!cpu_set_stack_top(warp, instruction, lane, offset + MIN(sizes[lane], UINT32_MAX)))
             return cpu_leave(warp);
     }
     cpu_scatter(warp, &operands[0], IR_B64, lanes, addresses);

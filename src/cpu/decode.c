@@ -154,8 +154,8 @@ static struct cpu_operand decode_variable(const struct decoder *decoder, uint32_
     const struct ir_variable *variable = &decoder->module->variables.items[index];
     switch (variable->storage) {
     case IR_STORAGE_GLOBAL: return immediate(kernel->global_addresses[index]);
-    case IR_STORAGE_SHARED: return immediate(CPU_SHARED_START + kernel->layout->shared_offsets[index]);
-    case IR_STORAGE_PARAMETER: return immediate(CPU_PARAMETER_START + variable->offset);
+    case IR_STORAGE_SHARED: return immediate(IR_SHARED_START + kernel->layout->shared_offsets[index]);
+    case IR_STORAGE_PARAMETER: return immediate(IR_PARAMETER_START + variable->offset);
     case IR_STORAGE_FRAME: return (struct cpu_operand){.kind = CPU_OPERAND_FRAME, .value = variable->offset};
     default: return immediate(variable->offset);
     }

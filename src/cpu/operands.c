@@ -105,7 +105,7 @@ void cpu_gather(struct cpu_warp *warp, const struct cpu_operand *operand, unsign
     }
     case CPU_OPERAND_FRAME:
         for (unsigned lane = 0; lane < WARP_SIZE; lane++)
-            values[lane] = (warp->threads[lane].frame + addend) & mask;
+            values[lane] = (IR_LOCAL_START + warp->threads[lane].frame + addend) & mask;
         break;
     case CPU_OPERAND_SPECIAL:
         gather_special(warp, operand->index, values);

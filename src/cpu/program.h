@@ -7,10 +7,6 @@
 #include "engine/engine.h"
 #include "machine/arithmetic.h"
 
-/* Addresses within a state space. Local ones and the constant bank's count from 0. Shared ones begin where an H100's
- * do. A kernel's parameters lie high, since `.param` addresses below them name a function's, which are local. */
-enum { CPU_SHARED_START = 1024, CPU_PARAMETER_START = 1 << 30 };
-
 /* Generic addresses: global and constant memory keep their host addresses, and each other space has a window of 4 GiB
  * where no host has memory. */
 static inline uint64_t cpu_window(enum ir_space space)

@@ -264,7 +264,8 @@ static void select_alloca(struct selector *selector)
     EMIT(selector, STEP_SELP_B32, bytes, literal(UINT32_MAX), size.low, size.high);
     EMIT(selector, STEP_ALLOCATE, address, bytes, literal(MAX(alignment, selection->frame_alignment) - 1),
          literal(selector->instruction->line));
-    write_operand(selector, selector->operands[0], (struct pair){address, literal(0)});
+    write_operand(selector, selector->operands[0],
+                  (struct pair){compute(selector, STEP_ADD_U32, address, literal(IR_LOCAL_START)), literal(0)});
 }
 
 void select_memory(struct selector *selector)

@@ -91,6 +91,16 @@ static struct pair literal_pair(uint64_t bits)
     return (struct pair){literal(bits), literal(bits >> 32)};
 }
 
+static int64_t space_start(enum ir_space space)
+{
+    switch (space) {
+    case IR_SPACE_SHARED: return IR_SHARED_START;
+    case IR_SPACE_LOCAL: return IR_LOCAL_START;
+    case IR_SPACE_PARAM: return IR_PARAMETER_START;
+    default: return 0;
+    }
+}
+
 struct pair variable_address(struct selector *selector, uint32_t index, int64_t offset)
 {
     const struct engine_kernel *kernel = selector->selection->kernel;
@@ -101,10 +111,11 @@ struct pair variable_address(struct selector *selector, uint32_t index, int64_t 
         if (variable->is_extern)
             break;
         return literal_pair(kernel->global_addresses[index] + (uint64_t)offset);
-    case IR_STORAGE_SHARED: return literal_pair(kernel->layout->shared_offsets[index] + (uint64_t)offset);
+    case IR_STORAGE_SHARED:
+        return literal_pair(IR_SHARED_START + kernel->layout->shared_offsets[index] + (uint64_t)offset);
     case IR_STORAGE_PARAMETER:
         selector->selection->kernel_parameter_escapes = true;
-        /* fall through */
+        return literal_pair(IR_PARAMETER_START + variable->offset + (uint64_t)offset);
     case IR_STORAGE_CONST:
         if (variable->is_extern)
             break;
@@ -112,6 +123,7 @@ struct pair variable_address(struct selector *selector, uint32_t index, int64_t 
     case IR_STORAGE_FRAME:
         if (place & IN_WORDS)
             break;
+        place += IR_LOCAL_START;
         if (selector->function->is_kernel)
             return literal_pair(place + (uint64_t)offset);
         return add_offset(selector, (struct pair){compute(selector, STEP_FRAME_OFFSET, literal(place), 0), literal(0)},
@@ -174,10 +186,11 @@ struct pair access_address(struct selector *selector, enum ir_space space, struc
     space = pointer_space(selector, space);
     if (space == IR_SPACE_GENERIC || space == IR_SPACE_GLOBAL)
         return add_offset(selector, base, address.offset);
+    int64_t displacement = (int64_t)((uint64_t)address.offset - (uint64_t)space_start(space));
     if (space == IR_SPACE_SHARED || space == IR_SPACE_LOCAL)
         return COMPUTE_PAIR(selector, space == IR_SPACE_SHARED ? STEP_SHARED_ADDRESS : STEP_LOCAL_ADDRESS, base.low,
-                            literal((uint64_t)address.offset));
-    return from_base(selector, space, base.low, address.offset);
+                            literal((uint64_t)displacement));
+    return from_base(selector, space, base.low, displacement);
 }
 
 void select_cvta(struct selector *selector)
@@ -193,9 +206,11 @@ void select_cvta(struct selector *selector)
     struct pair base = space_base(selector, space, !to_space);
     value low = result_word(selector, destination, 0), high = result_word(selector, destination, 1);
     if (to_space) {
-        EMIT(selector, STEP_SUB_U32, low, source.low, base.low);
+        EMIT(selector, STEP_ADD_U32, low, compute(selector, STEP_SUB_U32, source.low, base.low),
+             literal((uint64_t)space_start(space)));
         emit_copy(selector, high, literal(0));
     } else {
+        source = add_offset(selector, source, -space_start(space));
         EMIT(selector, STEP_ADD_U64, low, high, source.low, source.high, base.low, base.high);
     }
 }

@@ -17,6 +17,11 @@ ptxl_status ir_layout_kernel(const struct ir_module *module, uint32_t kernel, st
                              struct diagnostic *diagnostic);
 void ir_layout_release(struct ir_layout *layout);
 
+/* Where a state space's addresses begin, on every engine but native. As on a GPU they keep clear of 0, so that a
+ * pointer which steps below the first array compares as lower. A kernel's parameters lie highest, since the `.param`
+ * addresses below them name a function's, which are local. */
+enum { IR_SHARED_START = 1024, IR_LOCAL_START = 1 << 23, IR_PARAMETER_START = 1 << 30 };
+
 /* The value of a function pointer, on every engine but native. */
 enum { IR_FUNCTION_ADDRESS_STEP = 16 };
 static inline uint64_t ir_function_address(uint32_t function)

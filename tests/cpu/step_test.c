@@ -101,7 +101,7 @@ static void registers_and_memory_can_be_read_at_a_stop(void **state)
     assert_int_equal(operand_value(&session, 1, 2), 0);
     assert_int_equal(operand_value(&session, session.position.instruction - 1, 2), (uintptr_t)&session.out[2]);
     uint32_t word = 0;
-    assert_true(cpu_stepper_read(session.stepper, 0, IR_SPACE_SHARED, CPU_SHARED_START, &word, sizeof word));
+    assert_true(cpu_stepper_read(session.stepper, 0, IR_SPACE_SHARED, IR_SHARED_START, &word, sizeof word));
     assert_int_equal(word, 50);
     assert_false(cpu_stepper_read(session.stepper, 0, IR_SPACE_GLOBAL, 8, &word, sizeof word));
     assert_int_equal(session.out[3], 0);

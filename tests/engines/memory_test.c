@@ -171,6 +171,31 @@ static void shared_addresses_wrap_at_32_bits(void **state)
     EXPECT(outcome, 1, g);
 }
 
+/* nvcc makes these loops of `for (p = last; p >= array; p--)`. */
+static void a_pointer_may_step_below_the_first_array(void **state)
+{
+    const struct outcome *outcome = snippet_run(state, (struct snippet){
+        .declarations = ".shared .align 4 .b32 tile[32];", .code = PTX(
+        .local .align 16 .b32 own[4];
+        mov.u32 %r0, tile;  mad.lo.u32 %r1, %t, 4, %r0;  st.shared.u32 [%r1], %t;  bar.sync 0;
+    SHARED:
+        ld.shared.u32 %r2, [%r1];  add.u32 %o0, %o0, %r2;
+        sub.u32 %r1, %r1, 4;  setp.ge.u32 %p0, %r1, %r0;  @%p0 bra SHARED;
+        cvt.u64.u32 %d0, %r1;  cvta.shared.u64 %d0, %d0;  ld.u32 %o1, [%d0+24];
+
+        st.local.v4.u32 [own], {%t, 10, 200, 3000};
+        mov.u64 %d0, own;  add.u64 %d1, %d0, 12;
+    LOCAL:
+        ld.local.u32 %r2, [%d1];  add.u32 %o2, %o2, %r2;
+        sub.u64 %d1, %d1, 4;  setp.ge.u64 %p0, %d1, %d0;  @%p0 bra LOCAL;
+        cvta.local.u64 %d1, %d1;  cvta.to.local.u64 %d1, %d1;  cvta.local.u64 %d1, %d1;  ld.u32 %o3, [%d1+12];
+    )});
+    EXPECT(outcome, 0, g * (g + 1) / 2);
+    EXPECT(outcome, 1, 5);
+    EXPECT(outcome, 2, g + 3210);
+    EXPECT(outcome, 3, 200);
+}
+
 static void hints_and_orders_change_no_value(void **state)
 {
     const struct outcome *outcome = snippet_run(state, (struct snippet){.code = PTX(
@@ -302,6 +327,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_generic_access_may_name_a_variable),
         cmocka_unit_test(variables_start_with_their_initialisers),
         cmocka_unit_test(shared_addresses_wrap_at_32_bits),
+        cmocka_unit_test(a_pointer_may_step_below_the_first_array),
         cmocka_unit_test(hints_and_orders_change_no_value),
         cmocka_unit_test(moves_pack_unpack_and_swap),
         cmocka_unit_test(a_load_may_overwrite_its_own_address),
