@@ -90,7 +90,7 @@ static void pass_list(struct selector *selector, enum ir_call_operand which, uin
     struct ir_operand list = selector->operands[which];
     for (unsigned i = 0; i < list.count; i++) {
         struct ir_operand operand = ir_element(selector->function, list, i);
-        uint32_t place = place_parameter(end, parameter_bytes(selector, selector->function, operand));
+        uint32_t place = place_parameter(selector, end, parameter_bytes(selector, selector->function, operand));
         if (moves)
             transfer(selector, operand, place, which == IR_CALL_RESULTS);
     }
@@ -100,9 +100,9 @@ static uint32_t declared_bytes(const struct selector *selector, const struct ir_
 {
     uint32_t end = 0;
     for (uint32_t i = 0; i < callee->results.count; i++)
-        place_parameter(&end, parameter_bytes(selector, callee, callee->results.items[i]));
+        place_parameter(selector, &end, parameter_bytes(selector, callee, callee->results.items[i]));
     for (uint32_t i = 0; i < callee->parameters.count; i++)
-        place_parameter(&end, parameter_bytes(selector, callee, callee->parameters.items[i]));
+        place_parameter(selector, &end, parameter_bytes(selector, callee, callee->parameters.items[i]));
     return end;
 }
 
@@ -173,7 +173,7 @@ static void transfer_registers(struct selector *selector, bool is_entry)
         struct ir_operand operand =
             is_result ? function->results.items[i] : function->parameters.items[i - function->results.count];
         uint64_t bytes = parameter_bytes(selector, function, operand);
-        uint32_t place = place_parameter(&end, bytes);
+        uint32_t place = place_parameter(selector, &end, bytes);
         if (operand.kind != IR_OPERAND_REGISTER || is_result == is_entry)
             continue;
         struct pair words = read_operand(selector, operand);

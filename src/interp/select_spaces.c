@@ -18,10 +18,12 @@ uint64_t parameter_bytes(const struct selector *selector, const struct ir_functi
     return 8;
 }
 
-/* By size alone, and with all scalars alike, so that a caller needs nothing but its own operands. */
-uint32_t place_parameter(uint32_t *end, uint64_t bytes)
+/* By size alone, and with all scalars alike, so that a caller needs nothing but its own operands. A structure's size
+ * is a multiple of its alignment. */
+uint32_t place_parameter(const struct selector *selector, uint32_t *end, uint64_t bytes)
 {
-    uint64_t alignment = bytes > 8 ? FRAME_GRANULE : 8;
+    uint64_t natural = MIN(bytes & -bytes, (uint64_t)selector->selection->frame_alignment);
+    uint64_t alignment = bytes > 8 ? MAX(natural, (uint64_t)FRAME_GRANULE) : 8;
     uint32_t offset = (uint32_t)align_up(*end, alignment);
     *end = (uint32_t)MIN(offset + align_up(bytes, alignment), 2 * (uint64_t)MAX_FRAME_BYTES);
     return offset;
@@ -36,7 +38,7 @@ static uint32_t place_own_parameters(struct selector *selector)
         struct ir_operand parameter = i < function->results.count
                                           ? function->results.items[i]
                                           : function->parameters.items[i - function->results.count];
-        uint32_t offset = place_parameter(&end, parameter_bytes(selector, function, parameter));
+        uint32_t offset = place_parameter(selector, &end, parameter_bytes(selector, function, parameter));
         if (parameter.kind == IR_OPERAND_VARIABLE)
             selector->selection->variable_places[parameter.index] = offset + 1;
     }
@@ -121,7 +123,7 @@ struct pair variable_address(struct selector *selector, uint32_t index, int64_t 
             break;
         return literal_pair(variable->offset + (uint64_t)offset);
     case IR_STORAGE_FRAME:
-        if (place & IN_WORDS)
+        if ((place & IN_WORDS) || place % MAX(variable->alignment, 1U))
             break;
         place += IR_LOCAL_START;
         if (selector->function->is_kernel)

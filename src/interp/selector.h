@@ -71,7 +71,7 @@ bool is_call_variable(const struct selector *selector, struct ir_operand operand
 uint32_t call_variable_word(const struct selector *selector, struct ir_operand operand);
 uint64_t parameter_bytes(const struct selector *selector, const struct ir_function *owner, struct ir_operand parameter);
 /* Advances *end past a parameter of a call, results first, and returns where it stands in the callee's frame. */
-uint32_t place_parameter(uint32_t *end, uint64_t bytes);
+uint32_t place_parameter(const struct selector *selector, uint32_t *end, uint64_t bytes);
 /* A variable's address within its own space. */
 struct pair variable_address(struct selector *selector, uint32_t index, int64_t offset);
 struct pair frame_address(struct selector *selector, uint32_t offset);

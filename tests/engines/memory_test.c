@@ -196,6 +196,24 @@ static void a_pointer_may_step_below_the_first_array(void **state)
     EXPECT(outcome, 3, 200);
 }
 
+static void a_structure_parameter_keeps_its_alignment(void **state)
+{
+    const struct outcome *outcome = snippet_run(state, (struct snippet){.declarations = PTX(
+        .func (.param .b32 result) read_aligned(.param .b32 first, .param .align 32 .b8 block[64])
+        {
+            .reg .b64 %at;  .reg .b32 %word;
+            mov.u64 %at, block;  or.b64 %at, %at, 20;  ld.local.u32 %word, [%at];
+            st.param.b32 [result], %word;  ret;
+        }), .code = PTX(
+        {
+            .param .b32 result;  .param .b32 first;  .param .align 32 .b8 block[64];
+            st.param.b32 [first], 0;  st.param.b32 [block+4], 77;  st.param.b32 [block+20], %t;
+            call (result), read_aligned, (first, block);  ld.param.b32 %o0, [result];
+        }
+    )});
+    EXPECT(outcome, 0, g);
+}
+
 static void hints_and_orders_change_no_value(void **state)
 {
     const struct outcome *outcome = snippet_run(state, (struct snippet){.code = PTX(
@@ -328,6 +346,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(variables_start_with_their_initialisers),
         cmocka_unit_test(shared_addresses_wrap_at_32_bits),
         cmocka_unit_test(a_pointer_may_step_below_the_first_array),
+        cmocka_unit_test(a_structure_parameter_keeps_its_alignment),
         cmocka_unit_test(hints_and_orders_change_no_value),
         cmocka_unit_test(moves_pack_unpack_and_swap),
         cmocka_unit_test(a_load_may_overwrite_its_own_address),
