@@ -32,7 +32,7 @@ bool begin_module(struct parser *parser)
 bool begin_function(struct parser *parser, uint32_t function)
 {
     parser->function = function;
-    parser->frame_top = 0;
+    parser->frame_top = parser->table_edges = 0;
 #define BEGIN(element, name) parser->base.name = parser->pools.name.count;
     IR_POOLS(BEGIN)
 #undef BEGIN

@@ -119,11 +119,21 @@ static bool resolve_special(struct parser *parser, struct special special, struc
     return make_whole_vector(parser, first, term);
 }
 
+/* Branches that share a table make a flow graph that grows with the square of the text. */
+static void count_table_edges(struct parser *parser, uint32_t table)
+{
+    enum { MAX_TABLE_EDGES = 1 << 24 };
+    parser->table_edges += POOL_AT(parser, branch_tables, table).count;
+    if (parser->table_edges > MAX_TABLE_EDGES)
+        mark_native_only(parser, "a function whose brx instructions have over 2^24 targets in all", parser->line);
+}
+
 static bool resolve_symbol(struct parser *parser, const struct symbol *symbol, struct term *term)
 {
     struct ir_module *module = parser->module;
     if (symbol->kind == SYMBOL_TABLE) {
         term->operand = make_operand(IR_OPERAND_TABLE, symbol->index);
+        count_table_edges(parser, symbol->index);
         return true;
     }
     if (symbol->kind == SYMBOL_PROTOTYPE)

@@ -92,6 +92,7 @@ struct parser {
 
     uint32_t function; /* The one being read, or IR_NO_INDEX. */
     uint64_t frame_top;
+    uint64_t table_edges; /* The targets of each brx, added up. */
     uint32_t local_count;
     ARRAY(struct scope) scopes;
     ARRAY(struct label_use) label_uses;

@@ -119,6 +119,28 @@ static struct ir_layout layout_of(const struct ir_module *module, const char *ke
     return layout;
 }
 
+static void too_many_table_edges_are_left_to_native(void **state)
+{
+    (void)state;
+    enum { TARGETS = 4096 };
+    struct text source = {0};
+    text_put(&source, HEADER);
+    for (unsigned extra = 2; extra-- > 0;) {
+        text_format(&source, ".entry %s() { .reg .b32 r; table: .branchtargets top", extra ? "over" : "within");
+        for (unsigned i = 1; i < TARGETS; i++)
+            text_put(&source, ", top");
+        text_put(&source, "; top:");
+        for (unsigned i = 0; i < TARGETS + extra; i++)
+            text_put(&source, "brx.idx r, table;");
+        text_put(&source, "}");
+    }
+    struct ir_module *module = must_parse(source.bytes);
+    assert_non_null(module->functions.items[function_named(module, "over")].native_only);
+    assert_null(module->functions.items[function_named(module, "within")].native_only);
+    ir_module_free(module);
+    text_release(&source);
+}
+
 static void a_layout_holds_what_its_kernel_reaches(void **state)
 {
     (void)state;
@@ -172,6 +194,7 @@ int main(void)
         cmocka_unit_test(labels_bind_to_the_nearest_scope),
         cmocka_unit_test(variables_are_placed),
         cmocka_unit_test(the_sample_is_described),
+        cmocka_unit_test(too_many_table_edges_are_left_to_native),
         cmocka_unit_test(a_layout_holds_what_its_kernel_reaches),
         cmocka_unit_test(a_long_chain_of_calls),
     };
