@@ -47,7 +47,8 @@ PTXL_API const char *ptxl_error_message(const ptxl_error *error);
 PTXL_API const char *ptxl_error_file(const ptxl_error *error);
 PTXL_API uint32_t ptxl_error_line(const ptxl_error *error);
 PTXL_API uint32_t ptxl_error_column(const ptxl_error *error);
-/* "file:line:column: error: message", then the source line and a caret, with no final newline. */
+/* "file:line:column: error: message", then the source line and a caret, with no final newline. Notes follow where
+ * `.loc` says what that line was compiled from. */
 PTXL_API const char *ptxl_error_text(const ptxl_error *error);
 /* Accepts NULL. */
 PTXL_API void ptxl_error_free(ptxl_error *error);

@@ -63,7 +63,7 @@ static int add_folder(struct scratch *scratch, const char *option, const char *f
     char word[64];
     if (!realpath(folder, real))
         return 0;
-    int length = snprintf(word, sizeof word, "%sptxlab-include%u", option, scratch->command.words.count);
+    int length = snprintf(word, sizeof word, "%s" CUDA_INCLUDE_LINK "%u", option, scratch->command.words.count);
     const char *kept = arena_copy(&scratch->words, word, (size_t)length);
     if (!kept)
         return ENOMEM;
@@ -150,11 +150,16 @@ ptxl_status cuda_try_nvcc(const struct tool *nvcc, const struct cuda_source *sou
     scratch.command.directory = scratch.folder;
     COMMAND_ADD(&scratch.command, nvcc->path, target, "-std=c++17", "-Xcompiler=-imacros,ptxlab-defines.h", "-MD",
                 "-MF", "kernels.d", "-ptx", "-o", "kernels.ptx", "ptxlab-source.cu");
+    /* nvcc checks its own PTX, and refuses the `.file` that it writes for a name with a quote. */
+    if (!strchr(source->name, '"'))
+        COMMAND_ADD(&scratch.command, "-lineinfo");
     int result = lay_out(&scratch, source);
     if (!result)
         result = run(&scratch, source, attempt);
     if (result)
         fail_to_run(nvcc->path, result, &attempt->diagnostic);
+    if (!attempt->diagnostic.status)
+        cuda_rename_files(scratch.folder, attempt);
     nftw(scratch.folder, remove_one, 4, FTW_DEPTH | FTW_PHYS);
     command_release(&scratch.command);
     arena_release(&scratch.words);

@@ -126,7 +126,7 @@ ptxl_status cuda_try_nvrtc(const struct tool *nvrtc, const struct cuda_source *s
     path_format(more_headers, "%s/cccl", headers);
 
     struct command options = {0};
-    COMMAND_ADD(&options, target, "--std=c++17");
+    COMMAND_ADD(&options, target, "--std=c++17", "--generate-line-info");
     /* From 12.9, NVRTC starts the driver to reach a cache of its own, even for a context that uses no GPU. */
     if (library.major * 100 + library.minor >= 1209)
         COMMAND_ADD(&options, "--no-cache");
@@ -137,5 +137,5 @@ ptxl_status cuda_try_nvrtc(const struct tool *nvrtc, const struct cuda_source *s
         COMMAND_ADD(&options, "-D", *define);
     ptxl_status status = compile(&library, source, &options, attempt);
     command_release(&options);
-    return status;
+    return status ? status : cuda_rename_files(".", attempt);
 }

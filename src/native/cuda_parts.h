@@ -32,4 +32,11 @@ void cuda_find_column(struct cuda_attempt *attempt, const struct text *source);
  * preprocessing it. */
 bool cuda_digest_headers(const struct cuda_source *source, struct digest *key);
 
+/* How the links to include folders begin, in nvcc's scratch folder. */
+#define CUDA_INCLUDE_LINK "ptxlab-include"
+
+/* A compiler puts its working folder before each name in `.file`, and writes quotes in a way that PTX does not allow.
+ * This mends both, so that the attempt's PTX is the same wherever it was made. */
+ptxl_status cuda_rename_files(const char *folder, struct cuda_attempt *attempt);
+
 #endif

@@ -22,6 +22,13 @@ ptxl_status ptx_normalize(const void *source, size_t size, struct text *text, st
 /* Parses and checks normalised text, which is not kept. text[size] must be NUL. */
 ptxl_status ptx_parse(const char *text, size_t size, struct ir_module **module, struct diagnostic *diagnostic);
 
+/* Appends "\nfile:line: note: ..." for the place that `.loc` gives to this line, and for each place where that was
+ * inlined. Appends nothing if there is none. */
+void ptx_describe_origin(const struct ir_module *module, uint32_t line, struct text *text);
+
+/* Appends a file name that a compiler wrote with C's escapes, from after its opening quote. Returns where it ends. */
+const char *ptx_unescape(const char *string, struct text *text);
+
 struct ptx_print_options {
     uint32_t kernel;        /* Leave out the code that this kernel cannot reach; IR_NO_INDEX for the whole module. */
     uint32_t version_limit; /* Lower .version to this; 0 for no limit. */

@@ -62,7 +62,8 @@ static void show_line(struct text *text, const char *line, size_t caret)
     text_put(text, "^");
 }
 
-static ptxl_error *create(const struct diagnostic *diagnostic, const char *file, const struct text *source)
+static ptxl_error *create(const struct diagnostic *diagnostic, const char *file, const struct text *source,
+                          const char *notes)
 {
     const char *line = find_line(source, diagnostic->line);
     ptxl_error head = {.status = diagnostic->status, .line = diagnostic->line, .column = diagnostic->column};
@@ -85,6 +86,8 @@ static ptxl_error *create(const struct diagnostic *diagnostic, const char *file,
     text_format(&all, "error: %s", diagnostic->message);
     if (line)
         show_line(&all, line, head.column - 1);
+    if (notes)
+        text_put(&all, notes);
     if (all.failed) {
         text_release(&all);
         return (ptxl_error *)&out_of_memory;
@@ -96,12 +99,18 @@ static ptxl_error *create(const struct diagnostic *diagnostic, const char *file,
     return error;
 }
 
+ptxl_status error_report_with_notes(const struct diagnostic *diagnostic, const char *file, const struct text *source,
+                                    const char *notes, ptxl_error **error)
+{
+    if (error)
+        *error = create(diagnostic, file ? file : "", source, notes);
+    return diagnostic->status;
+}
+
 ptxl_status error_report(const struct diagnostic *diagnostic, const char *file, const struct text *source,
                          ptxl_error **error)
 {
-    if (error)
-        *error = create(diagnostic, file ? file : "", source);
-    return diagnostic->status;
+    return error_report_with_notes(diagnostic, file, source, NULL, error);
 }
 
 ptxl_status error_report_null(const char *function, ptxl_error **error)

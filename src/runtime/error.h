@@ -10,6 +10,10 @@
 ptxl_status error_report(const struct diagnostic *diagnostic, const char *file, const struct text *source,
                          ptxl_error **error);
 
+/* The same, and `notes`, unless NULL, ends the error's text. */
+ptxl_status error_report_with_notes(const struct diagnostic *diagnostic, const char *file, const struct text *source,
+                                    const char *notes, ptxl_error **error);
+
 /* For a public function that was given a NULL it cannot take. */
 ptxl_status error_report_null(const char *function, ptxl_error **error);
 

@@ -13,7 +13,14 @@
 
 ptxl_status module_report(const ptxl_module *module, const struct diagnostic *diagnostic, ptxl_error **error)
 {
-    return error_report(diagnostic, module ? module->name : NULL, module ? &module->source : NULL, error);
+    if (!module)
+        return error_report(diagnostic, NULL, NULL, error);
+    struct text origin = {0};
+    if (module->ir && diagnostic->line)
+        ptx_describe_origin(module->ir, diagnostic->line, &origin);
+    error_report_with_notes(diagnostic, module->name, &module->source, origin.failed ? NULL : origin.bytes, error);
+    text_release(&origin);
+    return diagnostic->status;
 }
 
 struct native_unit module_unit(ptxl_module *module, uint32_t kernel, uint32_t sm)

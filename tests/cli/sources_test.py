@@ -87,3 +87,17 @@ class Cuda(Case):
         self.write("k.cu", "__global__ void k(int *p)\n{\n    *p = missing;\n}\n")
         result = self.launch("k.cu", "out:s32:1", status=FAILED)
         self.assertRegex(result.stderr, r"k\.cu:3:.*error: .*missing")
+
+    def test_faults_name_the_source_line(self):
+        folder = "café 1"
+        self.write(f"{folder}/put.h", "__device__ inline void put(int *p)\n{\n    p[1] = 1;\n}\n")
+        source = '#include "put.h"\n__global__ void k(int *p)\n{\n    *p = 0;\n    put(p);\n}\n'
+        for name, host_code in ("k.cu", ""), ("host.cu", "#include <vector>\nint main() {}\n"):
+            with self.subTest(name):
+                quoted = self.write(f'{folder}/"{name}', source + host_code)
+                self.assertEqual(self.values(quoted, "out:s32:2"), ["0", "1"])
+                path = self.write(f"{folder}/{name}", source + host_code)
+                result = self.ptxlab("run", "--engine", "cpu", path, "out:s32:1", status=FAILED)
+                header, caller = result.stderr.splitlines()[-2:]
+                self.assertRegex(header, f"{folder}/put.h:3: note: compiled from here$")
+                self.assertEqual(caller, f"{path}:5: note: inlined here")

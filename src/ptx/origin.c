@@ -1,0 +1,98 @@
+/* From a line of PTX back to the source that a compiler made it from, by `.loc` and `.file`. Only errors need this, so
+ * it searches the directives' kept text, and parsing builds no table. */
+#include "ptx/ptx.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct place {
+    unsigned long file;
+    unsigned long line;
+    unsigned long column;
+};
+
+const char *ptx_unescape(const char *string, struct text *text)
+{
+    text_append(text, "", 0);
+    while (*string && *string != '"' && *string != '\n') {
+        char byte = *string++;
+        if (byte == '\\' && strspn(string, "01234567") >= 3) {
+            byte = (char)((string[0] - '0') << 6 | (string[1] - '0') << 3 | (string[2] - '0'));
+            string += 3;
+        } else if (byte == '\\' && (*string == '\\' || *string == '"')) {
+            byte = *string++;
+        }
+        text_append(text, (unsigned char)byte < ' ' ? "?" : &byte, 1);
+    }
+    return string;
+}
+
+/* What follows the directive's name, or NULL if the note is something else. */
+static const char *operands_of(const struct ir_module *module, const struct ir_note *note, const char *directive)
+{
+    if (note->kind != IR_NOTE_TEXT)
+        return NULL;
+    const char *text = module->texts.items + note->text;
+    return strncmp(text, directive, strlen(directive)) == 0 ? text + strlen(directive) : NULL;
+}
+
+static struct place read_place(const char *text)
+{
+    char *end;
+    struct place place = {.file = strtoul(text, &end, 0)};
+    place.line = strtoul(end, &end, 0);
+    place.column = strtoul(end, &end, 0);
+    return place;
+}
+
+static void describe(const struct ir_module *module, struct place place, const char *remark, struct text *text)
+{
+    for (uint32_t i = 0; i < module->notes.count && place.line; i++) {
+        const char *file = operands_of(module, &module->notes.items[i], ".file");
+        if (!file || strtoul(file, NULL, 0) != place.file)
+            continue;
+        text_put(text, "\n");
+        const char *folder_end = ptx_unescape(strchr(file, '"') + 1, text);
+        /* clang gives the folder and the name apart. */
+        const char *name = *folder_end ? strchr(folder_end + 1, '"') : NULL;
+        if (name) {
+            text_put(text, "/");
+            ptx_unescape(name + 1, text);
+        }
+        text_format(text, ":%lu: note: %s", place.line, remark);
+        return;
+    }
+}
+
+static void describe_in(const struct ir_module *module, const struct ir_function *function, uint32_t line,
+                        struct text *text)
+{
+    bool inlined = false;
+    struct place wanted = {0};
+    for (uint32_t i = function->notes.count; i--;) {
+        const char *location = operands_of(module, &function->notes.items[i], ".loc");
+        if (!location || function->notes.items[i].line > line)
+            continue;
+        struct place place = read_place(location);
+        if (!inlined)
+            describe(module, place, "compiled from here", text);
+        else if (place.file != wanted.file || place.line != wanted.line || place.column != wanted.column)
+            continue;
+        /* An earlier `.loc` of the caller's place says whether that was inlined in turn. */
+        const char *caller = strstr(location, "inlined_at");
+        if (!caller)
+            return;
+        inlined = true;
+        wanted = read_place(caller + strlen("inlined_at"));
+        describe(module, wanted, "inlined here", text);
+    }
+}
+
+void ptx_describe_origin(const struct ir_module *module, uint32_t line, struct text *text)
+{
+    for (uint32_t i = 0; i < module->functions.count; i++) {
+        const struct ir_function *function = &module->functions.items[i];
+        if (function->is_defined && function->line <= line && line <= function->last_line)
+            describe_in(module, function, line, text);
+    }
+}
