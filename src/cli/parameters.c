@@ -58,6 +58,11 @@ static ptxl_status parse_plain(struct argument *argument, struct parameter param
     const char *text = argument->text;
     const struct element_type *type =
         is_float(parameter) ? element_type_find(parameter.type) : type_of(text[0] == '-' ? 's' : 'u', parameter.size);
+    if (parameter.is_array && parameter.size == 2)
+        return fail(
+            diagnostic, PTXL_ERROR_ARGUMENT,
+            "the parameter is a structure of 2 bytes; pass f16:%s for a __half, bf16:%s for a bfloat16, or bytes:FILE",
+            text, text);
     if (!type || parameter.is_array)
         return fail(diagnostic, PTXL_ERROR_ARGUMENT, "the parameter is a structure of %zu bytes; pass bytes:FILE",
                     parameter.size);

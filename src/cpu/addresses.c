@@ -87,6 +87,10 @@ static void describe(const struct cpu_warp *warp, const struct region *region, u
         machine_memory_describe(warp->program->device->memory, address, text, capacity);
         return;
     }
+    if (region->space == IR_SPACE_SHARED && !region->size) {
+        snprintf(text, capacity, "but the launch asked for no dynamic shared memory (--shared BYTES)");
+        return;
+    }
     char name[64];
     snprintf(name, sizeof name, "%s %" PRIu64 " bytes of %s memory", owners[region->space], region->size,
              space_names[region->space]);

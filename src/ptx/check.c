@@ -243,10 +243,14 @@ static bool check_address(struct parser *parser, struct term term, struct slot s
     if (term.operand.flags == IR_OPERAND_INDEXED ||
         (term.operand.flags == IR_OPERAND_SUFFIXED && *term.text.start == '['))
         return true;
-    if (term.operand.kind != IR_OPERAND_ADDRESS || term.operand.flags)
+    if (term.operand.kind != IR_OPERAND_ADDRESS || term.operand.flags) {
+        if (slot.opcode->op == IR_OP_ST && term.text.start[strcspn(term.text.start, "[;\n")] == '[')
+            return reject(&parser->lexer, term.text.start, "%s takes the address first, and then the value",
+                          slot.opcode->spelling);
         return reject(&parser->lexer, term.text.start, "%s needs an address in brackets here, such as [%.*s]",
                       slot.opcode->spelling,
                       SPAN(term.operand.kind == IR_OPERAND_LIST ? ((struct span){"%rd1", 4}) : term.text));
+    }
     struct term base = item_of(parser, term.operand, 0);
     if (base.operand.kind == IR_OPERAND_VARIABLE)
         return check_space(parser, base, slot.opcode);

@@ -28,6 +28,11 @@ ptxl_status ptxl_module_find_kernel(ptxl_module *module, const char *name, ptxl_
     struct diagnostic diagnostic;
     uint32_t index;
     *kernel = name_find(&kernels, name, &index, &diagnostic) ? NULL : &module->kernels[index];
+    if (!module->kernel_count)
+        fail(&diagnostic, PTXL_ERROR_NOT_FOUND, "the module has no kernels: %s",
+             module->from_cuda ? "a kernel is a __global__ function, and a template must be instantiated, as in "
+                                 "'template __global__ void scale<float>(float *);'"
+                               : "a kernel is an .entry with a body");
     return *kernel ? PTXL_OK : module_report(module, &diagnostic, error);
 }
 

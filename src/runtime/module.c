@@ -92,6 +92,7 @@ static ptxl_status compile_cuda(ptxl_module *module, const ptxl_module_options *
         return status;
     text_release(&module->source);
     module->source = ptx;
+    module->from_cuda = true;
     /* From here on, lines count in the PTX. */
     path_format(path, "%s (as PTX)", module->name);
     module->name = arena_copy(&module->arena, path, strlen(path));

@@ -22,6 +22,7 @@ struct ptxl_module {
     struct arena arena;
     const char *name;
     struct text source; /* Normalised PTX, for errors and for the cache's key. */
+    bool from_cuda;
     struct ir_module *ir;
     struct native_unit unit; /* The options for native; its source digest is set when `hashed`. */
     ptxl_kernel *kernels;

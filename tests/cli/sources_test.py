@@ -88,6 +88,16 @@ class Cuda(Case):
         result = self.launch("k.cu", "out:s32:1", status=FAILED)
         self.assertRegex(result.stderr, r"k\.cu:3:.*error: .*missing")
 
+    def test_first_mistakes_say_how_to_mend_them(self):
+        self.write("template.cu", "template <class T> __global__ void scale(T *p) { *p = 2; }")
+        self.assert_says(self.launch("template.cu", "out:f32:1", status=FAILED), "no kernels", "instantiated")
+        self.write("shared.cu", "extern __shared__ int s[]; __global__ void k(int *p) { s[*p] = 1; }")
+        result = self.ptxlab("run", "--engine", "cpu", "shared.cu", "out:s32:1", status=FAILED)
+        self.assert_says(result, "out-of-bounds", "--shared")
+        half = module(".param .align 2 .b8 h[2]", "ret;")
+        self.assert_says(self.launch(half, 1.5, status=USAGE), "f16:1.5")
+        self.launch(half, "f16:1.5")
+
     def test_faults_name_the_source_line(self):
         folder = "café 1"
         self.write(f"{folder}/put.h", "__device__ inline void put(int *p)\n{\n    p[1] = 1;\n}\n")

@@ -53,6 +53,7 @@ static const struct {
     {KERNEL("mov.f32 %f1, ^0f3F80;"), "exactly 8 hexadecimal digits"},
     {KERNEL("mov.u32 %r1, 1 ^/ 0;"), "division by zero"},
     {KERNEL("mov.u32 %r1, ^09;"), "is no number"},
+    {KERNEL("st.global.u32 ^%r1, [%rd1];"), "takes the address first"},
     {KERNEL("ld.global.u32 %r1, ^%rd1;"), "in brackets here, such as [%rd1]"},
     {KERNEL("ld.global.u32 %r1, [^%r2];"), "needs .u64"},
     {KERNEL("ld.global.u32 %r1, [%rd1^-4];"), "'%rd1+-N'"},
