@@ -1,7 +1,10 @@
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/session.h"
+#include "data/output.h"
 #include "terminal/progress.h"
+
+#include <string.h>
 
 static enum exit_status compile(const struct options *options, ptxl_module *module)
 {
@@ -25,6 +28,9 @@ enum exit_status command_compile(const struct options *options)
     const char *source = options->operands.items[0];
     if (!options->output)
         return report_usage("no output given; add -o OUT.cubin");
+    const char *extension = strrchr(options->output, '.');
+    if (extension && strcmp(extension, ".ptx") == 0 && !output_replaces(options->output, source))
+        return report_usage("compile writes a cubin, not PTX; name the output OUT.cubin");
     if (options->engine != PTXL_ENGINE_AUTO && options->engine != PTXL_ENGINE_NATIVE)
         return report_usage("the %s engine makes no cubin; use --engine native", ptxl_engine_name(options->engine));
 

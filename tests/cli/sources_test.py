@@ -88,6 +88,12 @@ class Cuda(Case):
         result = self.launch("k.cu", "out:s32:1", status=FAILED)
         self.assertRegex(result.stderr, r"k\.cu:3:.*error: .*missing")
 
+    def test_a_cubin_is_not_written_as_ptx(self):
+        self.write("k.cu", "__global__ void k() {}")
+        self.write("k.ptx", "edited by hand")
+        self.assert_says(self.ptxlab("compile", "k.cu", "-o", "k.ptx", status=USAGE), "not PTX")
+        self.assertEqual(self.read("k.ptx"), b"edited by hand")
+
     def test_first_mistakes_say_how_to_mend_them(self):
         self.write("template.cu", "template <class T> __global__ void scale(T *p) { *p = 2; }")
         self.assert_says(self.launch("template.cu", "out:f32:1", status=FAILED), "no kernels", "instantiated")
