@@ -13,9 +13,9 @@ CMAKE_FLAGS ?=
 CTEST_FLAGS ?=
 
 # $(call configure,ON) also configures the tests, which need more packages.
-configure = cmake -S . -B $(BUILD) -G Ninja -DCMAKE_INSTALL_PREFIX=$(PREFIX) -DPTXLAB_TESTS=$(1) \
+configure = cmake -S . -B "$(BUILD)" -G Ninja -DCMAKE_INSTALL_PREFIX="$(PREFIX)" -DPTXLAB_TESTS=$(1) \
 	$(CMAKE_FLAGS) >/dev/null
-compile = cmake --build $(BUILD) --parallel $(JOBS)
+compile = cmake --build "$(BUILD)" --parallel $(JOBS)
 
 .PHONY: all demo test lint install clean
 .NOTPARALLEL:
@@ -26,21 +26,21 @@ all:
 	@$(compile)
 
 demo: all
-	@$(BUILD)/ptxlab-demo
+	@"$(BUILD)/ptxlab-demo"
 
 test:
 	@tools/setup build test
 	@$(call configure,ON)
 	@$(compile)
-	@ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
+	@ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
 
 lint:
 	@tools/setup build test lint
 	@$(call configure,ON)
-	@tools/lint $(BUILD) $(JOBS)
+	@tools/lint "$(BUILD)" $(JOBS)
 
 install: all
-	@cmake --install $(BUILD)
+	@cmake --install "$(BUILD)"
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf "$(BUILD)"
