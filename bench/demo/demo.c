@@ -148,6 +148,8 @@ int main(int argc, char **argv)
     if (output_check(path, &diagnostic))
         return report_error(EXIT_FAILED, path, "%s", diagnostic.message);
 
+    /* Each line is followed by a long wait, so a pipe must not hold it back. */
+    setvbuf(stdout, NULL, _IOLBF, 0);
     struct demo demo = {0};
     enum exit_status status = run(&demo, path);
     ptxl_module_free(demo.module);
