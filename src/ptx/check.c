@@ -244,7 +244,8 @@ static bool check_address(struct parser *parser, struct term term, struct slot s
         (term.operand.flags == IR_OPERAND_SUFFIXED && *term.text.start == '['))
         return true;
     if (term.operand.kind != IR_OPERAND_ADDRESS || term.operand.flags) {
-        if (slot.opcode->op == IR_OP_ST && term.text.start[strcspn(term.text.start, "[;\n")] == '[')
+        const char *rest = term.text.start;
+        if (slot.opcode->op == IR_OP_ST && rest && rest[strcspn(rest, "[;\n")] == '[')
             return reject(&parser->lexer, term.text.start, "%s takes the address first, and then the value",
                           slot.opcode->spelling);
         return reject(&parser->lexer, term.text.start, "%s needs an address in brackets here, such as [%.*s]",
