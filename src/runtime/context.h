@@ -36,6 +36,7 @@ struct ptxl_context {
 
     pthread_mutex_t lock;
     ARRAY(struct stream_mark) marks;
+    const ptxl_module *unmarked_suspect; /* Its kernel faulted so soon that no event could be made to mark it. */
     ARRAY(struct registration) registrations;
     bool timed_out;
 

@@ -60,6 +60,8 @@ void streams_note_launch(ptxl_context *context, ptxl_stream stream, const ptxl_m
             mark->several_suspects = driver->event_query(mark->done) != 0;
         mark->suspect = module;
         driver->event_record(mark->done, stream);
+    } else if (!context->unmarked_suspect) {
+        context->unmarked_suspect = module;
     }
     pthread_mutex_unlock(&context->lock);
 }
@@ -138,7 +140,7 @@ bool streams_are_stuck(ptxl_context *context)
 
 static const ptxl_module *only_suspect(const ptxl_context *context)
 {
-    const ptxl_module *suspect = NULL;
+    const ptxl_module *suspect = context->unmarked_suspect;
     for (uint32_t i = 0; i < context->marks.count; i++) {
         const struct stream_mark *mark = &context->marks.items[i];
         if (mark->several_suspects || (suspect && mark->suspect && mark->suspect != suspect))
@@ -171,6 +173,8 @@ void streams_forget_module(ptxl_context *context, const ptxl_module *module)
     for (uint32_t i = 0; i < context->marks.count; i++)
         if (context->marks.items[i].suspect == module)
             context->marks.items[i].suspect = NULL;
+    if (context->unmarked_suspect == module)
+        context->unmarked_suspect = NULL;
     pthread_mutex_unlock(&context->lock);
 }
 
