@@ -19,12 +19,12 @@ struct program {
     struct version *versions;
 };
 
-static ptxl_status measure_shape(const struct program *program, const struct engine_launch *launch, struct shape *shape,
-                                 struct diagnostic *diagnostic)
+static ptxl_status measure_shape(const struct engine_kernel *kernel, const struct engine_launch *launch,
+                                 struct shape *shape, struct diagnostic *diagnostic)
 {
     shape->blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
     shape->threads = launch->block[0] * launch->block[1] * launch->block[2];
-    shape->shared_bytes = program->kernel.layout->shared_bytes + launch->shared_bytes;
+    shape->shared_bytes = kernel->layout->shared_bytes + launch->shared_bytes;
     if (shape->blocks > INT32_MAX / divide_up(shape->threads, WARP_THREADS))
         return fail(diagnostic, PTXL_ERROR_DECLINED, "the interp engine cannot run more than %d warps", INT32_MAX);
     return PTXL_OK;
@@ -100,12 +100,35 @@ static void release_program(void *opaque)
     free(program);
 }
 
+static ptxl_status check_build(const struct device_state *state, struct diagnostic *diagnostic)
+{
+    if (state->sm)
+        return PTXL_OK;
+    return fail(diagnostic, PTXL_ERROR_DECLINED, "this build has no interpreter for sm_%u", state->gpu->sm);
+}
+
+ptxl_status interp_check(void *opened, const struct engine_kernel *kernel, const struct engine_launch *launch,
+                         struct diagnostic *diagnostic)
+{
+    const struct device_state *state = opened;
+    struct shape shape;
+    struct bytecode bytecode = {0};
+    ptxl_status status = check_build(state, diagnostic);
+    if (!status)
+        status = measure_shape(kernel, launch, &shape, diagnostic);
+    if (!status)
+        status = lower_kernel(kernel, state->gpu, state->sm, shape, NULL, &bytecode, diagnostic);
+    if (!status)
+        free(bytecode.bytes);
+    return status;
+}
+
 static ptxl_status prepare_program(void *opened, const struct engine_kernel *kernel, const struct engine_launch *launch,
                                    void **prepared, struct diagnostic *diagnostic)
 {
     struct device_state *state = opened;
-    if (!state->sm)
-        return fail(diagnostic, PTXL_ERROR_DECLINED, "this build has no interpreter for sm_%u", state->gpu->sm);
+    if (check_build(state, diagnostic))
+        return diagnostic->status;
     struct program *program = calloc(1, sizeof *program);
     if (!program)
         return fail_memory(diagnostic);
@@ -113,7 +136,7 @@ static ptxl_status prepare_program(void *opened, const struct engine_kernel *ker
     program->kernel = *kernel;
     pthread_mutex_init(&program->lock, NULL);
     struct shape shape;
-    ptxl_status status = measure_shape(program, launch, &shape, diagnostic);
+    ptxl_status status = measure_shape(&program->kernel, launch, &shape, diagnostic);
     if (!status)
         status = add_version(program, shape, diagnostic);
     if (status)
@@ -128,7 +151,7 @@ static ptxl_status launch_program(void *opaque, const struct engine_launch *laun
     struct program *program = opaque;
     const struct loaded_code *code = NULL;
     struct shape shape;
-    ptxl_status status = measure_shape(program, launch, &shape, diagnostic);
+    ptxl_status status = measure_shape(&program->kernel, launch, &shape, diagnostic);
     if (!status)
         status = find_code(program, shape, &code, diagnostic);
     return status ? status : launch_code(program->state->gpu, code, shape, launch, diagnostic);

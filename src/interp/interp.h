@@ -17,6 +17,10 @@ bool interp_explain_fault(void *opened, struct diagnostic *diagnostic);
 /* Whether the engine takes this variant on sm_90. */
 bool interp_takes(const struct ir_opcode *opcode);
 
+/* Whether the engine would take this launch. It only lowers the kernel, and leaves the GPU alone. */
+ptxl_status interp_check(void *opened, const struct engine_kernel *kernel, const struct engine_launch *launch,
+                         struct diagnostic *diagnostic);
+
 /* Lowers a kernel for blocks of `threads` on an H100-like GPU, needing none. `listing`, unless NULL, receives the
  * bytecode as text. */
 struct text;

@@ -89,19 +89,38 @@ static ptxl_status run_on_native(struct request *request, struct diagnostic *dia
     return image_launch(kernel, &request->launch, diagnostic);
 }
 
-/* Before a module is pinned to interp: whether any of its kernels would be stranded there. */
-static ptxl_status check_interp_takes_all(const struct ir_module *ir, struct diagnostic *diagnostic)
+static bool has_dynamic_shared(const struct ir_module *ir)
 {
-    const char *obstacle = NULL;
-    for (uint32_t i = 0; i < ir->functions.count && !obstacle; i++)
-        obstacle = ir->functions.items[i].native_only;
-    for (uint32_t i = 0; i < ir->opcodes.count && !obstacle; i++)
-        obstacle = interp_takes(&ir->opcodes.items[i]) ? NULL : ir->opcodes.items[i].spelling;
-    if (!obstacle)
+    for (uint32_t i = 0; i < ir->variables.count; i++)
+        if (ir->variables.items[i].storage == IR_STORAGE_SHARED && ir->variables.items[i].is_extern)
+            return true;
+    return false;
+}
+
+/* Before a module is pinned to interp: whether any of its kernels would be stranded there. Only lowering can tell, so
+ * each is lowered for the block that leaves interp the least room. */
+static ptxl_status check_interp_takes_all(const struct request *request, struct diagnostic *diagnostic)
+{
+    ptxl_module *module = request->kernel->module;
+    void *state = module->context->engine_state;
+    if (!state) /* The request itself is about to be declined. */
         return PTXL_OK;
-    return fail(diagnostic, PTXL_ERROR_DECLINED,
-                "its module takes addresses that keep all its kernels on one engine, and interp does not take %s",
-                obstacle);
+    bool dynamic = has_dynamic_shared(module->ir);
+    uint32_t most_shared = module->context->gpu.shared_per_block;
+    for (ptxl_kernel *kernel = module->kernels; kernel < module->kernels + module->kernel_count; kernel++) {
+        struct diagnostic cause;
+        if (kernel == request->kernel && !dynamic) /* The request itself is about to tell. */
+            continue;
+        ptxl_status status = make_ready(kernel, &cause);
+        if (status != PTXL_ERROR_MEMORY && (status || kernel->layout.shared_bytes > most_shared))
+            continue; /* No engine can run it. */
+        struct engine_launch trial = {.grid = {1, 1, 1}, .block = {1024, 1, 1}};
+        trial.shared_bytes = dynamic ? most_shared - (uint32_t)kernel->layout.shared_bytes : 0;
+        if (status || interp_check(state, &kernel->view, &trial, &cause))
+            return fail_at(diagnostic, cause.status, cause.line, 0,
+                           "%s, and the module takes addresses that keep all its kernels on one engine", cause.message);
+    }
+    return PTXL_OK;
 }
 
 static void announce_native(ptxl_kernel *kernel, const struct diagnostic *refusal)
@@ -132,7 +151,7 @@ static ptxl_status run_on_best(struct request *request, struct diagnostic *diagn
         return run_on_interp(request, &second) ? status : PTXL_OK;
     }
 
-    ptxl_status status = module->pinned ? check_interp_takes_all(module->ir, diagnostic) : PTXL_OK;
+    ptxl_status status = module->pinned ? check_interp_takes_all(request, diagnostic) : PTXL_OK;
     if (!status)
         status = run_on_interp(request, diagnostic);
     /* After any of these nothing has run, and native needs less of everything. */

@@ -283,6 +283,36 @@ static void a_module_that_takes_addresses_keeps_its_engine(void **state)
     assert_int_equal(count_compiles(), 1);
 }
 
+static void a_module_is_not_pinned_where_a_later_kernel_cannot_run(void **state)
+{
+    (void)state;
+#define PINNED                                                                                      \
+    HEADER ".func f() { ret; }\n.global .u64 pointer = f;\n.extern .shared .align 4 .b8 tile[];\n"  \
+           ".entry first(.param .u64 out) { .reg .u64 d; ld.param.u64 d, [out]; st.u32 [d], 1; }\n" \
+           ".entry later(.param .u64 out) { .reg .u64 d; .reg .u32 r; .reg .f32 x; ld.param.u64 d, [out];\n"
+    static const struct {
+        const char *source;
+        ptxl_engine engine;
+    } rows[] = {
+        {PINNED "st.shared.u32 [tile], 2; ld.shared.u32 r, [tile]; st.u32 [d], r; }", PTXL_ENGINE_INTERP},
+        {PINNED ".local .align 512 .u32 own; st.local.u32 [own], 2; ld.local.u32 r, [own]; st.u32 [d], r; }",
+         PTXL_ENGINE_NATIVE},
+        /* Declined only when the launch's shared memory leaves interp none. */
+        {PINNED "atom.shared.add.f32 x, [tile], 1.0; st.u32 [d], 2; }", PTXL_ENGINE_NATIVE},
+    };
+#undef PINNED
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+        ptxl_module *module = open_and_load(rows[i].source, (ptxl_context_options){0});
+        uint32_t word = 0;
+        ptxl_engine engine = run_words(kernel_of(module, "first"), (ptxl_launch_options){0}, &word, 1);
+        assert_int_equal(word, 1);
+        assert_int_equal(run_words(kernel_of(module, "later"), (ptxl_launch_options){.shared_bytes = 4}, &word, 1),
+                         engine);
+        assert_int_equal(word, 2);
+        assert_int_equal(engine, rows[i].engine);
+    }
+}
+
 static void compiling_ahead_makes_the_first_launch_native(void **state)
 {
     (void)state;
@@ -394,6 +424,7 @@ int main(int argc, char **argv)
         TEST(a_long_launch_is_remarked_on_and_compiled_while_it_runs),
         TEST(what_interp_declines_goes_to_native),
         TEST(a_module_that_takes_addresses_keeps_its_engine),
+        TEST(a_module_is_not_pinned_where_a_later_kernel_cannot_run),
         TEST(compiling_ahead_makes_the_first_launch_native),
         TEST(the_driver_compiles_where_no_ptxas_suits),
         TEST(a_newer_target_is_declined),
