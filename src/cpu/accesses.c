@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "cpu/handlers.h"
 
+#include <pthread.h>
 #include <string.h>
 
 enum { MAX_ELEMENTS = 8 };
@@ -39,6 +40,38 @@ static bool replace_element(void *pointer, unsigned size, uint64_t old, uint64_t
 static bool is_ordered(const struct ir_opcode *opcode)
 {
     return opcode->choice[IR_GROUP_ORDER] != IR_MOD_NONE && opcode->choice[IR_GROUP_ORDER] != IR_MOD_WEAK;
+}
+
+/* A .b128 moves as two elements of 64 bits. */
+static unsigned element_size(const struct ir_opcode *opcode)
+{
+    return MIN(ir_types[opcode->type].bits / 8U, 8U);
+}
+
+static unsigned element_count(const struct ir_opcode *opcode)
+{
+    return opcode->type == IR_B128 ? 2 : opcode->vector;
+}
+
+/* Not every host can access 16 bytes at once, so the .b128 accesses that must be indivisible take turns. The ISA makes
+ * them so only against one another. */
+static pthread_mutex_t wide_access_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static bool needs_lock(const struct ir_opcode *opcode)
+{
+    return opcode->type == IR_B128 && (is_ordered(opcode) || opcode->op == IR_OP_ATOM);
+}
+
+static void begin_access(const struct ir_opcode *opcode)
+{
+    if (needs_lock(opcode))
+        pthread_mutex_lock(&wide_access_lock);
+}
+
+static void end_access(const struct ir_opcode *opcode)
+{
+    if (needs_lock(opcode))
+        pthread_mutex_unlock(&wide_access_lock);
 }
 
 static bool locate(struct cpu_warp *warp, const struct cpu_instruction *instruction, const struct cpu_operand *address,
@@ -78,7 +111,7 @@ const struct cpu_instruction *cpu_run_load(struct cpu_warp *warp, const struct c
     const struct cpu_detail *detail = cpu_detail(warp, instruction);
     const struct ir_opcode *opcode = detail->opcode;
     const struct cpu_operand *operands = cpu_operands(warp, detail);
-    unsigned size = ir_types[opcode->type].bits / 8;
+    unsigned size = element_size(opcode);
     /* One thread can read a fixed address for all. */
     bool uniform = operands[1].kind == CPU_OPERAND_IMMEDIATE && opcode->space != IR_SPACE_LOCAL &&
                    opcode->space != IR_SPACE_GENERIC;
@@ -87,7 +120,8 @@ const struct cpu_instruction *cpu_run_load(struct cpu_warp *warp, const struct c
     if (!locate(warp, instruction, &operands[1], access_for(opcode, CPU_READ), readers, pointers))
         return cpu_leave(warp);
     uint64_t values[WARP_SIZE];
-    for (unsigned i = 0, at = 0; i < opcode->vector; i++, at += size) {
+    begin_access(opcode);
+    for (unsigned i = 0, at = 0; i < element_count(opcode); i++, at += size) {
         uint64_t first = load_element(pointers[first_lane(lanes)] + at, size);
         for (unsigned lane = 0; lane < WARP_SIZE; lane++)
             values[lane] = first;
@@ -97,6 +131,7 @@ const struct cpu_instruction *cpu_run_load(struct cpu_warp *warp, const struct c
         if (i == 0 && is_ordered(opcode))
             note_ordered_read(warp, instruction, readers, pointers, values);
     }
+    end_access(opcode);
     if (is_ordered(opcode))
         atomic_thread_fence(memory_order_acquire);
     return instruction + 1;
@@ -108,19 +143,21 @@ const struct cpu_instruction *cpu_run_store(struct cpu_warp *warp, const struct 
     const struct cpu_detail *detail = cpu_detail(warp, instruction);
     const struct ir_opcode *opcode = detail->opcode;
     const struct cpu_operand *operands = cpu_operands(warp, detail);
-    unsigned size = ir_types[opcode->type].bits / 8;
+    unsigned size = element_size(opcode);
     uint8_t *pointers[WARP_SIZE];
     if (!locate(warp, instruction, &operands[0], access_for(opcode, CPU_WRITE), lanes, pointers))
         return cpu_leave(warp);
     if (is_ordered(opcode))
         atomic_thread_fence(memory_order_release);
-    for (unsigned i = 0, at = 0; i < opcode->vector; i++, at += size) {
+    begin_access(opcode);
+    for (unsigned i = 0, at = 0; i < element_count(opcode); i++, at += size) {
         const struct cpu_operand *source = cpu_element(warp->program, &operands[1], i);
         uint64_t values[WARP_SIZE];
         cpu_gather(warp, source, 64, values);
         FOR_EACH_LANE (lane, source->kind == CPU_OPERAND_NONE ? 0 : lanes)
             store_element(pointers[lane] + at, size, values[lane]);
     }
+    end_access(opcode);
     return is_ordered(opcode) ? after_ordered_write(warp, instruction) : instruction + 1;
 }
 
@@ -148,6 +185,33 @@ static bool update(struct cpu_warp *warp, const struct cpu_detail *detail, unsig
     return changed;
 }
 
+/* The same for both halves of a .b128, which is only ever exchanged. */
+static bool exchange_wide(struct cpu_warp *warp, const struct cpu_detail *detail, uint32_t lanes,
+                          uint8_t *const pointers[WARP_SIZE], uint64_t old[][WARP_SIZE])
+{
+    const struct cpu_operand *source = cpu_operands(warp, detail) + 2;
+    bool compares = ir_has(detail->opcode, IR_MOD_CAS), changed = false;
+    uint64_t expected[2][WARP_SIZE], fresh[2][WARP_SIZE];
+    for (unsigned half = 0; half < 2; half++) {
+        cpu_gather(warp, cpu_element(warp->program, source, half), 64, expected[half]);
+        cpu_gather(warp, cpu_element(warp->program, source + compares, half), 64, fresh[half]);
+    }
+    atomic_thread_fence(memory_order_seq_cst);
+    begin_access(detail->opcode);
+    FOR_EACH_LANE (lane, lanes) {
+        old[0][lane] = load_element(pointers[lane], 8);
+        old[1][lane] = load_element(pointers[lane] + 8, 8);
+        if (compares && (old[0][lane] != expected[0][lane] || old[1][lane] != expected[1][lane]))
+            continue;
+        store_element(pointers[lane], 8, fresh[0][lane]);
+        store_element(pointers[lane] + 8, 8, fresh[1][lane]);
+        changed |= old[0][lane] != fresh[0][lane] || old[1][lane] != fresh[1][lane];
+    }
+    end_access(detail->opcode);
+    atomic_thread_fence(memory_order_seq_cst);
+    return changed;
+}
+
 const struct cpu_instruction *cpu_run_atomic(struct cpu_warp *warp, const struct cpu_instruction *instruction,
                                              uint32_t lanes)
 {
@@ -161,8 +225,9 @@ const struct cpu_instruction *cpu_run_atomic(struct cpu_warp *warp, const struct
     if (!cpu_locate(warp, instruction, access_for(opcode, CPU_UPDATE), lanes, addresses, pointers))
         return cpu_leave(warp);
     for (unsigned i = 0; i < opcode->vector; i++)
-        changed |= update(warp, detail, i, lanes, addresses, pointers, old[i]);
-    for (unsigned i = 0; has_result && i < opcode->vector; i++) {
+        changed |= opcode->type == IR_B128 ? exchange_wide(warp, detail, lanes, pointers, old)
+                                           : update(warp, detail, i, lanes, addresses, pointers, old[i]);
+    for (unsigned i = 0; has_result && i < element_count(opcode); i++) {
         cpu_scatter(warp, cpu_element(warp->program, &operands[0], i), opcode->type, lanes, old[i]);
         if (i == 0)
             note_ordered_read(warp, instruction, lanes, pointers, old[i]);

@@ -38,7 +38,7 @@ bool cpu_set_stack_top(struct cpu_warp *warp, const struct cpu_instruction *inst
 uint32_t cpu_passed_bytes(const struct cpu_operand *operand)
 {
     bool in_memory = operand->kind == CPU_OPERAND_FRAME_BYTES || operand->kind == CPU_OPERAND_PARAMETER_BYTES;
-    return in_memory ? operand->index : sizeof(uint64_t);
+    return in_memory ? operand->index : MAX(operand->bits, 64U) / 8;
 }
 
 static uint64_t read_scalar(struct cpu_warp *warp, const struct cpu_operand *operand, unsigned lane)
@@ -63,6 +63,9 @@ static void read_passed(struct cpu_warp *warp, const struct cpu_operand *operand
         memcpy(bytes, thread->stack + thread->frame + operand->value, size);
     } else if (operand->kind == CPU_OPERAND_PARAMETER_BYTES) {
         memcpy(bytes, warp->worker->launch->parameters + operand->value, size);
+    } else if (operand->bits == 128) {
+        struct cpu_operand low = cpu_half(operand, 0), high = cpu_half(operand, 1);
+        memcpy(bytes, (uint64_t[]){read_scalar(warp, &low, lane), read_scalar(warp, &high, lane)}, size);
     } else {
         uint64_t value = read_scalar(warp, operand, lane);
         memcpy(bytes, &value, size);
@@ -77,9 +80,12 @@ static void write_passed(struct cpu_warp *warp, const struct cpu_operand *operan
             memcpy(thread->stack + thread->frame + operand->value, bytes, operand->index);
         return;
     }
-    uint64_t values[WARP_SIZE];
-    memcpy(&values[lane], bytes, sizeof values[lane]);
-    cpu_scatter(warp, operand, IR_B64, 1U << lane, values);
+    for (unsigned half = 0; half < cpu_passed_bytes(operand) / 8; half++, bytes += 8) {
+        struct cpu_operand part = operand->bits == 128 ? cpu_half(operand, half) : *operand;
+        uint64_t values[WARP_SIZE];
+        memcpy(&values[lane], bytes, sizeof values[lane]);
+        cpu_scatter(warp, &part, IR_B64, 1U << lane, values);
+    }
 }
 
 /* Values cross between frames in the worker's buffer, laid out for the list that receives them. Only an indirect call

@@ -225,6 +225,19 @@ static struct cpu_operand decode_operand(struct decoder *decoder, struct ir_oper
     }
 }
 
+/* A .b128 value becomes a list of its two halves. */
+static struct cpu_operand split_operand(struct decoder *decoder, struct cpu_operand whole)
+{
+    if (whole.kind == CPU_OPERAND_LIST || whole.kind == CPU_OPERAND_NONE)
+        return whole;
+    struct cpu_operand list = new_list(decoder, 2);
+    for (uint32_t i = 0; i < list.value; i++)
+        decoder->program->operands.items[list.index + i] = whole.bits == 128 ? cpu_half(&whole, i)
+                                                           : i               ? immediate(0)
+                                                                             : whole;
+    return list;
+}
+
 /* ---- Code ---- */
 
 static enum use use_of(const struct ir_opcode *opcode, unsigned operand)
@@ -245,6 +258,8 @@ static void decode_instruction(struct decoder *decoder, struct cpu_instruction *
     for (uint32_t i = 0; i < list.value; i++) {
         struct cpu_operand operand =
             decode_operand(decoder, ir_operands(decoder->function, instruction)[i], use_of(opcode, i));
+        if (opcode->rules[i].type == IR_B128)
+            operand = split_operand(decoder, operand);
         program->operands.items[list.index + i] = operand;
     }
     detail->opcode = opcode;

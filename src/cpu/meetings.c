@@ -64,8 +64,7 @@ static void exchange_values(struct cpu_warp *warp, uint32_t lanes)
     struct machine_exchange exchange;
     struct party party = {0};
     for (uint32_t left = lanes; take_party(warp, &left, &party);) {
-        /* The last operand is the member mask. */
-        for (unsigned i = 0; party.first_source + i + 1 < party.opcode->rule_count; i++) {
+        for (unsigned i = 0; party.first_source + i < ir_members_operand(party.opcode); i++) {
             uint64_t values[WARP_SIZE];
             gather_source(warp, &party, i, party.lanes == lanes ? exchange.sources[i] : values);
             FOR_EACH_LANE (lane, party.lanes == lanes ? 0 : party.lanes)
@@ -164,7 +163,9 @@ const struct cpu_instruction *cpu_run_meeting(struct cpu_warp *warp, const struc
             machine_warp_join(&warp->lanes, lane, (uint32_t)values[lane], ALL_LANES);
         }
     } else {
-        cpu_gather(warp, &operands[opcode->rule_count - 1], 32, values);
+        struct cpu_operand active = {.kind = CPU_OPERAND_IMMEDIATE, .value = lanes};
+        cpu_gather(warp, opcode->properties & IR_UNSYNCED ? &active : &operands[ir_members_operand(opcode)], 32,
+                   values);
         FOR_EACH_LANE (lane, lanes) {
             if (!(values[lane] >> lane & 1))
                 return cpu_fault(warp, instruction, lane,

@@ -113,6 +113,12 @@ static inline const struct cpu_operand *cpu_element(const struct cpu_program *pr
     return operand->kind == CPU_OPERAND_LIST ? &program->operands.items[operand->index + index] : operand;
 }
 
+/* The low or high 64 bits of a .b128 register. */
+static inline struct cpu_operand cpu_half(const struct cpu_operand *operand, unsigned half)
+{
+    return (struct cpu_operand){.kind = CPU_OPERAND_WIDE, .bits = 64, .index = operand->index + half * CPU_WIDE_ROW};
+}
+
 static inline unsigned cpu_element_count(const struct cpu_operand *operand)
 {
     return operand->kind == CPU_OPERAND_LIST ? (unsigned)operand->value : 1;

@@ -2,7 +2,7 @@
  * the loops that it touches unless one block both makes and consumes it. */
 #include "cpu/rows.h"
 
-enum size_class { WIDE, NARROW, CLASS_COUNT };
+enum size_class { DOUBLE_WIDE, WIDE, NARROW, CLASS_COUNT };
 
 struct life {
     uint32_t first, last;
@@ -22,7 +22,8 @@ struct scan {
 
 static enum size_class class_of(const struct ir_function *function, uint32_t index)
 {
-    return ir_types[function->register_types.items[index]].bits <= 32 ? NARROW : WIDE;
+    unsigned bits = ir_types[function->register_types.items[index]].bits;
+    return bits <= 32 ? NARROW : bits == 64 ? WIDE : DOUBLE_WIDE;
 }
 
 static void mention_register(struct scan *scan, uint32_t index, uint32_t place, bool overwritten)
@@ -122,7 +123,7 @@ bool cpu_assign_rows(const struct ir_module *module, const struct ir_function *f
     uint32_t *ending = ARENA_NEW(&arena, uint32_t, order->places.count);
     bool allocated = scan.lives && starting && ending;
     if (allocated) {
-        static const uint64_t row_bytes[CLASS_COUNT] = {CPU_WIDE_ROW, CPU_NARROW_ROW};
+        static const uint64_t row_bytes[CLASS_COUNT] = {2ULL * CPU_WIDE_ROW, CPU_WIDE_ROW, CPU_NARROW_ROW};
         uint32_t counts[CLASS_COUNT] = {0};
         find_lives(&scan, module);
         number_rows(&scan, share, starting, ending, counts);

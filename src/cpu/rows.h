@@ -5,7 +5,7 @@
 
 #include "cpu/order.h"
 
-/* A narrow row holds 32-bit values, and a wide one 64-bit values. */
+/* A narrow row holds 32-bit values, and a wide one 64-bit values. A .b128 register has two, the low half first. */
 enum { CPU_NARROW_ROW = 32 * 4, CPU_WIDE_ROW = 32 * 8 };
 
 /* A function's rows, as byte offsets in a warp's register file: wide ones from `start`, then narrow ones. */

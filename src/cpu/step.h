@@ -28,7 +28,8 @@ bool cpu_stepper_position(const struct cpu_stepper *stepper, struct cpu_position
 /* Runs the instruction at the position. Fails as a whole launch would, and from then on gives the same failure. */
 ptxl_status cpu_stepper_step(struct cpu_stepper *stepper, struct diagnostic *diagnostic);
 
-/* A register of the position's function in a lane of its warp. False if no code names it. */
+/* A register of the position's function in a lane of its warp. Of a .b128, the low half. False if no
+ * code names it. */
 bool cpu_stepper_register(const struct cpu_stepper *stepper, unsigned lane, uint32_t index, uint64_t *value);
 /* Memory as that lane sees it. False if the range is out of bounds, which does the launch no harm. */
 bool cpu_stepper_read(struct cpu_stepper *stepper, unsigned lane, enum ir_space space, uint64_t address,

@@ -360,7 +360,7 @@ static bool prepare_words(struct selector *selector)
         return false;
     for (uint32_t i = 0; i < registers; i++) {
         selector->first_words[i] = words;
-        words += ir_types[function->register_types.items[i]].bits == 64 ? 2 : 1;
+        words += (ir_types[function->register_types.items[i]].bits + 31U) / 32;
     }
     selector->first_words[registers] = words;
     routine->word_count = words + place_variables(selector, words);

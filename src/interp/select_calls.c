@@ -32,9 +32,9 @@ static void read_piece(struct selector *selector, struct ir_operand operand, uin
 {
     uint64_t size = parameter_bytes(selector, selector->function, operand);
     if (operand.kind != IR_OPERAND_VARIABLE) {
-        struct pair whole = read_operand(selector, operand);
-        words[0] = whole.low;
-        words[1] = whole.high;
+        value whole[4];
+        read_quad(selector, operand, whole);
+        memcpy(words, whole, bytes / 4 * sizeof *words);
     } else if (is_call_variable(selector, operand)) {
         for (unsigned i = 0; i < bytes / 4; i++)
             words[i] = offset + 4 * i < size ? call_variable_word(selector, operand) + offset / 4 + i : literal(0);
@@ -176,13 +176,12 @@ static void transfer_registers(struct selector *selector, bool is_entry)
         uint32_t place = place_parameter(selector, &end, bytes);
         if (operand.kind != IR_OPERAND_REGISTER || is_result == is_entry)
             continue;
-        struct pair words = read_operand(selector, operand);
+        value words[4];
+        read_quad(selector, operand, words);
         if (is_entry)
-            emit_load(selector, (value[]){words.low, words.high}, frame_address(selector, place), (unsigned)bytes,
-                      false);
+            emit_load(selector, words, frame_address(selector, place), (unsigned)bytes, false);
         else
-            emit_store(selector, frame_address(selector, place), (value[]){words.low, words.high}, (unsigned)bytes,
-                       false);
+            emit_store(selector, frame_address(selector, place), words, (unsigned)bytes, false);
     }
 }
 

@@ -57,8 +57,9 @@ static void describe_warp_operation(struct selector *selector, struct request *r
     const struct ir_opcode *opcode = selector->opcode;
     value *offer = request->offers;
     request->kind = kind_of(opcode);
-    request->members = read_word(selector, opcode->rule_count - 1U);
-    for (unsigned i = 0; i + 1 < opcode->rule_count; i++) {
+    request->members = opcode->properties & IR_UNSYNCED ? compute(selector, STEP_ACTIVE_MASK, 0, 0)
+                                                        : read_word(selector, ir_members_operand(opcode));
+    for (unsigned i = 0; i < ir_members_operand(opcode); i++) {
         struct ir_operand_rule rule = opcode->rules[i];
         if (rule.role == IR_ROLE_DESTINATION) {
             *(rule.type == IR_PRED ? &request->flag : &request->result) = selector->operands[i];

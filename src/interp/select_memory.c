@@ -88,7 +88,9 @@ static void unpack_elements(struct selector *selector, const value *words, unsig
     unsigned bits = ir_types[type].bits;
     for (unsigned i = 0; i < selector->opcode->vector; i++, shift += bits) {
         struct ir_operand element = ir_element(selector->function, selector->operands[0], i);
-        if (bits == 64) {
+        if (bits == 128) {
+            write_quad(selector, element, words);
+        } else if (bits == 64) {
             write_operand(selector, element, (struct pair){words[shift / 32], words[shift / 32 + 1]});
         } else {
             value low = result_word(selector, element, 0);
@@ -136,7 +138,7 @@ static void select_load(struct selector *selector)
     if (load_without_memory(selector, ir_address_of(selector->function, selector->operands[1])))
         return;
     struct pair address = access_address(selector, opcode->space, selector->operands[1]);
-    unsigned bytes = access_bytes(opcode), bits = ir_types[opcode->type].bits, element_words = bits == 64 ? 2 : 1;
+    unsigned bytes = access_bytes(opcode), bits = ir_types[opcode->type].bits, element_words = (bits + 31) / 32;
     bool is_direct = bits >= 32 || (opcode->vector == 1 && ir_types[opcode->type].type_class != IR_CLASS_SIGNED);
     value words[MAX_ACCESS_WORDS] = {0};
     for (unsigned i = 0; i < divide_up(bytes, 4); i++)
@@ -206,6 +208,23 @@ static void emit_atomic(struct selector *selector, struct pair address, unsigned
     emit(selector, selector->step, operands);
 }
 
+/* A compare-and-swap has more words than a step can name, so what it expects goes ahead in a step of its own. */
+static void emit_wide_exchange(struct selector *selector, struct pair address)
+{
+    bool compares = ir_has(selector->opcode, IR_MOD_CAS);
+    value operands[STEP_MAX_WORDS] = {0};
+    if (compares) {
+        read_quad(selector, selector->operands[2], operands);
+        emit(selector, STEP_EXPECT_B128, operands);
+    }
+    for (unsigned i = 0; i < 4; i++)
+        operands[i] = result_word(selector, selector->operands[0], i);
+    operands[4] = address.low;
+    operands[5] = address.high;
+    read_quad(selector, selector->operands[2 + compares], operands + 6);
+    emit(selector, compares ? STEP_SWAP_IF_EXPECTED_B128 : STEP_SWAP_B128, operands);
+}
+
 static void select_atomic(struct selector *selector)
 {
     const struct ir_opcode *opcode = selector->opcode;
@@ -217,7 +236,10 @@ static void select_atomic(struct selector *selector)
     fence_if(selector, IR_MOD_RELEASE);
     struct pair address = access_address(selector, opcode->space, selector->operands[has_result]);
     selector->staging |= opcode->vector == 8;
-    emit_atomic(selector, address, 0, MIN(opcode->vector, 4));
+    if (opcode->type == IR_B128)
+        emit_wide_exchange(selector, address);
+    else
+        emit_atomic(selector, address, 0, MIN(opcode->vector, 4));
     if (opcode->vector == 8)
         emit_atomic(selector, add_offset(selector, address, access_bytes(opcode) / 2), 4, 4);
     fence_if(selector, IR_MOD_ACQUIRE);

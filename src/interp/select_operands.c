@@ -169,6 +169,16 @@ struct pair read_rare_operand(struct selector *selector, struct ir_operand opera
     return (struct pair){literal((uint64_t)address.offset), literal((uint64_t)address.offset >> 32)};
 }
 
+void read_quad(struct selector *selector, struct ir_operand operand, value *words)
+{
+    struct pair low = read_operand(selector, operand);
+    bool is_whole = register_bits(selector, operand) == 128;
+    words[0] = low.low;
+    words[1] = is_whole ? low.low + 1 : low.high;
+    for (unsigned i = 2; i < 4; i++)
+        words[i] = is_whole ? low.low + i : literal(0);
+}
+
 value read_predicate(struct selector *selector, struct ir_operand operand)
 {
     value truth = read_operand(selector, operand).low;
@@ -190,6 +200,12 @@ void write_operand(struct selector *selector, struct ir_operand operand, struct 
         emit_copy(selector, result_word(selector, operand, 0), source.low);
     if (register_bits(selector, operand) == 64)
         emit_copy(selector, result_word(selector, operand, 1), source.high);
+}
+
+void write_quad(struct selector *selector, struct ir_operand operand, const value *words)
+{
+    for (unsigned i = 0; i < 4; i++)
+        emit_copy(selector, result_word(selector, operand, i), words[i]);
 }
 
 void extend_result(struct selector *selector, struct ir_operand operand, value low, enum ir_type type)
@@ -216,6 +232,10 @@ void emit_field(struct selector *selector, value to, value source, unsigned posi
 
 void pack_elements(struct selector *selector, struct ir_operand list, unsigned count, unsigned bits, value *words)
 {
+    if (bits == 128) {
+        read_quad(selector, list, words);
+        return;
+    }
     for (unsigned i = 0; i < count; i++) {
         struct pair element = read_operand(selector, ir_element(selector->function, list, i));
         value *word = &words[i * bits / 32];

@@ -96,6 +96,8 @@ static inline struct pair read_operand(struct selector *selector, struct ir_oper
     return read_rare_operand(selector, operand);
 }
 
+/* All four words of a .b128. */
+void read_quad(struct selector *selector, struct ir_operand operand, value *words);
 value read_predicate(struct selector *selector, struct ir_operand operand);
 /* Packs elements of `bits` each into words. */
 void pack_elements(struct selector *selector, struct ir_operand list, unsigned count, unsigned bits, value *words);
@@ -122,6 +124,7 @@ static inline value result_word(struct selector *selector, struct ir_operand ope
 }
 
 void write_operand(struct selector *selector, struct ir_operand operand, struct pair source);
+void write_quad(struct selector *selector, struct ir_operand operand, const value *words);
 /* Fills the high word, if the register has one, of a destination whose low word is `low`. */
 void extend_result(struct selector *selector, struct ir_operand operand, value low, enum ir_type type);
 

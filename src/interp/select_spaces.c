@@ -13,8 +13,8 @@ uint64_t parameter_bytes(const struct selector *selector, const struct ir_functi
 {
     if (parameter.kind == IR_OPERAND_VARIABLE)
         return selector->module->variables.items[parameter.index].size;
-    if (parameter.kind == IR_OPERAND_REGISTER && ir_types[owner->register_types.items[parameter.index]].bits < 64)
-        return 4;
+    if (parameter.kind == IR_OPERAND_REGISTER)
+        return MAX(ir_types[owner->register_types.items[parameter.index]].bits / 8U, 4U);
     return 8;
 }
 

@@ -242,16 +242,16 @@ void select_value(struct selector *selector)
     }
 }
 
-static void select_unpack(struct selector *selector, struct ir_operand list, struct pair source)
+static void select_unpack(struct selector *selector, struct ir_operand list, const value *words)
 {
     unsigned bits = ir_types[selector->opcode->type].bits / list.count;
     for (unsigned i = 0; i < list.count; i++) {
         struct ir_operand element = ir_element(selector->function, list, i);
-        value word = i * bits < 32 ? source.low : source.high;
+        unsigned word = i * bits / 32 % 4;
         if (i * bits % 32 == 0)
-            write_operand(selector, element, (struct pair){word, source.high});
+            write_operand(selector, element, (struct pair){words[word], words[word | 1]});
         else
-            EMIT(selector, STEP_SHR_U32, result_word(selector, element, 0), word, literal(i * bits % 32));
+            EMIT(selector, STEP_SHR_U32, result_word(selector, element, 0), words[word], literal(i * bits % 32));
     }
 }
 
@@ -266,9 +266,11 @@ void select_move(struct selector *selector)
                           read_operand(selector, ir_element(selector->function, from, i)));
         return;
     }
-    value words[2] = {literal(0), literal(0)};
+    value words[4] = {literal(0), literal(0), literal(0), literal(0)};
     if (from.kind == IR_OPERAND_LIST) {
         pack_elements(selector, from, from.count, ir_types[opcode->type].bits / from.count, words);
+    } else if (opcode->type == IR_B128) {
+        read_quad(selector, from, words);
     } else {
         struct pair source = read_logic_source(selector, 1);
         words[0] = source.low;
@@ -276,7 +278,9 @@ void select_move(struct selector *selector)
     }
     if (to.kind == IR_OPERAND_LIST) {
         selector->staging |= from.kind == IR_OPERAND_LIST;
-        select_unpack(selector, to, (struct pair){words[0], words[1]});
+        select_unpack(selector, to, words);
+    } else if (opcode->type == IR_B128) {
+        write_quad(selector, to, words);
     } else {
         write_operand(selector, to, (struct pair){words[0], words[1]});
     }

@@ -93,6 +93,8 @@ static uint32_t variant_properties(const struct ir_opcode *opcode)
         properties |= IR_NATIVE_WITH_EXTRA_SOURCE;
     if (op == IR_OP_TESTP || op == IR_OP_SET)
         properties |= IR_GUARD_MISCOMPILED;
+    if ((op == IR_OP_SHFL || op == IR_OP_VOTE) && !ir_has(opcode, IR_MOD_SYNC))
+        properties |= IR_UNSYNCED;
     return properties;
 }
 

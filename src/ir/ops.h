@@ -31,6 +31,8 @@ enum ir_property {
     IR_NATIVE_WITH_EXTRA_SOURCE = 1 << 8,
     /* ptxas 13.0 lets it write its destination even when its guard is false. A branch around it is compiled rightly. */
     IR_GUARD_MISCOMPILED = 1 << 9,
+    /* Old PTX's shfl or vote with no `.sync`. It has no member mask: the threads that run it together take part. */
+    IR_UNSYNCED = 1 << 10,
 };
 
 struct ir_op_info {
@@ -94,6 +96,12 @@ struct ir_opcode {
 static inline bool ir_has(const struct ir_opcode *opcode, enum ir_modifier modifier)
 {
     return opcode->modifiers[modifier / 64] >> (modifier % 64) & 1;
+}
+
+/* Where a warp operation has its member mask, which follows its other operands. One past the last if IR_UNSYNCED. */
+static inline unsigned ir_members_operand(const struct ir_opcode *opcode)
+{
+    return opcode->rule_count - (opcode->properties & IR_UNSYNCED ? 0U : 1U);
 }
 
 /* Decodes a mnemonic, with its modifiers in any order that ptxas takes. On failure the message gives the cause and the

@@ -62,6 +62,14 @@ bool check_constant(struct parser *parser, struct term *term, enum ir_type type,
                   ir_types[constant.type].bits, user, name);
 }
 
+/* It stays as written. The ISA does not say how a sign or a float fills 128 bits. */
+static bool check_wide_constant(struct parser *parser, struct term term)
+{
+    if (is_float(term.operand.count) || POOL_AT(parser, constants, term.operand.index) > INT64_MAX)
+        mark_native_only(parser, "a negative or floating-point .b128 literal", parser->line);
+    return true;
+}
+
 static bool check_special(struct parser *parser, struct term term, struct slot slot, bool in_list)
 {
     const struct ir_opcode *opcode = slot.opcode;
@@ -160,6 +168,8 @@ static bool check_scalar(struct parser *parser, struct term *term, struct slot s
         if (kind == IR_OPERAND_NONE && (in_list || may_discard(opcode)))
             return true;
     } else if (kind == IR_OPERAND_IMMEDIATE) {
+        if (slot.rule.type == IR_B128)
+            return check_wide_constant(parser, *term);
         return check_constant(parser, term, opcode->op == IR_OP_FNS ? IR_B32 : slot.rule.type, opcode->spelling);
     } else if (kind == IR_OPERAND_SPECIAL || kind == IR_OPERAND_NAME) {
         return check_special(parser, *term, slot, in_list);
@@ -171,6 +181,10 @@ static bool check_scalar(struct parser *parser, struct term *term, struct slot s
     }
     if (kind == IR_OPERAND_REGISTER) {
         uint32_t held = 1U << POOL_AT(parser, register_types, term->operand.index);
+        if (held == 1U << IR_B128 && !(slot.accepted & held) && slot.rule.flags & IR_RULE_WIDER) {
+            mark_native_only(parser, "a .b128 register that holds a narrower value", parser->line);
+            return true;
+        }
         if (!(slot.accepted & held) && tolerated_registers(slot) & held) {
             mark_native_only(parser, "a register of a type that the ISA does not allow there", parser->line);
             return true;

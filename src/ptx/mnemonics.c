@@ -58,7 +58,7 @@ static void describe_operands(struct form *form, const struct ir_opcode *opcode)
     form->vector = opcode->vector;
     if (opcode->op == IR_OP_MOV && opcode->vector == 1 && (opcode->type == IR_B64 || opcode->type == IR_B32))
         form->accepted_halves = registers_for(opcode->type == IR_B64 ? IR_B32 : IR_B16, false);
-    form->has_shortcut = opcode->rule_count > 0 && opcode->op != IR_OP_BRX;
+    form->has_shortcut = opcode->rule_count > 0 && opcode->op != IR_OP_BRX && opcode->type != IR_B128;
     for (uint8_t i = 0; i < opcode->rule_count; i++) {
         struct ir_operand_rule rule = opcode->rules[i];
         form->steps[i] = step_for(opcode, rule);
@@ -67,6 +67,8 @@ static void describe_operands(struct form *form, const struct ir_opcode *opcode)
             form->accepted[i] = address_registers(opcode);
         else if (rule.role != IR_ROLE_CONSTANT)
             form->accepted[i] = registers_for(rule.type, rule.flags & IR_RULE_WIDER);
+        if (rule.type != IR_B128) /* The checker leaves a .b128 register that holds something narrower to native. */
+            form->accepted[i] &= ~(1U << IR_B128);
         if (rule.flags & IR_RULE_OR_PREDICATE)
             form->accepted[i] |= 1U << IR_PRED;
         if (rule.flags & IR_RULE_PAIRED && form->steps[i] != STEP_PAIRED)
@@ -125,6 +127,9 @@ static bool decode(struct ir_module *module, struct span mnemonic, struct form *
     if (opcode.minimum_sm > IR_BASELINE_SM && opcode.minimum_sm > module->target)
         return !fail(diagnostic, PTXL_ERROR_INPUT, "%s needs .target sm_%u or later, and this module's is sm_%u",
                      opcode.spelling, opcode.minimum_sm, module->target);
+    if (opcode.properties & IR_UNSYNCED && module->target >= 70 && module->version >= 64)
+        return !fail(diagnostic, PTXL_ERROR_INPUT, "%s needs .sync and a member mask from .target sm_70 on",
+                     opcode.spelling);
     describe_operands(form, &opcode);
     return add_opcode(module, &opcode, &form->opcode, diagnostic);
 }

@@ -259,6 +259,45 @@ static void a_scan_loops_over_shuffles(void **state)
     EXPECT(outcome, 0, fold_warp(g, lane + 1, sum));
 }
 
+#define OLD_HEADER ".version 6.0\n.target sm_60\n"
+
+static void old_shuffles_need_no_mask(void **state)
+{
+    const struct outcome *outcome = snippet_run(state, (struct snippet){.header = OLD_HEADER, .block = {64},
+                                                                        .code = LOAD_INPUT PTX(
+        shfl.up.b32 %o0|%p0, %r0, 3, 0;  selp.u32 %o1, 1, 0, %p0;
+        shfl.down.b32 %o2, %r0, 5, 31;
+        shfl.idx.b32 %o3, %r0, 11, 0x181f;
+        setp.ge.u32 %p0, %lane, 8;  @%p0 bra DONE;
+        shfl.bfly.b32 %o4, %r0, 5, 31;
+    )});
+    EXPECT(outcome, 0, snippet_input(lane >= 3 ? g - 3 : g));
+    EXPECT(outcome, 1, lane >= 3);
+    EXPECT(outcome, 2, snippet_input(lane < 27 ? g + 5 : g));
+    EXPECT(outcome, 3, snippet_input(g / 8 * 8 + 3));
+    EXPECT(outcome, 4, lane < 8 ? snippet_input(g ^ 5) : 0);
+}
+
+static void old_votes_count_the_active_threads(void **state)
+{
+    const struct outcome *outcome = snippet_run(state, (struct snippet){.header = OLD_HEADER, .code = PTX(
+        setp.lt.u32 %p0, %lane, 12;  setp.lt.u32 %p1, %lane, 20;
+        vote.ballot.b32 %o0, !%p0;
+        vote.uni.pred %p2, %p0;  selp.u32 %o1, 1, 0, %p2;
+        @%p1 vote.ballot.b32 %o2, !%p0;
+        @!%p0 bra DONE;
+        vote.ballot.b32 %o3, %p1;
+        vote.all.pred %p2, %p0;  selp.u32 %o4, 1, 0, %p2;
+        vote.any.pred %p2, !%p0;  selp.u32 %o5, 1, 2, %p2;
+    )});
+    EXPECT(outcome, 0, 0xfffff000);
+    EXPECT(outcome, 1, 0);
+    EXPECT(outcome, 2, lane < 20 ? 0xff000 : 0);
+    EXPECT(outcome, 3, lane < 12 ? 0xfff : 0);
+    EXPECT(outcome, 4, lane < 12);
+    EXPECT(outcome, 5, lane < 12 ? 2 : 0);
+}
+
 /* clang-format on */
 
 int main(int argc, char **argv)
@@ -278,6 +317,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_partial_warp_takes_a_full_mask),
         cmocka_unit_test(guards_hold_threads_back_from_collectives),
         cmocka_unit_test(a_scan_loops_over_shuffles),
+        cmocka_unit_test(old_shuffles_need_no_mask),
+        cmocka_unit_test(old_votes_count_the_active_threads),
     };
     return harness_main(argc, argv, tests, COUNT_OF(tests));
 }

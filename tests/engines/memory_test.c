@@ -313,6 +313,24 @@ static const char parameters_ptx[] = ".version 8.3\n.target sm_90\n.address_size
     }
 );
 
+static void local_accesses_may_be_volatile(void **state)
+{
+    if (((const struct harness *)*state)->engine == PTXL_ENGINE_NATIVE)
+        skip(); /* ptxas 13.0 ends at PTX 9.0. */
+    const struct outcome *outcome = snippet_run(state, (struct snippet){.header = ".version 9.1\n.target sm_90\n",
+                                                                        .block = {64}, .code = PTX(
+        .local .align 16 .b8 own[32];
+        not.b32 %r0, %t;
+        st.volatile.local.v4.u32 [own+16], {%t, %r0, 3, 4};  st.volatile.local.u8 [own+24], %r0;
+        ld.volatile.local.v2.u32 {%o0, %o1}, [own+16];  ld.volatile.local.s8 %o2, [own+24];
+        ld.local.u32 %o3, [own+28];
+    )});
+    EXPECT(outcome, 0, g);
+    EXPECT(outcome, 1, ~g);
+    EXPECT(outcome, 2, ~g);
+    EXPECT(outcome, 3, 4);
+}
+
 /* clang-format on */
 
 static void kernel_parameters_are_read_in_any_way(void **state)
@@ -353,6 +371,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(asynchronous_copies_land_by_group),
         cmocka_unit_test(asynchronous_copies_fill_with_zeros),
         cmocka_unit_test(kernel_parameters_are_read_in_any_way),
+        cmocka_unit_test(local_accesses_may_be_volatile),
     };
     return harness_main(argc, argv, tests, COUNT_OF(tests));
 }

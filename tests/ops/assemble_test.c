@@ -57,10 +57,16 @@ static void write_operand(struct text *text, const struct ir_opcode *opcode, str
     }
 }
 
+/* The first kind needs an older target, and the second a newer ptxas than 13.0. */
+static bool is_out_of_reach(const struct ir_opcode *opcode)
+{
+    return opcode->properties & IR_UNSYNCED || (opcode->space == IR_SPACE_LOCAL && ir_has(opcode, IR_MOD_VOLATILE));
+}
+
 static void write_variant(void *user, const struct ir_opcode *opcode)
 {
     struct listing *listing = user;
-    if (opcode->minimum_sm != listing->sm)
+    if (opcode->minimum_sm != listing->sm || is_out_of_reach(opcode))
         return;
     listing->count++;
     text_format(&listing->body, "%s %s", opcode->spelling, opcode->op == IR_OP_CALL ? "callee" : "");
@@ -97,7 +103,7 @@ static int assemble(const struct listing *listing, unsigned sm, struct text *out
                 ".version 8.7\n.target sm_%u\n.address_size 64\n"
                 ".func callee() { ret; } .func (.param .align 16 .b8 out[16]) variants(.param .align 16 .b8 in[16]) "
                 "{ .reg .pred r1_<8>; "
-                ".reg .b8 r8_<8>; .reg .b16 r16_<8>; .reg .b32 r32_<8>; .reg .b64 r64_<8>; "
+                ".reg .b8 r8_<8>; .reg .b16 r16_<8>; .reg .b32 r32_<8>; .reg .b64 r64_<8>; .reg .b128 r128_<8>; "
                 "table: .branchtargets end; bra end;\n%s"
                 "end: ret; }\n.entry kernel() { .param .align 16 .b8 a[16], b[16]; call (a), variants, (b); }\n",
                 sm, listing->body.bytes);

@@ -11,7 +11,7 @@
 #define PROLOGUE                                                                                                 \
     ".version 9.0 .target sm_120a .address_size 64 .entry k() { " REGISTERS(pred) REGISTERS(b8) REGISTERS(u8)    \
         REGISTERS(b16) REGISTERS(s16) REGISTERS(f16) REGISTERS(b32) REGISTERS(u32) REGISTERS(s32) REGISTERS(f32) \
-            REGISTERS(f16x2) REGISTERS(b64) REGISTERS(u64) REGISTERS(f64) "\n"
+            REGISTERS(f16x2) REGISTERS(b64) REGISTERS(u64) REGISTERS(f64) REGISTERS(b128) "\n"
 
 /* An error that spares ptxas the making of code. */
 #define LAST_STRAW "add.u32 b32_0, b32_0, b64_0;"
@@ -21,8 +21,8 @@
 enum { VARIANTS_FOR_EACH_OP = 3 };
 
 static const char *const substitutes[] = {
-    "pred_0", "!pred_0", "b8_0",  "u8_0",  "b16_0", "s16_0", "f16_0", "b32_0",      "u32_0",  "s32_0",
-    "f32_0",  "f16x2_0", "b64_0", "u64_0", "f64_0", "1",     "1.0",   "0f3F800000", "%tid.x", "_",
+    "pred_0",  "!pred_0", "b8_0",  "u8_0",  "b16_0", "s16_0", "f16_0",      "b32_0",  "u32_0", "s32_0",  "f32_0",
+    "f16x2_0", "b64_0",   "u64_0", "f64_0", "1",     "1.0",   "0f3F800000", "%tid.x", "_",     "b128_0",
 };
 
 struct generator {
@@ -76,6 +76,8 @@ static void write_variant(void *user, const struct ir_opcode *opcode)
     struct generator *generator = user;
     if (random_next(&generator->random) % generator->variant_count >= VARIANTS_FOR_EACH_OP)
         return;
+    if (opcode->space == IR_SPACE_LOCAL && ir_has(opcode, IR_MOD_VOLATILE))
+        return; /* It is newer than ptxas 13.0. */
     for (unsigned changed = 0; changed < opcode->rule_count; changed++) {
         enum ir_role role = opcode->rules[changed].role;
         for (size_t s = 0; s < COUNT_OF(substitutes) && (role == IR_ROLE_SOURCE || role == IR_ROLE_DESTINATION); s++) {

@@ -99,6 +99,7 @@ static const struct {
     {".version 8.3\n.target ^hopper\n", "such as sm_90"},
     {".version 8.3\n^.address_size 64\n", "expected .target"},
     {".version 8.0\n.target sm_75\n.entry k() { ^cp.async.wait_all; }", "needs .target sm_80"},
+    {".version 6.4\n.target sm_70\n.entry k() { .reg .pred p; ^vote.any.pred p, p; }", "needs .sync"},
     {"^.verison 8.3\n", "did you mean '.version'?"},
     {"^.target sm_90\n", "begins every PTX module"},
     {"^// nothing\n", "there is no PTX here"},

@@ -141,6 +141,18 @@ static void too_many_table_edges_are_left_to_native(void **state)
     text_release(&source);
 }
 
+static void odd_uses_of_b128_are_left_to_native(void **state)
+{
+    (void)state;
+    struct ir_module *module = must_parse(HEADER ".entry plain() { .reg .b128 q; mov.b128 q, 5; }"
+                                                 ".entry minus() { .reg .b128 q; mov.b128 q, -5; }"
+                                                 ".entry narrower() { .reg .b128 q; .reg .b64 d; ld.s32 q, [d]; }");
+    assert_null(module->functions.items[function_named(module, "plain")].native_only);
+    assert_non_null(module->functions.items[function_named(module, "minus")].native_only);
+    assert_non_null(module->functions.items[function_named(module, "narrower")].native_only);
+    ir_module_free(module);
+}
+
 static void a_layout_holds_what_its_kernel_reaches(void **state)
 {
     (void)state;
@@ -195,6 +207,7 @@ int main(void)
         cmocka_unit_test(variables_are_placed),
         cmocka_unit_test(the_sample_is_described),
         cmocka_unit_test(too_many_table_edges_are_left_to_native),
+        cmocka_unit_test(odd_uses_of_b128_are_left_to_native),
         cmocka_unit_test(a_layout_holds_what_its_kernel_reaches),
         cmocka_unit_test(a_long_chain_of_calls),
     };

@@ -57,7 +57,8 @@ static void put_statements(struct text *text, const char *code)
 char *snippet_text(struct snippet snippet)
 {
     struct text text = {0};
-    text_put(&text, ".version 8.3\n.target sm_90\n.address_size 64\n");
+    text_put(&text, snippet.header ? snippet.header : ".version 8.3\n.target sm_90\n");
+    text_put(&text, ".address_size 64\n");
     put_statements(&text, snippet.declarations);
     put_statements(&text, opening);
     put_statements(&text, snippet.code);

@@ -23,6 +23,7 @@ struct snippet {
     uint32_t block[3]; /* but a block with no size at all is one warp. */
     uint32_t shared_bytes;
     double timeout_seconds;
+    const char *header; /* The .version and .target lines. NULL for 8.3 and sm_90. */
 };
 
 struct outcome {

@@ -143,7 +143,8 @@ static void add_plain(struct probes *probes, const struct ir_opcode *opcode)
 static void keep_opcode(void *user, const struct ir_opcode *opcode)
 {
     struct probes *probes = user;
-    if (opcode->properties & IR_VALUE || is_atomic(opcode))
+    /* An operand here is at most 64 bits. tests/engines has the .b128 atomics. */
+    if (opcode->properties & IR_VALUE || (is_atomic(opcode) && opcode->type != IR_B128))
         checked(ARRAY_PUSH(&probes->opcodes, *opcode) ? probes : NULL);
 }
 

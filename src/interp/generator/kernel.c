@@ -39,6 +39,7 @@ void write_interpreter(struct catalog *catalog, const struct interpreter_info *i
     bind_constants(templates);
     templates_bind(templates, "sm", "%u", MIN(sm, (unsigned)NEWEST_TARGET));
     templates_bind(templates, "sm80", "%d", sm >= 80);
+    templates_bind(templates, "sm90", "%d", sm >= 90);
     templates_bind(templates, "registers", "%u", interpreter->registers);
     templates_bind(templates, "wide", "%d", interpreter->lanes > 1);
     templates_bind(templates, "lanes", "%u", interpreter->lanes);

@@ -100,6 +100,8 @@ static void add_operand(struct step *step, const struct ir_opcode *opcode, struc
 static void add_variant(void *user, const struct ir_opcode *opcode)
 {
     struct ir_opcode canonical;
+    if (opcode->type == IR_B128) /* memory.ptx.in has these. */
+        return;
     if (!canonical_opcode(opcode, &canonical) || strcmp(canonical.spelling, opcode->spelling) != 0)
         return;
     bool is_atomic = opcode->properties & IR_MEMORY;
