@@ -74,8 +74,10 @@ static void every_space_and_order_holds_one(void **state)
         assert_int_equal(outcome->data[i], i < 3 * 128 ? snippet_input(i % 128) : input(1, i % 4));
 }
 
-static void calls_pass_one_in_a_register_or_a_parameter(void **state)
+static void calls_pass_one_in_a_register(void **state)
 {
+    if (((const struct harness *)*state)->engine == PTXL_ENGINE_NATIVE)
+        skip(); /* ptxas 13.0 miscompiles .b128 register parameters. */
     const struct outcome *outcome = snippet_run(state, (struct snippet){.declarations = PTX(
         .func (.reg .b128 %turned) turn(.reg .b32 %times, .reg .b128 %whole)
         {
@@ -85,6 +87,15 @@ static void calls_pass_one_in_a_register_or_a_parameter(void **state)
             mov.b128 {%w0, %w1, %w2, %w3}, %next;  mov.b128 %turned, {%w1, %w2, %w3, %w0};
             ret;
         }
+    ), .code = START PTX(
+        and.b32 %r0, %lane, 3;  call (%q1), turn, (%r0, %q0);
+    ) KEEP_FIRST("%q1")});
+    EXPECT_WORDS(outcome, 0, input(g, (word + lane) % 4));
+}
+
+static void calls_pass_one_in_a_parameter(void **state)
+{
+    const struct outcome *outcome = snippet_run(state, (struct snippet){.declarations = PTX(
         .func (.param .align 16 .b8 result[16]) swap(.param .align 16 .b8 given[16])
         {
             .reg .b128 %whole;  .reg .b64 %low, %high;
@@ -93,14 +104,12 @@ static void calls_pass_one_in_a_register_or_a_parameter(void **state)
             ret;
         }
     ), .code = START PTX(
-        and.b32 %r0, %lane, 3;  call (%q1), turn, (%r0, %q0);
         {
             .param .align 16 .b8 argument[16], answer[16];
             st.param.b128 [argument], %q0;  call (answer), swap, (argument);  ld.param.b128 %q2, [answer];
         }
-    ) KEEP_FIRST("%q1") KEEP_SECOND("%q2")});
-    EXPECT_WORDS(outcome, 0, input(g, (word + lane) % 4));
-    EXPECT_WORDS(outcome, 4, input(g, word ^ 2));
+    ) KEEP_FIRST("%q2")});
+    EXPECT_WORDS(outcome, 0, input(g, word ^ 2));
 }
 
 static void a_swap_compares_every_word(void **state)
@@ -163,7 +172,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(moves_copy_pack_and_unpack),
         cmocka_unit_test(a_value_lasts_around_a_loop),
         cmocka_unit_test(every_space_and_order_holds_one),
-        cmocka_unit_test(calls_pass_one_in_a_register_or_a_parameter),
+        cmocka_unit_test(calls_pass_one_in_a_register),
+        cmocka_unit_test(calls_pass_one_in_a_parameter),
         cmocka_unit_test(a_swap_compares_every_word),
         cmocka_unit_test(a_swap_leaves_waiting_threads_alone),
         cmocka_unit_test(contended_swaps_are_indivisible),
