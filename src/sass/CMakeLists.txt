@@ -1,0 +1,1 @@
+ptxlab_layer(sass ptxlab_base ptxlab_cubin Threads::Threads m)
