@@ -45,7 +45,17 @@ ptxl_status elf_open(const void *bytes, size_t size, struct elf *elf, struct dia
 struct elf_section elf_section_at(const struct elf *elf, uint32_t index)
 {
     Elf64_Shdr header = header_at(elf, index);
-    return (struct elf_section){elf->section_names + header.sh_name, elf->bytes + header.sh_offset, header.sh_size};
+    struct elf_section section = {.name = elf->section_names + header.sh_name,
+                                  .bytes = elf->bytes + header.sh_offset,
+                                  .size = header.sh_size,
+                                  .type = header.sh_type,
+                                  .flags = header.sh_flags,
+                                  .link = header.sh_link,
+                                  .info = header.sh_info,
+                                  .alignment = header.sh_addralign};
+    memcpy(&section.memory_size, elf->section_headers + index * sizeof header + offsetof(Elf64_Shdr, sh_size),
+           sizeof section.memory_size);
+    return section;
 }
 
 bool elf_find_section(const struct elf *elf, const char *name, struct elf_section *section)

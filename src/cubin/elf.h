@@ -19,6 +19,12 @@ struct elf_section {
     const char *name;
     const uint8_t *bytes;
     size_t size;
+    uint64_t memory_size;
+    uint32_t type;
+    uint64_t flags;
+    uint32_t link;
+    uint32_t info;
+    uint64_t alignment;
 };
 
 /* Checks that every section lies within the file, so that reading one cannot fail. */
