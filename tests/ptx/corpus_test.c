@@ -6,9 +6,9 @@
 #include "cubin/elf.h"
 #include "cubin/fatbin.h"
 #include "ir/layout.h"
+#include "support/libraries.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -23,17 +23,6 @@ enum { PRINT_ONE_IN = 8, MOST_PRINTED_BYTES = 8 << 20 };
 struct tally {
     size_t files, bytes, kernels, modelled_kernels, rejected;
 };
-
-static bool find_library(const char *name, char path[PATH_MAX])
-{
-    glob_t found;
-    bool exists = path_format(path, CUDA_ROOT "/lib*/lib%s.so.*", name) && glob(path, 0, NULL, &found) == 0;
-    if (exists) {
-        path_format(path, "%s", found.gl_pathv[0]);
-        globfree(&found);
-    }
-    return exists;
-}
 
 static bool is_modelled(const struct ir_module *module, const struct ir_function *function)
 {
@@ -93,7 +82,7 @@ static void check_entry(const struct fatbin_entry *entry, uint32_t index, bool p
 static void accepts_library(void **state)
 {
     char path[PATH_MAX];
-    assert_true(find_library(*state, path));
+    assert_true(library_find(*state, path));
     int file = open(path, O_RDONLY);
     size_t size = (size_t)lseek(file, 0, SEEK_END);
     void *image = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
@@ -127,12 +116,7 @@ static void accepts_library(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {LIBRARY("curand"), LIBRARY("cublas"), LIBRARY("cublasLt"), LIBRARY("cusparse")};
-    for (size_t i = 0; i < COUNT_OF(tests); i++) {
-        char path[PATH_MAX];
-        if (!find_library(tests[i].name, path)) {
-            printf("skipped: lib%s is not installed under %s\n", tests[i].name, CUDA_ROOT);
-            return 77;
-        }
-    }
+    for (size_t i = 0; i < COUNT_OF(tests); i++)
+        library_require(tests[i].name);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

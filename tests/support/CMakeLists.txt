@@ -1,4 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/libraries.c$")
 add_library(test_support STATIC ${sources})
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(test_support PUBLIC ptxlab_runtime cmocka)
+
+add_library(test_libraries STATIC libraries.c)
+target_include_directories(test_libraries PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_compile_definitions(test_libraries PRIVATE CUDA_ROOT="${PTXLAB_CUDA_ROOT}")
+target_link_libraries(test_libraries PUBLIC ptxlab_cubin cmocka)

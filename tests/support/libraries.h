@@ -1,0 +1,16 @@
+/* NVIDIA's installed libraries, as a source of real code. `name` is such as "curand". */
+#ifndef PTXLAB_TESTS_SUPPORT_LIBRARIES_H
+#define PTXLAB_TESTS_SUPPORT_LIBRARIES_H
+
+#include "base/file.h"
+
+bool library_find(const char *name, char path[PATH_MAX]);
+/* Ends the process as skipped if the library is not installed. */
+void library_require(const char *name);
+
+/* Visits a seeded sample of its sm_90 and sm_90a cubins, of at most `budget` bytes in all; SIZE_MAX takes every one.
+ * Fails the test if there is none. */
+void library_sample_cubins(const char *name, size_t budget, void (*visit)(void *user, char *cubin, size_t size),
+                           void *user);
+
+#endif
