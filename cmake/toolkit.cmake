@@ -11,3 +11,9 @@ cmake_path(GET nvcc PARENT_PATH nvcc_folder)
 find_program(PTXLAB_PTXAS ptxas HINTS ${nvcc_folder} REQUIRED DOC "NVIDIA's PTX assembler")
 # The folder that holds the toolkit's bin, include, and lib or lib64.
 cmake_path(GET nvcc_folder PARENT_PATH PTXLAB_CUDA_ROOT)
+
+# Only tests and benchmarks use these, and not every toolkit has them.
+find_program(PTXLAB_NVDISASM nvdisasm HINTS ${nvcc_folder} ${PROJECT_SOURCE_DIR}/.tools/binary-utilities/bin
+             DOC "NVIDIA's disassembler")
+find_program(PTXLAB_CUOBJDUMP cuobjdump HINTS ${nvcc_folder} ${PROJECT_SOURCE_DIR}/.tools/binary-utilities/bin
+             DOC "NVIDIA's lister of cubins")

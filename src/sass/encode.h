@@ -1,0 +1,73 @@
+/* The steps of assembling one instruction, which parsing, decoding and error messages share. */
+#ifndef PTXLAB_SASS_ENCODE_H
+#define PTXLAB_SASS_ENCODE_H
+
+#include "sass/table.h"
+
+enum {
+    /* With SASS_FROM_DOUBLE: written as a whole decimal number, so it may also be an integer. */
+    SASS_WHOLE = 1 << 7,
+    SASS_MODIFIERS_SIZE = SASS_MAX_MODIFIERS * SASS_MAX_TEXT + 1,
+};
+
+/* Why an operand of the right kind cannot go in a slot. */
+enum sass_misfit {
+    SASS_FITS,
+    SASS_BAD_NUMBER,
+    SASS_BAD_UNIFORM,
+    SASS_BAD_BANK,
+    SASS_BAD_VALUE,
+    SASS_BAD_SIGN,
+    SASS_BAD_SUFFIX,
+};
+
+/* What is to be assembled. */
+struct sass_request {
+    const char *mnemonic, *modifiers; /* The second starts with a dot, if it is not empty. */
+    size_t mnemonic_length, modifiers_length;
+    const struct sass_operand *operands;
+    unsigned count;
+    /* For errors; 0 and NULL if there is no text. */
+    uint32_t mnemonic_column, modifiers_column;
+    const uint32_t *operand_columns;
+};
+
+/* ---- encode.c ---- */
+
+/* Splits a name such as "IMAD.WIDE.U32". */
+struct sass_request sass_request_for(const char *name, size_t length);
+/* Sets `opcode` if the form can have the request's modifiers. */
+bool sass_spell(const struct sass_form *form, const struct sass_request *request, sass_bits *opcode);
+bool sass_kinds_match(const struct sass_form *form, const struct sass_request *request);
+/* Makes the operand one of the slot's own kind, and ORs it into `bits`. `address` is NULL if it is not known yet; then
+ * a target is left out. */
+enum sass_misfit sass_place(const struct sass_slot *slot, struct sass_operand *operand, const uint64_t *address,
+                            sass_bits *bits);
+/* Takes the first form from `forms` on that fits. */
+bool sass_select(const struct sass_form *forms, const struct sass_request *request,
+                 struct sass_instruction *instruction);
+
+/* ---- decode.c ---- */
+
+/* Gives the end of the text, which has no terminator. */
+char *sass_write_modifiers(char *out, const struct sass_instruction *instruction);
+/* Fills in the operand's access and widths. False if the bits are no valid combination. */
+bool sass_describe(const struct sass_slot *slot, sass_bits bits, struct sass_operand *operand);
+
+/* ---- print.c ---- */
+
+/* ".MOV", ".SHL" or ".IADD" if nvdisasm would write that after this IMAD, or else "". */
+const char *sass_spelling(const struct sass_instruction *instruction);
+
+/* ---- explain.c ---- */
+
+/* Says why sass_select found nothing. */
+ptxl_status sass_explain(const struct sass_architecture *architecture, const struct sass_request *request,
+                         struct diagnostic *diagnostic) __attribute__((cold));
+ptxl_status sass_explain_misfit(const struct sass_form *form, unsigned index, const struct sass_operand *operand,
+                                enum sass_misfit misfit, uint32_t column, struct diagnostic *diagnostic)
+    __attribute__((cold));
+ptxl_status sass_explain_conflict(const struct sass_form *form, uint32_t column, struct diagnostic *diagnostic)
+    __attribute__((cold));
+
+#endif
