@@ -41,7 +41,7 @@ static bool decode_operand(const struct sass_slot *slot, sass_bits bits, uint64_
             return false;
         operand->suffix = option->length ? option->text : NULL;
     }
-    return sass_describe(slot, bits, operand);
+    return !sass_is_reserved(operand) && sass_describe(slot, bits, operand);
 }
 
 static bool decode_as(const struct sass_form *form, sass_bits bits, uint64_t address,

@@ -32,9 +32,13 @@ static bool place_value(const struct sass_slot *slot, struct sass_operand *opera
     int64_t value = operand->value;
     if (slot->kind == SASS_TARGET)
         return !address || place_number(&slot->value, (int64_t)((uint64_t)value - *address - SASS_WORD_SIZE), bits);
-    /* A full word means the same signed or not. */
-    if (slot->kind == SASS_INTEGER && slot->value.size == 32 && value >= INT32_MIN && value <= UINT32_MAX)
-        value = slot->value.is_signed ? (int64_t)(int32_t)value : (int64_t)(uint32_t)value;
+    /* A full word means the same signed or not, and so does an address that is only a number. */
+    bool is_absolute = slot->unsigned_alone && operand->number == SASS_RZ;
+    if (slot->value.size && (is_absolute || (slot->kind == SASS_INTEGER && slot->value.size == 32))) {
+        int64_t half = 1LL << (slot->value.size + slot->value.shift - 1);
+        if (slot->value.is_signed ? value >= half && value < 2 * half : value < 0 && value >= -half)
+            value += slot->value.is_signed ? -2 * half : 2 * half;
+    }
     return place_number(&slot->value, value, bits);
 }
 
@@ -80,7 +84,9 @@ enum sass_misfit sass_place(const struct sass_slot *slot, struct sass_operand *o
         return SASS_BAD_VALUE;
     if (!place_signs(slot, operand->flags, bits))
         return SASS_BAD_SIGN;
-    return place_suffix(slot->suffix, operand, bits) ? SASS_FITS : SASS_BAD_SUFFIX;
+    if (!place_suffix(slot->suffix, operand, bits))
+        return SASS_BAD_SUFFIX;
+    return sass_is_reserved(operand) ? SASS_RESERVED : SASS_FITS;
 }
 
 static bool kind_matches(const struct sass_slot *slot, const struct sass_operand *operand)

@@ -4,6 +4,8 @@
 
 #include "sass/table.h"
 
+#include <string.h>
+
 enum {
     /* With SASS_FROM_DOUBLE: written as a whole decimal number, so it may also be an integer. */
     SASS_WHOLE = 1 << 7,
@@ -19,6 +21,7 @@ enum sass_misfit {
     SASS_BAD_VALUE,
     SASS_BAD_SIGN,
     SASS_BAD_SUFFIX,
+    SASS_RESERVED,
 };
 
 /* What is to be assembled. */
@@ -31,6 +34,15 @@ struct sass_request {
     uint32_t mnemonic_column, modifiers_column;
     const uint32_t *operand_columns;
 };
+
+/* What the fields can hold but has no meaning: SB6 and SB7, and RZ widened or scaled in an address. */
+static inline bool sass_is_reserved(const struct sass_operand *operand)
+{
+    if (operand->kind == SASS_SCOREBOARD)
+        return operand->number >= SASS_SCOREBOARDS;
+    return operand->kind == SASS_MEMORY && operand->number == SASS_RZ && operand->suffix &&
+           strcmp(operand->suffix, ".U32") != 0;
+}
 
 /* ---- encode.c ---- */
 

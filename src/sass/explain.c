@@ -136,6 +136,8 @@ ptxl_status sass_explain_misfit(const struct sass_form *form, unsigned index, co
         put_bad_sign(&message, slot, operand);
     else if (misfit == SASS_BAD_SUFFIX)
         put_bad_suffix(&message, slot, operand);
+    else if (misfit == SASS_RESERVED)
+        text_put(&message, slot->kind == SASS_MEMORY ? "needs a register other than RZ" : "is not a scoreboard");
     else if (misfit == SASS_BAD_BANK)
         put_range(&message, "is out of range: the bank", &slot->bank);
     else if (misfit == SASS_BAD_UNIFORM)

@@ -56,21 +56,32 @@ static char *put_descriptor(char *out, const char *opening, unsigned number)
     return put(put_register(put(out, opening), SASS_UNIFORM, number), "]");
 }
 
-/* The part in brackets. What adds nothing is left out, unless nothing else is there. */
+/* RZ adds nothing to an address, so it is mostly left out. */
+static bool shows_register(const struct sass_slot *slot, const struct sass_operand *operand)
+{
+    if (operand->number != SASS_RZ)
+        return true;
+    if (operand->kind == SASS_MEMORY && (operand->suffix || operand->flags & SASS_HAS_DESCRIPTOR))
+        return true;
+    return slot->number.size && !(operand->flags & SASS_UNIFORM_USES) && !operand->value;
+}
+
+/* The part of an address in brackets. */
 static char *put_sum(char *out, const struct sass_slot *slot, const struct sass_operand *operand)
 {
-    bool adds_uniform = operand->flags & SASS_ADDS_UNIFORM, is_memory = operand->kind == SASS_MEMORY;
     *out++ = '[';
     const char *start = out;
-    if (operand->number != SASS_RZ || (is_memory && operand->suffix) ||
-        (slot->number.size && !adds_uniform && !operand->value)) {
+    if (shows_register(slot, operand)) {
         out = put_register(out, SASS_REGISTER, operand->number);
-        out = is_memory ? put_suffix(out, operand) : out;
+        out = operand->kind == SASS_MEMORY ? put_suffix(out, operand) : out;
     }
-    if (adds_uniform)
+    if (operand->flags & SASS_ADDS_UNIFORM)
         out = put_register(put(out, out > start ? "+" : ""), SASS_UNIFORM, operand->uniform);
-    if (operand->value || out == start)
-        out = put_hexadecimal(put(out, out > start ? "+" : ""), operand->value);
+    int64_t offset = operand->value;
+    if (offset < 0 && slot->unsigned_alone && operand->number == SASS_RZ)
+        offset += 1LL << (slot->value.size + slot->value.shift);
+    if (offset || out == start)
+        out = put_hexadecimal(put(out, out > start ? "+" : ""), offset);
     return put(out, "]");
 }
 
@@ -103,10 +114,10 @@ static char *put_operand(char *out, const struct sass_slot *slot, const struct s
         *out++ = '-';
     if (operand->flags & SASS_INVERT)
         *out++ = '~';
-    out = put(put_bare(put(out, bar), slot, operand), bar);
-    if (reuse)
-        out = put(out, ".reuse");
-    return operand->kind == SASS_MEMORY ? out : put_suffix(out, operand);
+    out = put_bare(put(out, bar), slot, operand);
+    if (slot->reuse)
+        return put_suffix(put(put(out, bar), reuse ? ".reuse" : ""), operand);
+    return put(operand->kind == SASS_MEMORY ? out : put_suffix(out, operand), bar);
 }
 
 static bool is_zero(const struct sass_operand *operand)
@@ -121,7 +132,7 @@ const char *sass_spelling(const struct sass_instruction *instruction)
         sass_has_modifier(instruction, "WIDE") || sass_has_modifier(instruction, "HI"))
         return "";
     const struct sass_operand *a = &instruction->operands[1], *b = a + 1, *c = a + 2;
-    if (b->kind == SASS_UNIFORM || c->kind == SASS_UNIFORM)
+    if (b->kind == SASS_UNIFORM || c->kind == SASS_UNIFORM || (b->flags | c->flags) & SASS_HAS_DESCRIPTOR)
         return "";
     uint32_t factor = b->kind == SASS_INTEGER ? (uint32_t)b->value : 0;
     if (is_zero(a) || is_zero(b) || (factor == 1 && is_zero(c)))

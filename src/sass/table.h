@@ -53,6 +53,7 @@ struct sass_slot {
     uint8_t sign_bits[SASS_SIGN_COUNT]; /* The bit that toggles each flag; 0 for none. */
     uint8_t reuse;                      /* Its bit in sass_control.reuse, as a mask. */
     bool spaced;                        /* No comma comes before it. */
+    bool unsigned_alone;                /* After RZ, its offset is written unsigned. */
     struct sass_field number, uniform, bank, value;
     const struct sass_choice *suffix, *width, *uniform_width; /* NULL for no suffix, and for one register. */
 };

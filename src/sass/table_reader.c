@@ -193,6 +193,8 @@ static bool read_marker(struct sass_slot *slot, const char *word)
         slot->fixed_flags |= SASS_HAS_DESCRIPTOR;
     else if (strcmp(word, "spaced") == 0)
         slot->spaced = true;
+    else if (strcmp(word, "unsigned_alone") == 0)
+        slot->unsigned_alone = true;
     else
         return false;
     return true;
