@@ -14,8 +14,11 @@ function(compile_kernels build options)
   endforeach()
 endfunction()
 
-add_executable(kernels_test kernels.c cases.c generators.c integers.c reals.c)
-target_link_libraries(kernels_test PRIVATE test_support)
+add_library(kernel_cases STATIC cases.c generators.c integers.c reals.c)
+target_include_directories(kernel_cases PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(kernel_cases PUBLIC m)
+add_executable(kernels_test kernels.c)
+target_link_libraries(kernels_test PRIVATE kernel_cases test_support)
 
 set(files collectives cooperative cub curand halves language libdevice matrices services)
 compile_kernels(optimized "-arch=compute_90;-O3" ${files})

@@ -1,6 +1,7 @@
 #include "kernels/cases.h"
 
 #include "base/numbers.h"
+#include "base/random.h"
 #include "kernels/calculations.h"
 
 #define EXACT(file_, kernel_, calculation_)                         \
@@ -75,3 +76,28 @@ const struct kernel_case kernel_cases[] = {
 const size_t kernel_case_count = COUNT_OF(kernel_cases);
 
 const struct settings launch_settings = {.shift = 21, .scale = 0.375, .taps = {-3, 700, 11}, .mask = 0x5aull << 40};
+
+void fill_input(enum number_type type, union input *input)
+{
+    struct random random = {type};
+    *input = (union input){0};
+    for (unsigned i = 0; i < INPUT_COUNT; i++) {
+        uint64_t bits = random_next(&random);
+        double number = (double)(int64_t)bits * 0x1p-63;
+        if (type == WORDS)
+            input->words[i] = (uint32_t)bits;
+        else if (type == FLOATS)
+            input->floats[i] = (float)number;
+        else
+            input->doubles[i] = number;
+    }
+}
+
+ptxl_launch_options launch_shape(enum shape shape)
+{
+    switch (shape) {
+    case SHAPE_MATRIX: return (ptxl_launch_options){.grid = {SIDE_BLOCKS, SIDE_BLOCKS}, .block = {SQUARE, SQUARE}};
+    case SHAPE_ONE_SQUARE: return (ptxl_launch_options){.block = {SQUARE, SQUARE}};
+    default: return (ptxl_launch_options){.grid = {GRID}, .block = {BLOCK}, .shared_bytes = BLOCK * sizeof(float)};
+    }
+}

@@ -3,6 +3,7 @@
 #define PTXLAB_TESTS_KERNELS_CASES_H
 
 #include "kernels/cuda/sizes.h"
+#include "ptxlab/ptxlab.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -39,5 +40,8 @@ struct kernel_case {
 extern const struct kernel_case kernel_cases[];
 extern const size_t kernel_case_count;
 extern const struct settings launch_settings;
+
+void fill_input(enum number_type type, union input *input);
+ptxl_launch_options launch_shape(enum shape shape);
 
 #endif

@@ -2,7 +2,6 @@
  * if one is named. The PTX is in the folder `kernels` beside this program. */
 #include "base/file.h"
 #include "base/numbers.h"
-#include "base/random.h"
 #include "kernels/cases.h"
 #include "support/pairing.h"
 
@@ -34,31 +33,6 @@ union output {
 static struct pairing pairing;
 static char program_folder[PATH_MAX];
 static uint32_t gpu_sm;
-
-static void fill_input(enum number_type type, union input *input)
-{
-    struct random random = {type};
-    *input = (union input){0};
-    for (unsigned i = 0; i < INPUT_COUNT; i++) {
-        uint64_t bits = random_next(&random);
-        double number = (double)(int64_t)bits * 0x1p-63;
-        if (type == WORDS)
-            input->words[i] = (uint32_t)bits;
-        else if (type == FLOATS)
-            input->floats[i] = (float)number;
-        else
-            input->doubles[i] = number;
-    }
-}
-
-static ptxl_launch_options launch_shape(enum shape shape)
-{
-    switch (shape) {
-    case SHAPE_MATRIX: return (ptxl_launch_options){.grid = {SIDE_BLOCKS, SIDE_BLOCKS}, .block = {SQUARE, SQUARE}};
-    case SHAPE_ONE_SQUARE: return (ptxl_launch_options){.block = {SQUARE, SQUARE}};
-    default: return (ptxl_launch_options){.grid = {GRID}, .block = {BLOCK}, .shared_bytes = BLOCK * sizeof(float)};
-    }
-}
 
 static ptxl_module *load(const struct harness *harness, const struct variant *variant, const union input *input)
 {

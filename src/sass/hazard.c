@@ -1,0 +1,80 @@
+/* The hazard check. What one instruction can get wrong alone is found here. */
+#include "sass/flow.h"
+
+/* The hardware keeps the last two of a kernel's registers for itself. */
+enum { RESERVED_REGISTERS = 2 };
+
+static void check_control(const struct flow *flow, uint32_t index)
+{
+    struct sass_control control = flow->steps[index].control;
+    if (control.stay && (control.stall == 0 || control.stall > MAX_STAYING_STALL))
+        flow_report(flow, SASS_HAZARD_CONTROL, index, index, "a stall of %u is legal only with a yield", control.stall);
+    if (control.write_scoreboard == SASS_SCOREBOARDS || control.read_scoreboard == SASS_SCOREBOARDS)
+        flow_report(flow, SASS_HAZARD_CONTROL, index, index, "there is no scoreboard %d", SASS_SCOREBOARDS);
+}
+
+static void check_group(const struct flow *flow, uint32_t index, bool uniform, unsigned first, unsigned width)
+{
+    unsigned zero = uniform ? SASS_URZ : SASS_RZ, alignment = width > 2 ? 4 : 2;
+    if (width < 2 || first == zero)
+        return;
+    struct register_name name = register_name((int)first + (uniform ? FIRST_UNIFORM : 0));
+    if (first % alignment)
+        flow_report(flow, SASS_HAZARD_ALIGNMENT, index, index,
+                    "%s starts a group of %u registers, so its number must be a multiple of %u", name.text, width,
+                    alignment);
+    else if (first + width > zero)
+        flow_report(flow, SASS_HAZARD_ALIGNMENT, index, index,
+                    "%s starts a group of %u registers, which runs past the last one", name.text, width);
+}
+
+static void check_alignment(const struct flow *flow, uint32_t index)
+{
+    const struct sass_instruction *instruction = &flow->code->instructions[index];
+    for (unsigned i = 0; instruction->form && i < instruction->operand_count; i++) {
+        const struct sass_operand *operand = &instruction->operands[i];
+        bool general = operand->kind == SASS_REGISTER || operand->kind == SASS_MEMORY || operand->kind == SASS_CONSTANT;
+        if (operand->width > 1)
+            check_group(flow, index, !general, operand->number, operand->width);
+        if (operand->uniform_width > 1)
+            check_group(flow, index, true, operand->uniform, operand->uniform_width);
+    }
+}
+
+static void check_register_count(const struct flow *flow, uint32_t index)
+{
+    const struct accesses *accesses = &flow->accesses[index];
+    for (unsigned word = FIRST_UNIFORM / 64; word-- > 0;) {
+        uint64_t used = accesses->read.words[word] | accesses->written.words[word];
+        if (!used)
+            continue;
+        unsigned highest = word * 64 + 63 - (unsigned)__builtin_clzll(used), needed = highest + 1 + RESERVED_REGISTERS;
+        if (needed > flow->code->register_count)
+            flow_report(flow, SASS_HAZARD_REGISTER_COUNT, index, index,
+                        "R%u needs a count of %u registers, but %u are declared", highest, needed,
+                        flow->code->register_count);
+        return;
+    }
+}
+
+ptxl_status sass_check_hazards(const struct sass_code *code, struct sass_hazards *hazards,
+                               struct diagnostic *diagnostic)
+{
+    struct flow flow;
+    ptxl_status status = flow_open(&flow, code, false, hazards, diagnostic);
+    if (status != PTXL_OK)
+        return status;
+
+    bool count_holds = code->register_count != 0;
+    for (uint32_t i = 0; i < flow.count; i++) {
+        check_control(&flow, i);
+        check_alignment(&flow, i);
+        count_holds &= !(flow.steps[i].traits & TRAIT_RESIZES);
+    }
+    for (uint32_t i = 0; count_holds && i < flow.count; i++)
+        check_register_count(&flow, i);
+
+    bool done = flow_cover_scoreboards(&flow) && flow_cover_stalls(&flow);
+    flow_close(&flow);
+    return done ? PTXL_OK : fail_memory(diagnostic);
+}
