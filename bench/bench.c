@@ -4,6 +4,7 @@
 #include "data/output.h"
 #include "driver/driver.h"
 #include "jobs.h"
+#include "sass.h"
 #include "subject.h"
 #include "terminal/report.h"
 
@@ -15,21 +16,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char help[] =
-    "usage: ptxlab bench [GROUP]... [OPTION]...\n\n"
-    "Measures the engines against NVIDIA's compilers, on generated kernels. The only GROUP is interp.\n"
-    "Without a GPU, it measures only the way from text to bytecode.\n\n"
-    "  --json FILE          also write the figures to FILE\n"
-    "  --workload NAME      only this one; may be repeated\n"
-    "                       (tape, shapes, kinetics325, kinetics2000, bigint, branchy)\n"
-    "  --samples N          take each of our times as the median of N (default 5)\n"
-    "  --work-directory DIR keep nvcc's PTX and native's cubins in DIR, and reuse them\n"
-    "  --brief              only check bits and time the GPU; time no compiler\n"
-    "  --prepare ARCH       only fill the work directory for a GPU such as sm_90; needs none\n";
+static const char help[] = "usage: ptxlab bench [GROUP]... [OPTION]...\n\n"
+                           "Measures the engines against NVIDIA's compilers, on generated kernels (GROUP interp),\n"
+                           "and asm and disasm against nvdisasm (GROUP sass).\n"
+                           "Without a GPU, interp measures only the way from text to bytecode.\n\n"
+                           "  --json FILE          also write the figures to FILE\n"
+                           "  --workload NAME      only this one; may be repeated\n"
+                           "                       (tape, shapes, kinetics325, kinetics2000, bigint, branchy)\n"
+                           "  --binary FILE        the code that sass takes (default: the toolkit's cuRAND)\n"
+                           "  --samples N          take each of our times as the median of N (default 5)\n"
+                           "  --work-directory DIR keep nvcc's PTX and native's cubins in DIR, and reuse them\n"
+                           "  --brief              only check bits and time the GPU; time no compiler\n"
+                           "  --prepare ARCH       only fill the work directory for a GPU such as sm_90; needs none\n";
 
 struct settings {
-    const char *json, *directory, *prepare;
+    const char *json, *directory, *prepare, *binary;
     bool picked[SUITE_WORKLOADS], any_picked, brief, help;
+    bool interp, sass; /* The groups that were named. */
     unsigned samples;
 };
 
@@ -56,16 +59,30 @@ static enum exit_status parse_samples(struct settings *settings, const char *wor
     return EXIT_DONE;
 }
 
+static enum exit_status pick_group(struct settings *settings, const char *name)
+{
+    if (strcmp(name, "interp") == 0)
+        settings->interp = true;
+    else if (strcmp(name, "sass") == 0)
+        settings->sass = true;
+    else
+        return report_unknown("group", name, strlen(name), (const char *[]){"interp", "sass", NULL});
+    return EXIT_DONE;
+}
+
 static enum exit_status parse(struct settings *settings, int argc, char **argv)
 {
-    static const char *const groups[] = {"interp", NULL};
-    static const char *const names[] = {"--json",  "--workload", "--samples", "--work-directory",
-                                        "--brief", "--prepare",  "--help",    NULL};
-    static const struct option options[] = {
-        {"json", required_argument, NULL, 'j'},    {"workload", required_argument, NULL, 'w'},
-        {"samples", required_argument, NULL, 's'}, {"work-directory", required_argument, NULL, 'd'},
-        {"brief", no_argument, NULL, 'b'},         {"prepare", required_argument, NULL, 'p'},
-        {"help", no_argument, NULL, 'h'},          {0}};
+    static const char *const names[] = {
+        "--json", "--workload", "--samples", "--work-directory", "--brief", "--prepare", "--binary", "--help", NULL};
+    static const struct option options[] = {{"json", required_argument, NULL, 'j'},
+                                            {"workload", required_argument, NULL, 'w'},
+                                            {"samples", required_argument, NULL, 's'},
+                                            {"work-directory", required_argument, NULL, 'd'},
+                                            {"brief", no_argument, NULL, 'b'},
+                                            {"prepare", required_argument, NULL, 'p'},
+                                            {"binary", required_argument, NULL, 'y'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
     enum exit_status status = EXIT_DONE;
     optind = 0;
     /* The leading "-" keeps the words in order, so argv[word] is the one being read. */
@@ -77,15 +94,15 @@ static enum exit_status parse(struct settings *settings, int argc, char **argv)
         case 'd': settings->directory = optarg; break;
         case 'b': settings->brief = true; break;
         case 'p': settings->prepare = optarg; break;
+        case 'y': settings->binary = optarg; break;
         case 'h': settings->help = true; break;
         case ':': status = report_usage("%s needs a value", argv[word]); break;
         case '?': status = report_unknown("option", argv[word], strlen(argv[word]), names); break;
-        default: status = strcmp(optarg, groups[0]) ? report_unknown("group", optarg, strlen(optarg), groups) : status;
+        default: status = pick_group(settings, optarg);
         }
     }
     for (int i = optind; !status && i < argc; i++)
-        if (strcmp(argv[i], groups[0]) != 0)
-            status = report_unknown("group", argv[i], strlen(argv[i]), groups);
+        status = pick_group(settings, argv[i]);
     if (!status && settings->prepare && (!settings->directory || settings->json || settings->brief))
         status = report_usage("--prepare needs --work-directory, and takes neither --json nor --brief");
     return status;
@@ -178,10 +195,27 @@ static enum exit_status publish(const struct results *results, const char *json_
     return status;
 }
 
+/* Unless it is asked for, it is part only of a full run, and only if there is code to take. */
+static enum exit_status run_sass(const struct settings *settings, const char *ptxas, struct results *results)
+{
+    char found[PATH_MAX];
+    bool asked = settings->sass || settings->binary;
+    if (!asked && (settings->interp || settings->any_picked || settings->brief))
+        return EXIT_DONE;
+    if (!settings->binary && !find_sass_binary(ptxas, found)) {
+        report("the sass figures were not measured: cuRAND was not found; name other code with --binary FILE");
+        return asked ? EXIT_FAILED : EXIT_DONE;
+    }
+    return measure_sass(settings->binary ? settings->binary : found, ptxas, settings->samples, &results->sass)
+               ? EXIT_DONE
+               : EXIT_FAILED;
+}
+
 static enum exit_status run(const struct settings *settings, struct session *session)
 {
     struct results results = {.ptxas_version = session->tools.ptxas_version};
-    for (size_t i = 0; i < SUITE_WORKLOADS; i++)
+    bool interp = settings->interp || !settings->sass;
+    for (size_t i = 0; interp && i < SUITE_WORKLOADS; i++)
         if (settings->picked[i] || !settings->any_picked) {
             struct column *column = &results.columns[results.count++];
             column->name = suite[i].name;
@@ -190,7 +224,10 @@ static enum exit_status run(const struct settings *settings, struct session *ses
     if (settings->prepare)
         return make_ptx(session) && make_cubins(session, settings->prepare, false) ? EXIT_DONE : EXIT_FAILED;
 
-    enum exit_status status = measure(settings, session, &results);
+    enum exit_status sass_status = run_sass(settings, session->tools.ptxas_path, &results);
+    enum exit_status status = interp ? measure(settings, session, &results) : EXIT_DONE;
+    if (!status)
+        status = sass_status;
     if (status != EXIT_DECLINED && publish(&results, settings->json))
         status = EXIT_FAILED;
     return status;

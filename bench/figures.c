@@ -22,6 +22,8 @@ static int compare_doubles(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+static const char *const sass_names[SASS_FIGURE_COUNT] = SASS_FIGURE_NAMES;
+
 double median(double *samples, size_t count)
 {
     qsort(samples, count, sizeof *samples, compare_doubles);
@@ -89,7 +91,7 @@ static void write_row(const struct results *results, enum figure figure, struct 
     text_put(text, "\n");
 }
 
-void figures_write_table(const struct results *results, struct text *text)
+static void write_workloads(const struct results *results, struct text *text)
 {
     if (results->gpu[0])
         text_format(text, "%s, driver %s%sfor CUDA %s, ptxas %s\n\n", results->gpu, results->driver_release,
@@ -101,6 +103,17 @@ void figures_write_table(const struct results *results, struct text *text)
     text_format(text, " %12s\n", "mean");
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
         write_row(results, figure, text);
+}
+
+void figures_write_table(const struct results *results, struct text *text)
+{
+    text_put(text, "");
+    if (results->count)
+        write_workloads(results, text);
+    for (size_t i = 0; i < SASS_FIGURE_COUNT; i++)
+        if (results->sass.values[i] > 0)
+            text_format(text, "%s%-32s%12.0f\n", i || !results->count ? "" : "\n", sass_names[i],
+                        results->sass.values[i]);
 }
 
 static json_t *string_or_null(const char *string)
@@ -128,6 +141,7 @@ static int add_figure(json_t *object, const struct results *results, enum figure
 void figures_write_json(const struct results *results, struct text *text)
 {
     struct text names = {0};
+    text_put(&names, "");
     for (size_t i = 0; i < results->count; i++)
         text_format(&names, "%s%s", i ? "," : "", results->columns[i].name);
     json_t *object = json_pack("{s:s, s:o, s:o, s:o, s:o, s:s}", "ptxlab", ptxl_version(), "gpu",
@@ -135,8 +149,13 @@ void figures_write_json(const struct results *results, struct text *text)
                                string_or_null(version(results->driver_version).text), "ptxas",
                                string_or_null(version(results->ptxas_version).text), "workloads", names.bytes);
     int failed = !object || names.failed;
-    for (enum figure figure = 0; !failed && figure < FIGURE_COUNT; figure++)
+    for (enum figure figure = 0; !failed && results->count && figure < FIGURE_COUNT; figure++)
         failed = add_figure(object, results, figure);
+    for (size_t i = 0; !failed && i < SASS_FIGURE_COUNT; i++)
+        if (results->sass.values[i] > 0)
+            failed = json_object_set_new(object, sass_names[i],
+                                         i ? json_real(results->sass.values[i])
+                                           : json_integer((json_int_t)results->sass.values[i]));
 
     char *dump = failed ? NULL : json_dumps(object, JSON_INDENT(2) | JSON_REAL_PRECISION(5));
     if (dump)

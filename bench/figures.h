@@ -39,6 +39,17 @@ struct column {
     double figures[FIGURE_COUNT];
 };
 
+/* A count of instructions, then so many a second. They belong to no workload. */
+#define SASS_FIGURE_NAMES                                                                                              \
+    {                                                                                                                  \
+        "sass.instructions", "sass.asm_per_s", "sass.asm_scheduling_per_s", "sass.disasm_per_s", "sass.nvdisasm_per_s" \
+    }
+enum { SASS_FIGURE_COUNT = 5 };
+
+struct sass_figures {
+    double values[SASS_FIGURE_COUNT];
+};
+
 /* What is not known is "" or 0. */
 struct results {
     char gpu[256];
@@ -46,6 +57,7 @@ struct results {
     char driver_release[32];
     struct column columns[SUITE_WORKLOADS];
     size_t count;
+    struct sass_figures sass;
 };
 
 /* Reorders the samples. */

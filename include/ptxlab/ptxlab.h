@@ -25,7 +25,7 @@ PTXL_API const char *ptxl_version(void);
 
 typedef enum ptxl_status {
     PTXL_OK = 0,
-    PTXL_ERROR_INPUT = 1,     /* The PTX or CUDA source is wrong. */
+    PTXL_ERROR_INPUT = 1,     /* The source or the binary is wrong. */
     PTXL_ERROR_ARGUMENT = 2,  /* An argument of the call is wrong. */
     PTXL_ERROR_NOT_FOUND = 3, /* No such kernel or variable, or more than one. */
     PTXL_ERROR_LIMIT = 4,     /* Past a stated limit. */
@@ -133,7 +133,13 @@ PTXL_API ptxl_status ptxl_memory_read(ptxl_context *context, void *destination, 
 typedef struct ptxl_module ptxl_module;
 typedef struct ptxl_kernel ptxl_kernel;
 
-typedef enum ptxl_language { PTXL_LANGUAGE_PTX = 0, PTXL_LANGUAGE_CUDA = 1 } ptxl_language;
+typedef enum ptxl_language {
+    PTXL_LANGUAGE_PTX = 0,
+    PTXL_LANGUAGE_CUDA = 1,
+    /* Machine code needs a GPU, runs only on native, and goes to the driver at once, which waits for running kernels. */
+    PTXL_LANGUAGE_SASS = 2,
+    PTXL_LANGUAGE_CUBIN = 3,
+} ptxl_language;
 
 typedef struct ptxl_module_options {
     size_t size;
@@ -151,7 +157,7 @@ typedef struct ptxl_module_options {
 /* Parses and checks `size` bytes of source, which is not kept and needs no terminator. Nothing is compiled yet. */
 PTXL_API ptxl_status ptxl_module_load(ptxl_context *context, const void *source, size_t size,
                                       const ptxl_module_options *options, ptxl_module **module, ptxl_error **error);
-/* As above; a name ending in ".cu" means CUDA. */
+/* As above; a name ending in ".cu", ".sass" or ".cubin" gives the language. */
 PTXL_API ptxl_status ptxl_module_load_file(ptxl_context *context, const char *path, const ptxl_module_options *options,
                                            ptxl_module **module, ptxl_error **error);
 /* Frees the module and all that was borrowed from it. Its launches must have finished. Accepts NULL. */

@@ -9,6 +9,10 @@ enum exit_status command_check(const struct options *options)
     enum exit_status result = session_open(options, PTXL_DEVICE_CPU, &context);
     for (size_t i = 0; context && i < options->operands.count; i++) {
         const char *path = options->operands.items[i];
+        if (is_machine_code(path)) {
+            result = check_machine_code(options, path) ? EXIT_FAILED : result;
+            continue;
+        }
         ptxl_module *module = NULL;
         enum exit_status status = session_load(options, context, path, &module);
         if (status) {

@@ -7,6 +7,12 @@
 enum exit_status command_run(const struct options *options);
 enum exit_status command_check(const struct options *options);
 enum exit_status command_compile(const struct options *options);
+enum exit_status command_asm(const struct options *options);
+enum exit_status command_disasm(const struct options *options);
 enum exit_status command_doctor(const struct options *options);
+
+/* Whether the file is named as .sass text or a cubin. */
+bool is_machine_code(const char *path);
+enum exit_status check_machine_code(const struct options *options, const char *path);
 
 #endif

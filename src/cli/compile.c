@@ -25,6 +25,8 @@ enum exit_status command_compile(const struct options *options)
     const char *source = options->operands.items[0];
     if (!options->output)
         return report_usage("no output given; add -o OUT.cubin");
+    if (is_machine_code(source))
+        return report_usage("%s is machine code; see 'ptxlab asm' and 'ptxlab disasm'", source);
     if (options->engine != PTXL_ENGINE_AUTO && options->engine != PTXL_ENGINE_NATIVE)
         return report_usage("the %s engine makes no cubin; use --engine native", ptxl_engine_name(options->engine));
 

@@ -21,7 +21,8 @@ struct command {
 };
 
 static const char run_details[] =
-    "FILE is PTX, or CUDA C++ if it ends in .cu. Give one ARG for each of the kernel's parameters:\n"
+    "FILE is PTX, or CUDA C++ if it ends in .cu, or machine code if it ends in .sass or .cubin.\n"
+    "Give one ARG for each of the kernel's parameters:\n"
     "  42  -1.5  u64:0x10      a scalar; with no prefix it takes the parameter's type\n"
     "  in:FILE                 a buffer read from a file: .npy, else raw bytes\n"
     "  iota:TYPE:COUNT         a buffer of 0, 1, 2 and so on\n"
@@ -38,10 +39,14 @@ static const char run_details[] =
 static const struct command commands[] = {
     {"run", "FILE [OPTION]... ARG...", "Launch a kernel, on the GPU if there is one", command_run, NULL,
      OPTIONS_LAUNCH | OPTIONS_RUN | OPTIONS_SOURCE, 1, SIZE_MAX, run_details},
-    {"check", "FILE...", "Parse and check PTX or CUDA files", command_check, NULL, OPTIONS_SOURCE, 1, SIZE_MAX,
+    {"check", "FILE...", "Check PTX or CUDA files, or find hazards in .sass and .cubin files", command_check, NULL, OPTIONS_SOURCE, 1, SIZE_MAX,
      "Needs no GPU. Every file is checked, even after one fails.\n"},
     {"compile", "FILE -o OUT.cubin", "Compile PTX or CUDA to a cubin", command_compile, NULL,
      OPTIONS_CUBIN | OPTIONS_SOURCE, 1, 1, "Needs no GPU. Any program can load the cubin with cuModuleLoad.\n"},
+    {"disasm", "FILE [-o OUT.sass]", "Turn sm_90 machine code into text that can be edited", command_disasm, NULL,
+     OPTIONS_DISASM, 1, 1, "Needs no GPU. FILE is a cubin, a fatbin, or a program or library with code in it.\n"},
+    {"asm", "FILE.sass -o OUT.cubin", "Assemble sm_90 machine code", command_asm, NULL, OPTIONS_ASM, 1, 1,
+     "Needs no GPU. Works out the control codes that are absent, and checks them all for hazards.\n"},
     {"bench", "[GROUP]... [--json FILE]", "Measure the engines against NVIDIA's compilers", .main = bench_main},
     {"doctor", "", "Show what was found on this machine, what is missing and how to mend it", command_doctor, NULL,
      OPTIONS_NONE, 0, 0, "Only reports: the exit status is 0 even when something is missing.\n"},
@@ -76,7 +81,7 @@ static enum exit_status execute(const struct command *command, const struct opti
 
 static enum exit_status report_unknown_command(const char *name)
 {
-    static const char *const reserved[] = {"asm", "build", "debug", "disasm", "eval", "exec", "studio"};
+    static const char *const reserved[] = {"build", "debug", "eval", "exec", "studio"};
     for (size_t i = 0; i < COUNT_OF(reserved); i++)
         if (strcmp(name, reserved[i]) == 0)
             return report_usage("ptxlab %s is not available in this version", name);

@@ -13,6 +13,8 @@ enum option_group {
     OPTIONS_RUN = 1 << 2,
     OPTIONS_CUBIN = 1 << 3,
     OPTIONS_SOURCE = 1 << 4,
+    OPTIONS_ASM = 1 << 5,
+    OPTIONS_DISASM = 1 << 6,
     OPTIONS_ALL = ~0,
 };
 
@@ -39,6 +41,10 @@ struct options {
     const char *output;
     const char *architecture;
     uint32_t max_registers;
+
+    bool allow_hazards;
+    bool no_control;
+    uint32_t cubin;
 
     bool no_cache;
     bool fmad;

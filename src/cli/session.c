@@ -40,10 +40,6 @@ enum exit_status session_open(const struct options *options, ptxl_device device,
 enum exit_status session_load(const struct options *options, ptxl_context *context, const char *path,
                               ptxl_module **module)
 {
-    const char *extension = strrchr(path, '.');
-    if (extension && (strcmp(extension, ".sass") == 0 || strcmp(extension, ".cubin") == 0))
-        return report_error(EXIT_FAILED, path, "%s input is not available in this version; give PTX or a .cu file",
-                            extension);
     ptxl_module_options settings = {
         .size = sizeof settings,
         .fmad = options->fmad,

@@ -144,7 +144,7 @@ bool cubin_is_one(const void *bytes, size_t size);
 
 /* The result borrows from `bytes`. Release it even after a failure. */
 ptxl_status cubin_read(const void *bytes, size_t size, struct cubin *cubin, struct diagnostic *diagnostic);
-/* Appends an sm_90 file, as CUDA 13 lays them out. */
+/* Fills an empty text with an sm_90 file, as CUDA 13 lays them out. */
 ptxl_status cubin_write(const struct cubin *cubin, struct text *file, struct diagnostic *diagnostic);
 void cubin_release(struct cubin *cubin);
 

@@ -255,7 +255,7 @@ static ptxl_status read_section(struct reader *reader, const struct elf_section 
         function->shared_bytes = (uint32_t)section->memory_size;
         function->shared_alignment = alignment_of(section, 0);
     } else if ((section->flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC && section->memory_size &&
-               !begins_with(section->name, ".nv.constant0.")) {
+               !begins_with(section->name, ".nv.constant0.") && !begins_with(section->name, ".nv_debug")) {
         return reader_unsupported(reader, "the section", section->name);
     }
     return PTXL_OK;

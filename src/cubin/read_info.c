@@ -7,7 +7,8 @@ static ptxl_status next_record(struct reader *reader, const struct elf_section *
                                struct cubin_attribute *record)
 {
     uint32_t head = section->size - *at >= sizeof head ? load_word(section->bytes + *at) : 0, value = head >> 16;
-    *record = (struct cubin_attribute){.format = (uint8_t)head, .id = (uint8_t)(head >> 8)};
+    static const uint32_t none;
+    *record = (struct cubin_attribute){.format = (uint8_t)head, .id = (uint8_t)(head >> 8), .values = &none};
     *at += sizeof head;
     size_t length = record->format == CUBIN_WORDS ? value : 0;
     if (record->format < CUBIN_FLAG || record->format > CUBIN_WORDS || length > section->size - *at)

@@ -1,2 +1,2 @@
-ptxlab_layer(runtime ptxlab_native ptxlab_cpu ptxlab_interp)
+ptxlab_layer(runtime ptxlab_native ptxlab_cpu ptxlab_interp ptxlab_sass)
 set_property(SOURCE context.c PROPERTY COMPILE_DEFINITIONS PTXLAB_VERSION="${PROJECT_VERSION}")

@@ -59,6 +59,8 @@ ptxl_status ptxl_compile(ptxl_module *module, ptxl_engine engine, void **cubin, 
     ptxl_status status = call_begin(&call, module->context);
     if (!status && engine != PTXL_ENGINE_AUTO && engine != PTXL_ENGINE_NATIVE)
         status = fail(&call.diagnostic, PTXL_ERROR_ARGUMENT, "only the native engine makes cubins");
+    if (!status && module->is_machine_code)
+        status = fail(&call.diagnostic, PTXL_ERROR_ARGUMENT, "the module is machine code already");
     if (!status)
         status = compile(module, &image, &call.diagnostic);
     if (status)

@@ -152,6 +152,10 @@ static ptxl_status run_on_gpu(struct request *request, struct diagnostic *diagno
                     "the module takes the address of a function or a .const variable, so it stays on %s; load it "
                     "again to use %s",
                     ptxl_engine_name(module->pinned_engine), ptxl_engine_name(request->asked));
+    if (module->is_machine_code && request->asked == PTXL_ENGINE_INTERP)
+        return fail(diagnostic, PTXL_ERROR_DECLINED, "interp takes PTX, and this module is machine code");
+    if (module->is_machine_code)
+        request->asked = PTXL_ENGINE_NATIVE;
     int capture = 0;
     request->capturing = context->gpu.driver->stream_is_capturing(request->launch.stream, &capture) || capture;
     ptxl_status status = request->asked == PTXL_ENGINE_INTERP   ? run_on_interp(request, diagnostic)

@@ -45,7 +45,7 @@ static const char *const *copy_list(struct arena *arena, const char *const *list
 
 static ptxl_status take_options(ptxl_module *module, const ptxl_module_options *options, struct diagnostic *diagnostic)
 {
-    if (options->language != PTXL_LANGUAGE_PTX && options->language != PTXL_LANGUAGE_CUDA)
+    if ((unsigned)options->language > PTXL_LANGUAGE_CUBIN)
         return fail(diagnostic, PTXL_ERROR_ARGUMENT, "%d is not a ptxl_language", (int)options->language);
     const char *name = options->name ? options->name : "<memory>";
     module->name = arena_copy(&module->arena, name, strlen(name));
@@ -135,7 +135,9 @@ static ptxl_status build(ptxl_module *module, const void *source, size_t size, s
                          const ptxl_module_options *options, struct diagnostic *diagnostic)
 {
     ptxl_status status = take_options(module, options, diagnostic);
-    if (!status && owner && ptx_is_normal(source, size)) {
+    if (!status && options->language == PTXL_LANGUAGE_CUBIN) {
+        text_append(&module->source, size ? source : "", size);
+    } else if (!status && owner && ptx_is_normal(source, size)) {
         module->source = *owner;
         *owner = (struct text){0};
     } else if (!status) {
@@ -148,7 +150,9 @@ static ptxl_status build(ptxl_module *module, const void *source, size_t size, s
         status = fail_memory(diagnostic);
     if (!status && options->language == PTXL_LANGUAGE_CUDA)
         status = compile_cuda(module, options, diagnostic);
-    if (!status)
+    if (!status && options->language >= PTXL_LANGUAGE_SASS)
+        status = machine_code_load(module, options->language, diagnostic);
+    else if (!status)
         status = ptx_parse(module->source.bytes, module->source.size, &module->ir, diagnostic);
     return status ? status : list_kernels(module, diagnostic);
 }
@@ -198,8 +202,10 @@ ptxl_status ptxl_module_load_file(ptxl_context *context, const char *path, const
     if (options_copy(&chosen, sizeof chosen, options, &diagnostic))
         return error_report(&diagnostic, NULL, NULL, error);
     const char *extension = strrchr(path, '.');
-    if (extension && strcasecmp(extension, ".cu") == 0)
-        chosen.language = PTXL_LANGUAGE_CUDA;
+    static const char *const extensions[] = {[PTXL_LANGUAGE_CUDA] = ".cu", ".sass", ".cubin"};
+    for (ptxl_language language = PTXL_LANGUAGE_CUDA; extension && language < COUNT_OF(extensions); language++)
+        if (strcasecmp(extension, extensions[language]) == 0)
+            chosen.language = language;
     if (!chosen.name)
         chosen.name = path;
 

@@ -26,6 +26,7 @@ struct ptxl_module {
     struct native_unit unit; /* The options for native; its source digest is set when `hashed`. */
     ptxl_kernel *kernels;
     uint32_t kernel_count;
+    bool is_machine_code;
 
     /* Addresses of functions and generic addresses of .const differ between engines, and kernels may store them. A
      * module that takes any is pinned: its kernels share pin_lock, which guards the one engine that they all use. */
@@ -93,6 +94,11 @@ struct ptxl_kernel {
 ptxl_status module_report(const ptxl_module *module, const struct diagnostic *diagnostic, ptxl_error **error);
 /* What native compiles to run this kernel, or all of them for IR_NO_INDEX, on that architecture. */
 struct native_unit module_unit(ptxl_module *module, uint32_t kernel, uint32_t sm);
+
+/* ---- machine_code.c ---- */
+
+/* Gives the module its image and its IR, from a source that is .sass text or a cubin. */
+ptxl_status machine_code_load(ptxl_module *module, ptxl_language language, struct diagnostic *diagnostic);
 
 /* ---- launch.c ---- */
 

@@ -55,7 +55,7 @@ class Ptx(Case):
     def test_files_that_are_not_ptx(self):
         for name in self.write("empty.ptx", ""), self.write("junk.ptx", bytes(range(256))), "absent.ptx", ".":
             self.assert_says(self.launch(name, status=FAILED), name, "error: ")
-        self.assert_says(self.launch(self.write("k.sass", ""), status=FAILED), "not available")
+        self.assert_says(self.launch(self.write("k.sass", ""), status=FAILED), "the file is empty")
 
     def test_choosing_a_kernel(self):
         store = "ld.param.u64 %d0, [p]; st.u32 [%d0], {};"

@@ -1,0 +1,149 @@
+/* Labels, named registers, parameters and symbols. */
+#include "base/numbers.h"
+#include "cubin/layout.h"
+#include "sass/assembler.h"
+#include "sass/program_words.h"
+
+#include <string.h>
+
+/* What the driver puts in constant bank 0. */
+static const struct {
+    const char *name;
+    uint32_t offset;
+} launch_constants[] = {
+    {"block_size_x", 0x0}, {"block_size_y", 0x4}, {"block_size_z", 0x8}, {"grid_size_x", 0xc},
+    {"grid_size_y", 0x10}, {"grid_size_z", 0x14}, {"stack_top", 0x28},   {"global_descriptor", 0x208},
+};
+
+bool asm_define_name(struct assembler *assembler, struct span name, struct sass_operand meaning)
+{
+    if (name_table_find(&assembler->names, name.bytes, name.length, NULL) || span_is(name, SASS_RETURN_LABEL))
+        return scan_fail(&assembler->scanner, name.bytes, "%.*s is already defined in this function",
+                         SPAN_ARGUMENTS(name));
+    return (name_table_set(&assembler->names, name.bytes, name.length, assembler->meanings.count) &&
+            ARRAY_PUSH(&assembler->meanings, meaning)) ||
+           scan_fail_memory(&assembler->scanner);
+}
+
+bool asm_define_label(struct assembler *assembler, struct span name)
+{
+    int64_t offset = (int64_t)assembler->statements.count * SASS_WORD_SIZE;
+    return asm_define_name(assembler, name, (struct sass_operand){.kind = SASS_TARGET, .symbol = 1, .value = offset});
+}
+
+bool asm_define_symbol(struct assembler *assembler, struct span name, uint32_t variable, const char **copy)
+{
+    if (name_table_find(&assembler->symbols, name.bytes, name.length, NULL))
+        return scan_fail(&assembler->scanner, name.bytes, "%.*s is already defined", SPAN_ARGUMENTS(name));
+    *copy = arena_copy(&assembler->cubin->arena, name.bytes, name.length);
+    return (*copy && name_table_set(&assembler->symbols, *copy, name.length, variable)) ||
+           scan_fail_memory(&assembler->scanner);
+}
+
+bool asm_expect_symbol(struct assembler *assembler, const char **name)
+{
+    struct span word;
+    if (!scan_expect_name(&assembler->scanner, "the name of a function or a variable", &word))
+        return false;
+    *name = arena_copy(&assembler->cubin->arena, word.bytes, word.length);
+    return (*name && ARRAY_PUSH(&assembler->references, (struct reference){*name, word.bytes})) ||
+           scan_fail_memory(&assembler->scanner);
+}
+
+bool asm_check_references(struct assembler *assembler)
+{
+    for (uint32_t i = 0; i < assembler->references.count; i++) {
+        const struct reference *reference = &assembler->references.items[i];
+        if (!name_table_find(&assembler->symbols, reference->name, strlen(reference->name), NULL) &&
+            strcmp(reference->name, CUBIN_RESERVED_SHARED_SYMBOL) != 0)
+            return scan_fail(&assembler->scanner, reference->place, "no function, variable or label is named %s",
+                             reference->name);
+    }
+    return true;
+}
+
+static const struct sass_operand *find_name(const struct assembler *assembler, struct span name)
+{
+    uint32_t index;
+    return name_table_find(&assembler->names, name.bytes, name.length, &index) ? &assembler->meanings.items[index]
+                                                                               : NULL;
+}
+
+bool asm_find_label(const struct assembler *assembler, struct span name, uint32_t *offset)
+{
+    if (span_is(name, SASS_RETURN_LABEL) && assembler->current < assembler->statements.count)
+        return (*offset = assembler->statements.items[assembler->current].returns * SASS_WORD_SIZE) != 0;
+    const struct sass_operand *meaning = find_name(assembler, name);
+    *offset = meaning ? (uint32_t)meaning->value : 0;
+    return meaning && meaning->kind == SASS_TARGET;
+}
+
+bool asm_fail_undefined(struct assembler *assembler, struct span name)
+{
+    if (span_is(name, SASS_RETURN_LABEL))
+        return scan_fail(&assembler->scanner, name.bytes, "no CALL follows, so there is nowhere to return to");
+    return scan_fail(&assembler->scanner, name.bytes, "undefined label %.*s", SPAN_ARGUMENTS(name));
+}
+
+bool asm_expect_label(struct assembler *assembler, uint32_t *offset)
+{
+    struct span name;
+    return scan_expect_name(&assembler->scanner, "a label", &name) &&
+           (asm_find_label(assembler, name, offset) || asm_fail_undefined(assembler, name));
+}
+
+/* Code finds a global variable through its address in bank 4, which is added there at first use. */
+static struct sass_operand address_slot(struct assembler *assembler, const char *name)
+{
+    struct cubin_data *bank = &assembler->cubin->addresses;
+    for (uint32_t i = 0; i < bank->relocations.count; i++) {
+        const struct cubin_relocation *entry = &bank->relocations.items[i];
+        if (entry->type == CUBIN_ADDRESS && !entry->addend && strcmp(entry->symbol, name) == 0)
+            return sass_constant(4, entry->offset);
+    }
+    uint32_t offset = (uint32_t)align_up(assembler->addresses.size, sizeof(uint64_t));
+    text_append(&assembler->addresses, (uint64_t[2]){0}, offset + sizeof(uint64_t) - assembler->addresses.size);
+    assembler->addresses.failed |=
+        !ARRAY_PUSH(&bank->relocations, (struct cubin_relocation){offset, CUBIN_ADDRESS, name, 0});
+    return sass_constant(4, offset);
+}
+
+static bool resolve_outer_name(struct assembler *assembler, struct span name, struct sass_operand *operand)
+{
+    uint32_t index;
+    if (name_table_find(&assembler->symbols, name.bytes, name.length, &index) && index != NOT_A_VARIABLE) {
+        const struct cubin_variable *variable = &assembler->cubin->variables.items[index];
+        *operand = variable->space == CUBIN_SPACE_CONST ? sass_constant(3, variable->offset)
+                                                        : address_slot(assembler, variable->name);
+        return true;
+    }
+    for (size_t i = 0; i < COUNT_OF(launch_constants); i++)
+        if (span_is(name, launch_constants[i].name)) {
+            *operand = sass_constant(0, launch_constants[i].offset);
+            return true;
+        }
+    return false;
+}
+
+bool asm_resolve_name(void *user, const char *bytes, size_t length, struct sass_operand *operand)
+{
+    struct assembler *assembler = user;
+    struct span name = {bytes, length};
+    bool quoted = bytes[-1] == '(';
+    /* A symbol from CUDA source may be called c, desc or INF, and must not change what those words mean. */
+    if (bytes[length] == '[')
+        return false;
+    uint32_t offset;
+    const struct sass_operand *meaning = find_name(assembler, name);
+    if (meaning && (quoted || !span_is(name, assembler->function->name))) {
+        *operand = *meaning;
+        return true;
+    }
+    if (span_is(name, SASS_RETURN_LABEL) && asm_find_label(assembler, name, &offset)) {
+        *operand = (struct sass_operand){.kind = SASS_TARGET, .symbol = 1, .value = offset};
+        return true;
+    }
+    if (quoted || *bytes == '.')
+        assembler->unknown = name;
+    return (quoted || *bytes < 'A' || *bytes > 'Z') && resolve_outer_name(assembler, name, operand);
+}

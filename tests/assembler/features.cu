@@ -1,0 +1,57 @@
+// One of each thing that a cubin holds beside plain code.
+#include <cstdio>
+
+__device__ int zeroed;
+__device__ int numbers[3] = {1, 2, 3};
+__device__ int *pointer = numbers + 1;
+__managed__ int shared_with_host;
+__constant__ char letters[5] = "abcd";
+__constant__ double weights[2] = {0.5, 0.25};
+
+__device__ __noinline__ int triple(int x)
+{
+    return x * 3 + zeroed;
+}
+
+__device__ __noinline__ int scramble(int x)
+{
+    return x ^ letters[x & 3];
+}
+
+__device__ int (*functions[2])(int) = {triple, scramble};
+
+extern "C" __global__ void __launch_bounds__(64) indirect(int *out, int n)
+{
+    __shared__ int staged[64];
+    staged[threadIdx.x] = n;
+    __syncthreads();
+    out[0] = functions[n & 1](staged[n]) + *pointer;
+    printf("%d\n", n + shared_with_host);
+}
+
+extern "C" __global__ void choose(float *out, char small, int n)
+{
+    float x = out[1];
+    switch (n) {
+    case 0: x *= out[4]; break;
+    case 1: x = 1 / x; break;
+    case 2: out[9] = x = sqrtf(x); break;
+    case 3: x += out[7]; break;
+    case 4: x -= out[11]; break;
+    case 5: out[3] = x; break;
+    case 6: x = __shfl_sync(n, x, 1); break;
+    case 7: x *= weights[small]; break;
+    case 8: x = triple(n);
+    }
+    out[0] = x;
+}
+
+struct large {
+    int values[2000];
+};
+
+__global__ void __cluster_dims__(2, 1, 1) pick(int *out, large from)
+{
+    extern __shared__ int dynamic[];
+    out[0] = dynamic[from.values[out[1]]];
+}

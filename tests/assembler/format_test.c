@@ -1,0 +1,183 @@
+/* Hand-written text: what it means, and what is said of each mistake. */
+#include "assembler/support.h"
+
+#include <stdio.h>
+
+#define KERNEL ".kernel k\n"
+
+static void assert_same_code(const char *text, const char *plain)
+{
+    ptxl_cubin *first = must_assemble(text), *second = must_assemble(plain);
+    const struct cubin_data *a = &first->contents.functions.items[0].code,
+                            *b = &second->contents.functions.items[0].code;
+    assert_int_equal(a->size, b->size);
+    assert_memory_equal(a->bytes, b->bytes, a->size);
+    ptxl_cubin_free(first);
+    ptxl_cubin_free(second);
+}
+
+static void names_stand_for_their_places(void **state)
+{
+    (void)state;
+    assert_same_code(".const .u8 flag\n.const .f64 c[2]\n.global .u32 first, second\n" KERNEL
+                     ".param .u8 small\n.param .u64 wide\n.shared .u8 pad[3]\n.shared .u32 tile[4]\n.reg x=R4, go=P1\n"
+                     "again: LDC x, wide+4; /* a comment\nof two lines */ LDC.64 x, c; // and another\n"
+                     "LDC x, c[0x0][0x0]; LDC.64 x, second; LDC.64 x, first; LDC.64 x, second; LDS x, [x+tile];\n"
+                     "LDC x, grid_size_y; @!go BRA again; EXIT;",
+                     KERNEL
+                     ".L: LDC R4, c[0x0][0x21c]; LDC.64 R4, c[0x3][0x8]; LDC R4, c[0x0][0x0];\n"
+                     "LDC.64 R4, c[0x4][0x0]; LDC.64 R4, c[0x4][0x8]; LDC.64 R4, c[0x4][0x0]; LDS R4, [R4+0x404];\n"
+                     "LDC R4, c[0x0][0x10]; @!P1 BRA `(.L); EXIT;");
+}
+
+static void symbols_do_not_hide_the_syntax(void **state)
+{
+    (void)state;
+    assert_same_code(".global .u32 SRZ, INF, desc\n" KERNEL
+                     "CS2R R2, SRZ; FADD R0, R0, +INF; STG.E desc[UR4][R2.64], R0; EXIT;",
+                     KERNEL "CS2R R2, SRZ; FADD R0, R0, +INF; STG.E desc[UR4][R2.64], R0; EXIT;");
+}
+
+static void given_control_codes_are_kept(void **state)
+{
+    (void)state;
+    ptxl_cubin *cubin = must_assemble(KERNEL "LDS R0, [R2] {wait=5,0 stall=13 read=2 yield write=4};\nEXIT;");
+    uint64_t high;
+    memcpy(&high, cubin->contents.functions.items[0].code.bytes + sizeof high, sizeof high);
+    assert_int_equal(high >> (105 - 64), 13 | 0 << 4 | 4 << 5 | 2 << 8 | 0x21 << 11);
+    ptxl_cubin_free(cubin);
+}
+
+static void resources_are_counted(void **state)
+{
+    (void)state;
+    ptxl_cubin *cubin =
+        must_assemble(KERNEL ".param .u32 n\n.param .f64 x\n.shared .f32 tile[64]\n"
+                             "LDS.128 R8, [RZ]; BAR.SYNC.DEFER_BLOCKING 0x2; EXIT;\n.kernel empty\nEXIT;");
+    ptxl_function_description function = {.size = sizeof function};
+    ptxl_cubin_describe_function(cubin, 0, &function);
+    assert_int_equal(function.registers, 11 + 3);
+    assert_int_equal(function.shared_bytes, 256);
+    assert_int_equal(function.parameter_bytes, 16);
+    assert_int_equal(function.code_bytes % 128, 0);
+    assert_int_equal(cubin->contents.functions.items[0].barriers, 3);
+    ptxl_cubin_describe_function(cubin, 1, &function);
+    assert_int_equal(function.registers, 4);
+    ptxl_cubin_describe_function(cubin, 2, &function);
+    assert_null(function.name);
+    ptxl_cubin_free(cubin);
+}
+
+static void data_has_its_bytes(void **state)
+{
+    (void)state;
+    ptxl_cubin *cubin = must_assemble(".const .s16 a[3] = {-2,\n 0x102,\n}\n.const .f32 b = 1.5;\n");
+    const struct cubin_variable *variables = cubin->contents.variables.items;
+    assert_memory_equal(variables[0].data.bytes, "\xfe\xff\x02\x01\0\0", 6);
+    assert_memory_equal(variables[1].data.bytes, "\0\0\xc0\x3f", 4);
+    assert_int_equal(variables[1].offset, 8);
+    ptxl_cubin_free(cubin);
+}
+
+/* Each holds something that may be an offset, and that disasm cannot turn into a label. */
+static void unknown_offsets_pin_their_function(void **state)
+{
+    (void)state;
+    static const char *const texts[] = {
+        KERNEL ".attribute 0x7f, 4, 0x10\nNOP;\nEXIT;",
+        KERNEL ".table .b32 {0x10}\nNOP;\nEXIT;",
+        KERNEL ".registers 8\nNOP {stall=15 yield};\n.raw 0x7947, 0xc00fc00000000000;\nEXIT {stall=5};",
+        KERNEL
+        "MOV R2, 0x10;\nIADD3 R2, R2, 0x20, RZ;\nCALL.REL.NOINC f;\nEXIT;\n.subroutine f\nRET.REL.NODEC R2 `(k);",
+    };
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        ptxl_cubin *cubin = must_assemble(texts[i]), *refused;
+        char *text = must_disassemble(cubin, false), *edited = insert_nops(text, 100);
+        ptxl_error *error;
+        assert_same_code(text, texts[i]);
+        assert_int_equal(ptxl_cubin_assemble(edited, strlen(edited), NULL, &refused, &error), PTXL_ERROR_INPUT);
+        assert_non_null(strstr(ptxl_error_message(error), "has moved to 0x20"));
+        ptxl_error_free(error);
+        free(edited);
+        ptxl_free(text);
+        ptxl_cubin_free(cubin);
+    }
+}
+
+static void mistakes_have_a_place_and_a_cause(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text, *place, *cause;
+    } mistakes[] = {
+        {" \n", "1:1", "empty"},
+        {".version 2", "1:10", "version 2"},
+        {".version 1\n.version 1", "2:10", "--cubin"},
+        {".target sm_80", "1:9", "sm_90 or sm_90a"},
+        {"EXIT;", "1:1", ".kernel"},
+        {KERNEL, "1:9", "no instructions"},
+        {KERNEL "EXIT;\n" KERNEL, "3:9", "already defined"},
+        {KERNEL ".regsters 8", "2:1", "did you mean 'registers'"},
+        {KERNEL ".registers 256", "2:12", "at most 255"},
+        {KERNEL ".registers 8 9", "2:14", "end of the line"},
+        {KERNEL "  EXIT  \n", "2:7", "';'"},
+        {KERNEL "/* EXIT;", "2:1", "never ends"},
+        {KERNEL "  FMAD R0, R1, R2;", "2:3", "FMAD"},
+        {KERNEL "  FADD.FAST R0, R1, R2;", "2:", "FAST"},
+        {KERNEL "  FADD R0, R1;", "2:", "FADD"},
+        {KERNEL "  MOV R0, 0x100000000;\nEXIT;", "2:11", "out of range"},
+        {KERNEL "  BRA `(.nowhere);", "2:9", "undefined label .nowhere"},
+        {KERNEL "  BRA nowhere;", "2:7", "nowhere"},
+        {KERNEL "  MOV R0, `(.return);", "2:13", "no CALL follows"},
+        {KERNEL "a: NOP;\na: EXIT;", "3:1", "already defined"},
+        {KERNEL "@P0 BRA end;\nEXIT;\nend:", "2:1", "past the last"},
+        {KERNEL "NOP;\n@P0 EXIT;", "3:1", "run past"},
+        {KERNEL "BRX R2 `(k);", "2:1", "targets="},
+        {KERNEL "EXIT {stall=16};", "2:13", "at most 15"},
+        {KERNEL "EXIT {wait=0};", "2:6", "stall=N"},
+        {KERNEL "EXIT {stal=5};", "2:7", "found 'stal'"},
+        {KERNEL ".raw 0x1, 0x2;", "2:1", ".registers"},
+        {KERNEL "MOV R253, RZ;\nEXIT;", "2:1", "R252"},
+        {KERNEL ".reg R1=R2", "2:6", "register already"},
+        {KERNEL ".reg x=Q2", "2:8", "found 'Q2'"},
+        {KERNEL ".param .b8 x[40000]", "2:12", "past the limit"},
+        {KERNEL ".loc 1 5", "2:6", "no .file 1"},
+        {".const .u8 x = 256", "1:16", "at most 255"},
+        {".const .u8 x[1] = {1, 2}", "1:19", "room for 1"},
+        {".const .u32 x[2]\n.at 4 .const .u32 y", "2:1", "cannot lie at 0x4"},
+        {".global .u64 x = address(y)", "1:26", "named y"},
+        {KERNEL "MOV R0, RZ {stall=1};\nIADD3 R1, R0, R0, RZ {stall=5};\nEXIT {stall=5};", "3:1", "see line 2"},
+        {KERNEL "LDS R0, [RZ] {stall=5 write=0};\nMOV R1, R0 {stall=5};\nEXIT {stall=5};", "3:1", "R0"},
+        {KERNEL "LDS.64 R1, [RZ];\nEXIT;", "2:1", "R1"},
+        {KERNEL ".registers 8\nMOV R9, RZ;\nEXIT;", "3:1", "R9"},
+    };
+    unsigned wrong = 0;
+    for (size_t i = 0; i < COUNT_OF(mistakes); i++) {
+        ptxl_cubin *cubin;
+        ptxl_error *error = NULL;
+        char place[32] = "";
+        if (ptxl_cubin_assemble(mistakes[i].text, strlen(mistakes[i].text), NULL, &cubin, &error))
+            snprintf(place, sizeof place, "%u:%u", ptxl_error_line(error), ptxl_error_column(error));
+        if (cubin || strncmp(place, mistakes[i].place, strlen(mistakes[i].place)) != 0 ||
+            !strstr(ptxl_error_message(error), mistakes[i].cause)) {
+            print_error("%s\ngave %s: %s\n", mistakes[i].text, place, error ? ptxl_error_message(error) : "no error");
+            wrong++;
+        }
+        ptxl_error_free(error);
+    }
+    assert_int_equal(wrong, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(names_stand_for_their_places),
+        cmocka_unit_test(symbols_do_not_hide_the_syntax),
+        cmocka_unit_test(given_control_codes_are_kept),
+        cmocka_unit_test(resources_are_counted),
+        cmocka_unit_test(data_has_its_bytes),
+        cmocka_unit_test(unknown_offsets_pin_their_function),
+        cmocka_unit_test(mistakes_have_a_place_and_a_cause),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
