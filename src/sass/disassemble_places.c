@@ -49,6 +49,16 @@ static void find_targets(struct places *places, uint32_t index)
         places->pinned = "it reads the program counter";
 }
 
+static bool has_relocated_return(const struct cubin_function *function, uint32_t call)
+{
+    for (uint32_t i = 0; i < function->code.relocations.count; i++) {
+        const struct cubin_relocation *entry = &function->code.relocations.items[i];
+        if (entry->addend == ((int64_t)call + 1) * SASS_WORD_SIZE && strcmp(entry->symbol, function->name) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* The offset to return to is a plain number, moved into a register somewhere in the call's own block. */
 static void find_return_address(struct places *places, uint32_t call)
 {
@@ -120,8 +130,10 @@ static void find_calls(struct places *places)
         if (!sass_is(&instructions[i], "CALL") || !sass_has_modifier(&instructions[i], "REL"))
             continue;
         uint32_t symbol = instructions[i].operands[instructions[i].operand_count - 1].symbol;
-        indirect |= symbol <= PLACE_FIRST;
-        if (symbol <= PLACE_FIRST || places->of.items[symbol - PLACE_FIRST].name)
+        bool calls = sass_calls_indirectly(&instructions[i]) ||
+                     (symbol >= PLACE_FIRST && places->of.items[symbol - PLACE_FIRST].name);
+        indirect |= sass_calls_indirectly(&instructions[i]);
+        if (calls && !has_relocated_return(places->function, i))
             find_return_address(places, i);
     }
     if (indirect)

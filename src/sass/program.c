@@ -9,6 +9,12 @@ bool sass_is(const struct sass_instruction *instruction, const char *prefix)
     return *mnemonic == *prefix && strncmp(mnemonic, prefix, strlen(prefix)) == 0;
 }
 
+bool sass_calls_indirectly(const struct sass_instruction *instruction)
+{
+    unsigned count = instruction->operand_count;
+    return sass_is(instruction, "CALL") && count > 1 && instruction->operands[count - 2].kind <= SASS_UNIFORM;
+}
+
 const struct sass_architecture *sass_architecture_of(const struct cubin *cubin, struct diagnostic *diagnostic)
 {
     if (cubin->sm == SASS_PROGRAM_SM)
@@ -32,7 +38,7 @@ static bool add_edges_from(struct sass_listing *listing, const struct cubin_func
     const struct sass_operand *last = &instruction->operands[instruction->operand_count - 1];
     if (last->kind != SASS_TARGET || sass_is(instruction, "RET") || sass_is(instruction, "BRX"))
         return true;
-    if (!sass_is(instruction, "CALL") || instruction->operand_count == 1 || last[-1].kind > SASS_UNIFORM)
+    if (!sass_calls_indirectly(instruction))
         return add_edge(listing, index, last->value);
     for (uint32_t i = 0; i < function->subroutines.count; i++)
         if (!add_edge(listing, index, function->subroutines.items[i].offset))

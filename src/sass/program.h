@@ -48,5 +48,7 @@ void sass_listing_release(struct sass_listing *listing);
 
 /* Whether the mnemonic begins so; false for a raw word. */
 bool sass_is(const struct sass_instruction *instruction, const char *prefix);
+/* Whether it is a CALL to a register plus a base. */
+bool sass_calls_indirectly(const struct sass_instruction *instruction);
 
 #endif

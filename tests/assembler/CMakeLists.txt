@@ -5,7 +5,7 @@ set(debug_option -G)
 foreach(build optimized debug)
   add_custom_command(
     OUTPUT ${folder}/features.${build}.cubin
-    COMMAND ${PTXLAB_NVCC} -cubin -arch=sm_90 ${${build}_option} ${CMAKE_CURRENT_SOURCE_DIR}/features.cu
+    COMMAND ${PTXLAB_NVCC} -cubin -arch=sm_90 -Xptxas=--suppress-stack-size-warning ${${build}_option} ${CMAKE_CURRENT_SOURCE_DIR}/features.cu
             -o ${folder}/features.${build}.cubin
     DEPENDS features.cu
     VERBATIM)

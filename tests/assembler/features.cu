@@ -18,6 +18,11 @@ __device__ __noinline__ int scramble(int x)
     return x ^ letters[x & 3];
 }
 
+__device__ int fibonacci(int n)
+{
+    return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
+}
+
 __device__ int (*functions[2])(int) = {triple, scramble};
 
 extern "C" __global__ void __launch_bounds__(64) indirect(int *out, int n)
@@ -25,7 +30,7 @@ extern "C" __global__ void __launch_bounds__(64) indirect(int *out, int n)
     __shared__ int staged[64];
     staged[threadIdx.x] = n;
     __syncthreads();
-    out[0] = functions[n & 1](staged[n]) + *pointer;
+    out[0] = functions[n & 1](staged[n]) + fibonacci(*pointer);
     printf("%d\n", n + shared_with_host);
 }
 
