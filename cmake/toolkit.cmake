@@ -12,8 +12,8 @@ find_program(PTXLAB_PTXAS ptxas HINTS ${nvcc_folder} REQUIRED DOC "NVIDIA's PTX 
 # The folder that holds the toolkit's bin, include, and lib or lib64.
 cmake_path(GET nvcc_folder PARENT_PATH PTXLAB_CUDA_ROOT)
 
-# Only tests and benchmarks use these, and not every toolkit has them.
-find_program(PTXLAB_NVDISASM nvdisasm HINTS ${nvcc_folder} ${PROJECT_SOURCE_DIR}/.tools/binary-utilities/bin
+# Only tests and benchmarks use these, and not every toolkit has them. tools/setup fetches them.
+find_program(PTXLAB_NVDISASM nvdisasm HINTS ${PROJECT_SOURCE_DIR}/.tools/binary-utilities/bin ${nvcc_folder}
              DOC "NVIDIA's disassembler")
-find_program(PTXLAB_CUOBJDUMP cuobjdump HINTS ${nvcc_folder} ${PROJECT_SOURCE_DIR}/.tools/binary-utilities/bin
+find_program(PTXLAB_CUOBJDUMP cuobjdump HINTS ${PROJECT_SOURCE_DIR}/.tools/binary-utilities/bin ${nvcc_folder}
              DOC "NVIDIA's lister of cubins")

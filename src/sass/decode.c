@@ -86,7 +86,7 @@ static bool text_comes_back(const struct sass_architecture *architecture, const 
     };
     const char *mnemonic = instruction->form->mnemonic;
     struct sass_instruction again;
-    return sass_select(sass_index_find(&architecture->mnemonics, mnemonic, strlen(mnemonic)), &request, &again) &&
+    return sass_select(sass_forms_of(architecture, mnemonic, strlen(mnemonic)), &request, &again) &&
            again.form == instruction->form && sass_bits_of(again.opcode) == sass_bits_of(instruction->opcode);
 }
 

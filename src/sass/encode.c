@@ -204,7 +204,7 @@ ptxl_status sass_build(const struct sass_architecture *architecture, const char 
     struct sass_request request = sass_request_for(name, strlen(name));
     request.operands = operands;
     request.count = count;
-    const struct sass_form *forms = sass_index_find(&architecture->mnemonics, name, request.mnemonic_length);
+    const struct sass_form *forms = sass_forms_of(architecture, name, request.mnemonic_length);
     return sass_select(forms, &request, instruction) ? PTXL_OK : sass_explain(architecture, &request, diagnostic);
 }
 

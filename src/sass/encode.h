@@ -73,6 +73,12 @@ const char *sass_spelling(const struct sass_instruction *instruction);
 
 /* ---- explain.c ---- */
 
+/* How much of the user's word a message repeats, for "%.*s". */
+static inline int sass_quoted(size_t length)
+{
+    return length < SASS_MAX_TEXT ? (int)length : SASS_MAX_TEXT;
+}
+
 /* Says why sass_select found nothing. */
 ptxl_status sass_explain(const struct sass_architecture *architecture, const struct sass_request *request,
                          struct diagnostic *diagnostic) __attribute__((cold));

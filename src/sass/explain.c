@@ -5,13 +5,9 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
-enum { MOST_QUOTED = 80, MOST_LISTED_OPTIONS = 12, MOST_LISTED_FORMS = 24 };
-
-static int quoted(size_t length)
-{
-    return length < MOST_QUOTED ? (int)length : MOST_QUOTED;
-}
+enum { MOST_LISTED_OPTIONS = 12, MOST_LISTED_FORMS = 24 };
 
 static ptxl_status finish(struct text *message, uint32_t column, struct diagnostic *diagnostic)
 {
@@ -23,8 +19,8 @@ static ptxl_status finish(struct text *message, uint32_t column, struct diagnost
 
 static void put_name(struct text *message, const struct sass_request *request)
 {
-    text_format(message, "%.*s%.*s", quoted(request->mnemonic_length), request->mnemonic,
-                quoted(request->modifiers_length), request->modifiers);
+    text_format(message, "%.*s%.*s", sass_quoted(request->mnemonic_length), request->mnemonic,
+                sass_quoted(request->modifiers_length), request->modifiers);
 }
 
 /* Such as [.RM|.RP|.RZ], in braces if one must be chosen. */
@@ -163,10 +159,16 @@ static ptxl_status explain_mnemonic(const struct sass_architecture *architecture
                                     struct diagnostic *diagnostic)
 {
     struct suggestion suggestion = suggestion_for(request->mnemonic, request->mnemonic_length);
-    for (unsigned i = 0; i < architecture->form_count; i++)
-        suggestion_offer(&suggestion, architecture->forms[i].mnemonic, strlen(architecture->forms[i].mnemonic));
+    for (unsigned i = 0; i < architecture->form_count; i++) {
+        const char *mnemonic = architecture->forms[i].mnemonic;
+        size_t length = strlen(mnemonic);
+        if (length == suggestion.length && strncasecmp(mnemonic, suggestion.word, length) == 0)
+            return fail_at(diagnostic, PTXL_ERROR_INPUT, 0, request->mnemonic_column,
+                           "instructions are written in capitals; did you mean '%s'?", mnemonic);
+        suggestion_offer(&suggestion, mnemonic, length);
+    }
     return fail_at(diagnostic, PTXL_ERROR_INPUT, 0, request->mnemonic_column, "unknown instruction '%.*s'%s",
-                   quoted(request->mnemonic_length), request->mnemonic, suggestion_phrase(&suggestion));
+                   sass_quoted(request->mnemonic_length), request->mnemonic, suggestion_phrase(&suggestion));
 }
 
 static bool choice_has_word(const struct sass_choice *choice, struct suggestion *word)
@@ -219,7 +221,7 @@ static ptxl_status explain_modifiers(const struct sass_form *forms, const struct
         uint32_t offset = request->modifiers_column ? (uint32_t)(word - request->modifiers) : 0;
         if (!any_has_word(forms, &suggestion))
             return fail_at(diagnostic, PTXL_ERROR_INPUT, 0, request->modifiers_column + offset,
-                           "%s has no modifier '%.*s'%s", forms->mnemonic, quoted(suggestion.length), word,
+                           "%s has no modifier '%.*s'%s", forms->mnemonic, sass_quoted(suggestion.length), word,
                            suggestion_phrase(&suggestion));
     }
     bool any_kinds_match = false;
@@ -306,8 +308,7 @@ static ptxl_status explain_operands(const struct sass_form *form, const struct s
 ptxl_status sass_explain(const struct sass_architecture *architecture, const struct sass_request *request,
                          struct diagnostic *diagnostic)
 {
-    const struct sass_form *forms =
-        sass_index_find(&architecture->mnemonics, request->mnemonic, request->mnemonic_length);
+    const struct sass_form *forms = sass_forms_of(architecture, request->mnemonic, request->mnemonic_length);
     if (!forms)
         return explain_mnemonic(architecture, request, diagnostic);
     bool any_spelled = false;

@@ -37,8 +37,9 @@ bool sass_float_narrow(int64_t double_bits, enum sass_float_format format, int64
     memcpy(&value, &double_bits, sizeof value);
     *bits = (int64_t)(double_bits < 0) << (layout.exponent_bits + layout.fraction_bits);
     if (!isfinite(value)) {
-        *bits |= infinity_bits(layout) | (isnan(value) ? 1U << (layout.fraction_bits - 1) : 0);
-        return true;
+        int64_t payload = double_bits & (SASS_DOUBLE_QUIET - 1), quiet = 1 << (layout.fraction_bits - 1);
+        *bits |= infinity_bits(layout) | (double_bits & SASS_DOUBLE_QUIET ? quiet : 0) | payload;
+        return payload < quiet;
     }
     int least = least_exponent(layout), exponent = value == 0 || ilogb(value) < least ? least : ilogb(value);
     double units = ldexp(fabs(value), layout.fraction_bits - exponent), rounded = units - remainder(units, 1);
@@ -68,7 +69,7 @@ char *sass_float_print(char *out, uint32_t bits, enum sass_float_format format)
     if (magnitude >= infinity_bits(layout)) {
         *out++ = bits & sign ? '-' : '+';
         out = stpcpy(out, !fraction ? "INF" : fraction & quiet ? "QNAN" : "SNAN");
-        return fraction & ~quiet ? out + sprintf(out, "(0x%x)", bits) : out;
+        return fraction & ~quiet ? out + sprintf(out, "(0x%x)", fraction & ~quiet) : out;
     }
     int biased = (int)(magnitude >> layout.fraction_bits);
     double value = ldexp(biased ? one + fraction : fraction,

@@ -1,5 +1,4 @@
 /* Reads the text of one instruction. Functions that give false have filled in the diagnostic. */
-#include "base/suggest.h"
 #include "sass/encode.h"
 #include "sass/floats.h"
 #include "sass/syntax.h"
@@ -8,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_QUOTED = 80, MOST_NUMBER_BYTES = 127 };
+enum { MOST_NUMBER_BYTES = 127 };
 
 struct parser {
     const struct sass_architecture *architecture;
@@ -41,11 +40,6 @@ static bool reject(const struct parser *parser, const char *at, const char *form
     va_end(arguments);
     fail_at(parser->diagnostic, PTXL_ERROR_INPUT, 0, column_of(parser, at), "%s", message);
     return false;
-}
-
-static int quoted(size_t length)
-{
-    return length < MOST_QUOTED ? (int)length : MOST_QUOTED;
 }
 
 static bool is_digit(char c)
@@ -109,7 +103,7 @@ static bool read_unsigned(struct parser *parser, int64_t *value)
     for (const char *at = is_hexadecimal ? start + 2 : start; at < end; at++) {
         int digit = is_digit(*at) ? *at - '0' : (*at | 32) >= 'a' ? (*at | 32) - 'a' + 10 : base;
         if (digit >= base)
-            return reject(parser, start, "'%.*s' is not a number", quoted((size_t)(end - start)), start);
+            return reject(parser, start, "'%.*s' is not a number", sass_quoted((size_t)(end - start)), start);
         if (__builtin_mul_overflow(*value, base, value) || __builtin_add_overflow(*value, digit, value))
             return reject(parser, start, "the number is out of range");
     }
@@ -137,15 +131,18 @@ static bool read_decimal(struct parser *parser, struct sass_operand *operand)
     return true;
 }
 
-/* The sign is part of the bits in QNAN(bits), so the one written before it is dropped. */
+/* nan = ("QNAN" | "SNAN") ["(" payload ")"] */
 static bool read_nan(struct parser *parser, bool is_quiet, struct sass_operand *operand)
 {
-    if (!accept(parser, '(')) {
-        *operand = sass_float(NAN);
-        return is_quiet || reject(parser, parser->at, "a signalling NaN needs its bits, as in +SNAN(0x7f800001)");
-    }
-    operand->kind = SASS_FLOAT;
-    return read_unsigned(parser, &operand->value) && expect(parser, ')');
+    const char *start = parser->at;
+    int64_t payload = 0;
+    if (accept(parser, '(') && !(read_unsigned(parser, &payload) && expect(parser, ')')))
+        return false;
+    if (payload >= SASS_DOUBLE_QUIET)
+        return reject(parser, start, "the payload is out of range");
+    *operand = sass_float(INFINITY);
+    operand->value |= payload | (is_quiet ? SASS_DOUBLE_QUIET : 0);
+    return is_quiet || payload || reject(parser, start, "a signalling NaN needs a payload, as in SNAN(0x1)");
 }
 
 /* ---- Registers and names ---- */
@@ -181,8 +178,8 @@ static bool read_register(const struct parser *parser, const char *start, const 
             number = number < last ? number * 10 + (unsigned)(*digit - '0') : number;
         }
         if (number >= last)
-            return reject(parser, start, "there is no %.*s; the last is %.*s%u", quoted((size_t)(end - start)), start,
-                          (int)(at + 1 - start), start, last - 1);
+            return reject(parser, start, "there is no %.*s; the last is %.*s%u", sass_quoted((size_t)(end - start)),
+                          start, (int)(at + 1 - start), start, last - 1);
     }
     *operand = sass_numbered(kind, number);
     return true;
@@ -194,13 +191,7 @@ static bool resolve(const struct parser *parser, const char *start, const char *
     *operand = (struct sass_operand){0};
     if (parser->names && parser->names->resolve && parser->names->resolve(parser->names->user, start, length, operand))
         return true;
-    struct suggestion suggestion = suggestion_for(start, length);
-    for (size_t i = 0; i < SASS_INDEX_SIZE; i++) {
-        const char *name = parser->architecture->names.entries[i].name;
-        if (name && length > 3)
-            suggestion_offer(&suggestion, name, strlen(name));
-    }
-    return reject(parser, start, "unknown name '%.*s'%s", quoted(length), start, suggestion_phrase(&suggestion));
+    return reject(parser, start, "unknown name '%.*s'", sass_quoted(length), start);
 }
 
 static bool add_suffix(struct parser *parser, struct sass_operand *operand, const char *start, const char *end)
@@ -359,7 +350,7 @@ static bool read_bare(struct parser *parser, struct sass_operand *operand)
     const char *closing = peek(parser) == '{' ? memchr(start, '}', (size_t)(parser->end - start)) : NULL;
     const char *name_end = closing ? closing + 1 : word_end(parser, end, true);
     if (closing || (end - start > 2 && memcmp(start, "SR_", 3) == 0) ||
-        sass_index_find(&parser->architecture->names, start, (size_t)(name_end - start)))
+        name_table_find(&parser->architecture->names, start, (size_t)(name_end - start), NULL))
         return add_suffix(parser, operand, start, name_end);
     if (is_digit(peek(parser)))
         return read_decimal(parser, operand);
@@ -380,8 +371,8 @@ static void apply_signs(struct sass_operand *operand, unsigned flags)
 {
     if (flags == SASS_NEGATE && operand->kind == SASS_INTEGER && !operand->symbol)
         operand->value = (int64_t) - (uint64_t)operand->value;
-    else if (flags == SASS_NEGATE && operand->kind == SASS_FLOAT)
-        operand->value ^= operand->flags & SASS_FROM_DOUBLE ? INT64_MIN : 0;
+    else if (flags == SASS_NEGATE && operand->flags & SASS_FROM_DOUBLE)
+        operand->value ^= INT64_MIN;
     else
         operand->flags |= flags;
 }
@@ -496,7 +487,7 @@ static bool read_instruction(struct parser *parser, struct sass_instruction *ins
     size_t spelling_length = take_spelling(parser, &request);
     request.mnemonic_column = column_of(parser, name);
     request.modifiers_column = column_of(parser, request.modifiers);
-    const struct sass_form *forms = sass_index_find(&parser->architecture->mnemonics, name, request.mnemonic_length);
+    const struct sass_form *forms = sass_forms_of(parser->architecture, name, request.mnemonic_length);
     unsigned spaced = 0;
     if (forms && !read_operands(parser, &spaced))
         return false;

@@ -2,6 +2,7 @@
 #ifndef PTXLAB_SASS_TABLE_H
 #define PTXLAB_SASS_TABLE_H
 
+#include "base/name_table.h"
 #include "sass/instruction.h"
 
 typedef unsigned __int128 sass_bits;
@@ -15,7 +16,6 @@ enum {
     SASS_MAX_RUNS = 10,
     SASS_MAX_MODIFIERS = 12,
     SASS_MAX_TEXT = 63, /* Of one choice. */
-    SASS_INDEX_SIZE = 1024,
 };
 
 /* The number (bits, sign-extended if is_signed) << shift ^ base. With no bits it is the constant `base`. */
@@ -75,25 +75,22 @@ struct sass_form {
     bool ambiguous;   /* A text that it prints might assemble to other bits, so decoding must check. */
 };
 
-/* A hash table that never fills. */
-struct sass_index {
-    struct sass_entry {
-        const char *name;
-        const void *item;
-    } entries[SASS_INDEX_SIZE];
-};
-
 struct sass_architecture {
     unsigned sm;
     unsigned form_count;
     struct sass_form *forms;
     struct sass_form *by_opcode[SASS_OPCODES];
-    struct sass_index mnemonics; /* The first form of each. */
-    struct sass_index names;     /* The texts of SASS_NAME operands. */
+    struct name_table mnemonics; /* The index of each one's first form. */
+    struct name_table names;     /* The texts of SASS_NAME operands. */
 };
 
-/* NULL if it is absent. */
-const void *sass_index_find(const struct sass_index *index, const char *name, size_t length);
+/* The first of the mnemonic's forms, or NULL. */
+static inline const struct sass_form *sass_forms_of(const struct sass_architecture *architecture, const char *mnemonic,
+                                                    size_t length)
+{
+    uint32_t index;
+    return name_table_find(&architecture->mnemonics, mnemonic, length, &index) ? &architecture->forms[index] : NULL;
+}
 
 static inline sass_bits sass_bits_of(struct sass_word word)
 {

@@ -1,75 +1,59 @@
 /* Reads the text that tools/sass_table writes. docs/sass-encodings.md gives the format. */
 #include "sass/table_reader.h"
 
+#include "base/array.h"
 #include "base/numbers.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_CHOICE_BITS = 14, DEFINITION_INDEXES = 8, FIRST_CONTROL_BIT = 105, LAST_CONTROL_BIT = 121 };
+enum { MOST_CHOICE_BITS = 14, FIRST_CONTROL_BIT = 105, LAST_CONTROL_BIT = 121 };
 
 static const char *const kind_names[] = {
     "register", "uniform",  "predicate", "uniform_predicate", "barrier",           "scoreboard", "integer", "float",
     "target",   "constant", "memory",    "descriptor",        "matrix_descriptor", "name",
 };
-static const char *const access_names[] = {"read", "write", "both"};
+static const char *const access_names[] = {"read", "write"};
 static const char *const sign_names[SASS_SIGN_COUNT] = {"negate", "absolute", "invert", "not"};
 static const char *const float_names[] = {"f32", "f64", "f16", "bf16"};
+
+struct definitions {
+    struct name_table names;
+    ARRAY(const void *) list;
+};
 
 struct reader {
     struct arena *arena;
     struct sass_architecture *architecture;
-    struct sass_index *choices, *slots; /* DEFINITION_INDEXES of each. */
-    char *rest;                         /* Of the line. */
+    struct definitions choices, slots;
+    char *rest; /* Of the line. */
     bool out_of_memory;
 };
 
-/* ---- Indexes ---- */
+/* ---- Names ---- */
 
-static uint32_t hash_of(const char *name, size_t length)
+static bool add_name(struct reader *reader, struct name_table *table, const char *name, uint32_t value)
 {
-    uint32_t hash = 0;
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (uint8_t)name[i]) * 0x9e3779b1;
-    return hash ^ hash >> 16;
+    reader->out_of_memory |= !name_table_set(table, name, strlen(name), value);
+    return !reader->out_of_memory;
 }
 
-/* The name's entry or the empty one where it belongs; SASS_INDEX_SIZE if there is neither. */
-static size_t position_in(const struct sass_index *index, const char *name, size_t length)
+static bool define(struct reader *reader, struct definitions *definitions, const char *name, const void *item)
 {
-    uint32_t hash = hash_of(name, length);
-    for (size_t step = 0; step < SASS_INDEX_SIZE; step++) {
-        size_t position = (hash + step) % SASS_INDEX_SIZE;
-        const char *other = index->entries[position].name;
-        if (!other || (strnlen(other, length + 1) == length && memcmp(other, name, length) == 0))
-            return position;
-    }
-    return SASS_INDEX_SIZE;
+    reader->out_of_memory |= !ARRAY_PUSH(&definitions->list, item);
+    return add_name(reader, &definitions->names, name, definitions->list.count - 1);
 }
 
-const void *sass_index_find(const struct sass_index *index, const char *name, size_t length)
+static const void *definition(const struct definitions *definitions, const char *name)
 {
-    size_t position = position_in(index, name, length);
-    return position < SASS_INDEX_SIZE ? index->entries[position].item : NULL;
+    uint32_t index;
+    return name_table_find(&definitions->names, name, strlen(name), &index) ? definitions->list.items[index] : NULL;
 }
 
-/* The first item for a name stays. */
-static bool index_add(struct sass_index *index, const char *name, const void *item)
+static void release(struct definitions *definitions)
 {
-    size_t position = position_in(index, name, strlen(name));
-    if (position < SASS_INDEX_SIZE && !index->entries[position].name)
-        index->entries[position] = (struct sass_entry){name, item};
-    return position < SASS_INDEX_SIZE;
-}
-
-static struct sass_index *index_for(struct sass_index *indexes, const char *name)
-{
-    return &indexes[hash_of(name, strlen(name)) / SASS_INDEX_SIZE % DEFINITION_INDEXES];
-}
-
-static const void *definition(struct sass_index *indexes, const char *name)
-{
-    return sass_index_find(index_for(indexes, name), name, strlen(name));
+    name_table_release(&definitions->names);
+    free(definitions->list.items);
 }
 
 /* ---- Words and fields ---- */
@@ -142,9 +126,11 @@ static bool add_option(struct sass_choice *choice, unsigned long value, const ch
     choice->options[choice->count++] =
         (struct sass_option){text, (uint16_t)value, (uint8_t)length, (uint8_t)strtoul(text, NULL, 10)};
     choice->by_value[value] = (uint16_t)choice->count;
-    for (const char *end; *text == '.'; text = end) {
-        end = strchrnul(text + 1, '.');
-        choice->dotted_words |= 1ULL << hash_of(text, (size_t)(end - text)) % 64;
+    while (*text == '.') {
+        uint32_t hash = 0;
+        while (*++text && *text != '.')
+            hash = (hash ^ (uint8_t)*text) * 0x9e3779b1;
+        choice->dotted_words |= 1ULL << (hash >> 26);
     }
     return true;
 }
@@ -167,14 +153,14 @@ static bool read_choice(struct reader *reader)
         if (*equals != '=' || !add_option(choice, value, equals + 1))
             return false;
     } while (*reader->rest);
-    return index_add(index_for(reader->choices, name), name, choice);
+    return define(reader, &reader->choices, name, choice);
 }
 
 /* A choice's name, or the only text in quotes. */
 static const struct sass_choice *choice_named(struct reader *reader, char *word)
 {
     if (word[0] != '\'' || !word[1])
-        return definition(reader->choices, word);
+        return definition(&reader->choices, word);
     word[strlen(word) - 1] = '\0';
     struct sass_choice *choice = allocate(reader, 1, sizeof *choice);
     return choice && make_room(reader, choice, 1) && add_option(choice, 0, word + 1) ? choice : NULL;
@@ -253,9 +239,9 @@ static bool read_slot(struct reader *reader)
         if (!read_property(reader, slot, next_word(reader)))
             return false;
     for (unsigned i = 0; kind == SASS_NAME && slot->suffix && i < slot->suffix->count; i++)
-        if (!index_add(&reader->architecture->names, slot->suffix->options[i].text, slot))
+        if (!add_name(reader, &reader->architecture->names, slot->suffix->options[i].text, 0))
             return false;
-    return index_add(index_for(reader->slots, name), name, slot);
+    return define(reader, &reader->slots, name, slot);
 }
 
 /* ---- Forms ---- */
@@ -288,8 +274,9 @@ static int count_bits(sass_bits bits)
 }
 
 /* A mnemonic's forms stand together. */
-static bool link_form(struct sass_architecture *architecture, struct sass_form *form)
+static bool link_form(struct reader *reader, struct sass_form *form)
 {
+    struct sass_architecture *architecture = reader->architecture;
     sass_bits open = form->operand_mask | 15 << SASS_GUARD_BIT | (sass_bits)form->reuse << SASS_REUSE_BIT;
     open |= ((sass_bits)2 << LAST_CONTROL_BIT) - ((sass_bits)1 << FIRST_CONTROL_BIT);
     uint64_t words = 0;
@@ -303,6 +290,8 @@ static bool link_form(struct sass_architecture *architecture, struct sass_form *
     if (form->index && strcmp(form[-1].mnemonic, form->mnemonic) == 0) {
         form->mnemonic = form[-1].mnemonic;
         form[-1].next_of_mnemonic = form;
+    } else if (!add_name(reader, &architecture->mnemonics, form->mnemonic, form->index)) {
+        return false;
     }
     for (unsigned i = form->index; i-- > 0 && architecture->forms[i].mnemonic == form->mnemonic;)
         form->ambiguous |= have_same_kinds(&architecture->forms[i], form);
@@ -312,7 +301,7 @@ static bool link_form(struct sass_architecture *architecture, struct sass_form *
         link = &(*link)->next_of_opcode;
     form->next_of_opcode = *link;
     *link = form;
-    return !(form->fixed & open) && index_add(&architecture->mnemonics, form->mnemonic, form);
+    return !(form->fixed & open);
 }
 
 static bool read_hexadecimal(const char *text, sass_bits *bits)
@@ -339,12 +328,12 @@ static bool read_form(struct reader *reader)
         form->modifiers[form->modifier_count++] = choice;
     }
     while (*reader->rest) {
-        const struct sass_slot *slot = definition(reader->slots, next_word(reader));
+        const struct sass_slot *slot = definition(&reader->slots, next_word(reader));
         if (!slot || form->slot_count == SASS_MAX_OPERANDS)
             return false;
         add_slot(form, slot);
     }
-    return link_form(reader->architecture, form);
+    return link_form(reader, form);
 }
 
 static bool read_line(struct reader *reader)
@@ -361,25 +350,35 @@ static bool read_line(struct reader *reader)
     return keyword[0] == '#' || keyword[0] == '\0';
 }
 
+static ptxl_status read_lines(struct reader *reader, char *text, struct diagnostic *diagnostic)
+{
+    size_t forms = 1;
+    for (const char *at = text; (at = strchr(at, '\n'));)
+        forms += strncmp(++at, "form", 4) == 0;
+    reader->architecture->forms = allocate(reader, forms, sizeof(struct sass_form));
+    for (unsigned line = 1; text && !reader->out_of_memory; line++) {
+        reader->rest = strsep(&text, "\n");
+        *strchrnul(reader->rest, '\r') = '\0';
+        if (!read_line(reader) && !reader->out_of_memory)
+            return fail(diagnostic, PTXL_ERROR_INPUT, "line %u of the table for sm_%u is damaged", line,
+                        reader->architecture->sm);
+    }
+    return reader->out_of_memory ? fail_memory(diagnostic) : PTXL_OK;
+}
+
 ptxl_status sass_table_read(const char *text, size_t size, struct arena *arena, struct sass_architecture *architecture,
                             struct diagnostic *diagnostic)
 {
     char *copy = arena_copy(arena, text, size);
     if (!copy)
         return fail_memory(diagnostic);
-    size_t forms = 1;
-    for (const char *at = copy; (at = strstr(at, "\nform")); at++)
-        forms++;
     struct reader reader = {.arena = arena, .architecture = architecture};
-    architecture->forms = allocate(&reader, forms, sizeof *architecture->forms);
-    reader.choices = allocate(&reader, DEFINITION_INDEXES, sizeof *reader.choices);
-    reader.slots = allocate(&reader, DEFINITION_INDEXES, sizeof *reader.slots);
-    for (unsigned line = 1; copy && !reader.out_of_memory; line++) {
-        reader.rest = strsep(&copy, "\n");
-        reader.rest[strcspn(reader.rest, "\r")] = '\0';
-        if (!read_line(&reader) && !reader.out_of_memory)
-            return fail(diagnostic, PTXL_ERROR_INPUT, "line %u of the table for sm_%u is damaged", line,
-                        architecture->sm);
+    ptxl_status status = read_lines(&reader, copy, diagnostic);
+    release(&reader.choices);
+    release(&reader.slots);
+    if (status) {
+        name_table_release(&architecture->mnemonics);
+        name_table_release(&architecture->names);
     }
-    return reader.out_of_memory ? fail_memory(diagnostic) : PTXL_OK;
+    return status;
 }

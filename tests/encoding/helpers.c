@@ -131,7 +131,7 @@ size_t count_disagreements(const struct sass_word *words, size_t count)
             struct sass_word word = words[first + i];
             if (!round_trip(word, i * SASS_WORD_SIZE, &ours) || (theirs[i] && texts_agree(ours.bytes, theirs[i])))
                 continue;
-            if (wrong++ < MOST_SHOWN || getenv("ALL"))
+            if (wrong++ < MOST_SHOWN)
                 printf("%016" PRIx64 "%016" PRIx64 " is %s, but nvdisasm says %s\n", word.high, word.low, ours.bytes,
                        theirs[i] ? theirs[i] + strspn(theirs[i], " ") : "it is illegal");
         }

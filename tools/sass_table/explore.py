@@ -15,7 +15,6 @@ from .statement import SIGNS, Statement
 OPERAND_FORM = [9, 10, 11, 91]
 # Where most modifiers and optional operands are.
 UPPER_BODY = mask_of(range(72, 105))
-NEIGHBOUR_ROUNDS = 6
 
 
 def run_together(oracle: Oracle, inquiries: Sequence[Inquiry[Form | None]]) -> list[Form]:
@@ -122,10 +121,10 @@ class Explorer:
         """Adds the other operand forms of the mnemonics that ptxas uses."""
         candidates: dict[int, int] = {}
         forms: list[Form] | None = self.forms
-        for _ in range(NEIGHBOUR_ROUNDS):
-            siblings = [(word, form) for form in forms or [] for word in siblings_of(form)]
+        while forms is not None:
+            siblings = [(word, form) for form in forms for word in siblings_of(form)]
             self.oracle.prepare(word for word, _ in siblings)
-            for word, form in [(word, f) for f in forms or [] for word in f.neighbours] + siblings:
+            for word, form in [(word, f) for f in forms for word in f.neighbours] + siblings:
                 statement = self.oracle.statement(word)
                 if statement and statement.mnemonic == form.statement.mnemonic:
                     candidates.setdefault(word, form.word & form.fixed_mask)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import combinations, product
 
-from .bits import BODY, extract, insert, mask_of
+from .bits import BODY, REUSE, extract, insert, mask_of
 from .form import Answers, Choice, Field, Form, Inquiry, dotted
 from .statement import SIGNS, Statement
 
@@ -198,9 +198,10 @@ class Learner:
 
     def drop_dependent_values(self) -> Inquiry[None]:
         """A modifier that changes what operands may be, or how they print, belongs in a form of its own."""
-        variants = sorted({self.with_unusual_operands(draw) for draw in (0, 1)} - {self.form.word})
+        variants = {self.with_unusual_operands(draw) for draw in (0, 1)} - {self.form.word}
+        variants.add(self.form.word | mask_of(REUSE[:3]))
         groups = [group for group in self.groups if group.place == MODIFIERS]
-        trials = [(variant, group, value) for variant in variants for group in groups for value in group.lists]
+        trials = [(variant, group, value) for variant in sorted(variants) for group in groups for value in group.lists]
         yield from self.ask([*variants, *(insert(variant, group.bits, value) for variant, group, value in trials)])
         for variant, group, value in trials:
             before, after = self.answers[variant], self.answers[insert(variant, group.bits, value)]

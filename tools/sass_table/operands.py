@@ -116,7 +116,7 @@ def takes_true_predicates(form: Form) -> Inquiry[bool]:
 
 
 def learn_operands(word: int, seed: Statement, seen: bool) -> Inquiry[Form | None]:
-    bits = list(BODY)
+    bits, original = list(BODY), word
     if any(operand.kind == "float" for operand in seed.operands):
         word = insert(word, IMMEDIATE, FLOAT_PATTERN)
         bits = [bit for bit in bits if bit not in IMMEDIATE]
@@ -126,7 +126,9 @@ def learn_operands(word: int, seed: Statement, seen: bool) -> Inquiry[Form | Non
         return None
 
     effects = effects_of(word, base, answers, bits)
-    options = [with_plain_operands(word, base, effects, names) for names in ({"number", "uniform", "value"}, {"number"})]
+    options = [
+        with_plain_operands(word, base, effects, names) for names in ({"number", "uniform", "value"}, {"number"})
+    ]
     answers = yield options
     for option in options:
         if (statement := answers[option]) and statement[1:3] == base[1:3] and statement.shape == base.shape:
@@ -142,5 +144,7 @@ def learn_operands(word: int, seed: Statement, seen: bool) -> Inquiry[Form | Non
     if not all(place_float(word, slot) for slot in slots if slot.sample.kind == "float"):
         return None
     form = Form(word, base, seen, slots, uniform_guard=guarded.guard == "@UP0")
+    unused = [bit for bit in BODY if bit not in bits and not form.operand_mask >> bit & 1]
+    form.word = insert(word, unused, extract(original, unused))
     yield from learn_lone_offsets(form)
     return form if seen or (yield from takes_true_predicates(form)) else None

@@ -4,7 +4,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 
 from .bits import WORD_SIZE, extract, insert
@@ -101,9 +101,9 @@ class Subject:
 
     def is_accumulator(self, slot: Slot) -> bool:
         """A warpgroup's result and addend are too wide to lie apart, so they share their registers."""
-        registers = [other for other in self.form.slots if other.sample.kind == "register"]
-        is_warpgroup = self.form.statement.mnemonic.endswith("GMMA")
-        return is_warpgroup and any(slot is other for other in (registers[0], registers[-1]))
+        slots = self.form.slots
+        addends = [after for before, after in pairwise(slots) if before.sample.kind == "matrix_descriptor"]
+        return bool(addends) and (slot is slots[0] or slot is addends[0])
 
     def variants(self, choices: Sequence[Choice]) -> list[int]:
         words = [self.word]
@@ -134,8 +134,8 @@ class Subject:
         marks = {tracer.marks[word].get(file, {}).get(registers.start) for word in widths}
         if self.is_accumulator(slot):
             slot.access = "write" if slot is self.form.slots[0] else "read"
-        elif name == "number" and marks & {"^", "x"}:
-            slot.access = "both" if marks & {"v", "x"} else "write"
+        elif name == "number" and "^" in marks:  # The predicate that lets a load happen is marked "x", and only read.
+            slot.access = "write"
 
 
 def learn_roles(forms: Sequence[Form], tracer: Tracer) -> None:

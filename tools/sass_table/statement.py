@@ -25,7 +25,7 @@ ADDRESS = re.compile(
     rf"\[(?:R(?P<number>\d+|Z)(?P<inner>(?:\.\w+)*))?\+?(?:UR(?P<uniform>\d+|Z))?\+?(?P<value>{HEX})?\]"
     r"(?P<outer>(?:\.\w+)*)"
 )
-NAME = re.compile(r"[\w.]+|\{[\d,]*\}")
+NAME = re.compile(r"[A-Za-z][\w.]*|\{[\d,]*\}")
 # How IMAD prints for particular operand values.
 SPELLING = re.compile(r"^IMAD\.(MOV|SHL|IADD)")
 
