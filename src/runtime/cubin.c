@@ -40,15 +40,15 @@ static ptxl_status judge(const struct hazards *hazards, struct diagnostic *diagn
     return diagnostic->status;
 }
 
-ptxl_status cubin_assemble(const struct text *source, const ptxl_cubin_options *options, ptxl_cubin *cubin,
+ptxl_status cubin_assemble(struct text *source, const ptxl_cubin_options *options, ptxl_cubin *cubin,
                            struct diagnostic *diagnostic)
 {
     struct hazards hazards = {.options = options, .name = options->name, .source = source};
     struct sass_listener listener = {note_hazard, &hazards};
     if (cubin_is_one(source->bytes, source->size))
         return fail(diagnostic, PTXL_ERROR_INPUT, "this is a cubin, and not .sass text");
-    ptxl_status status = sass_assemble(source->size ? source->bytes : "", source->size,
-                                       options->hazard || !options->allow_hazards ? &listener : NULL, &cubin->contents, diagnostic);
+    ptxl_status status = sass_assemble(source, options->hazard || !options->allow_hazards ? &listener : NULL,
+                                       &cubin->contents, diagnostic);
     if (!status)
         status = judge(&hazards, diagnostic);
     return status ? status : cubin_write(&cubin->contents, &cubin->file, diagnostic);
@@ -69,7 +69,8 @@ void ptxl_cubin_free(ptxl_cubin *cubin)
 }
 
 /* Moves the cubin to the heap, or after a failure releases it. */
-static ptxl_status hand_over(ptxl_cubin *made, ptxl_status status, const char *name, ptxl_cubin **cubin, struct diagnostic *diagnostic)
+static ptxl_status hand_over(ptxl_cubin *made, ptxl_status status, const char *name, ptxl_cubin **cubin,
+                             struct diagnostic *diagnostic)
 {
     text_put(&made->name, name ? name : "");
     *cubin = status || made->name.failed ? NULL : malloc(sizeof **cubin);
@@ -103,7 +104,8 @@ ptxl_status cubin_adopt(struct text file, const char *name, ptxl_cubin **cubin, 
 {
     struct diagnostic diagnostic;
     ptxl_cubin made = {.file = file};
-    ptxl_status status = file.failed ? fail_memory(&diagnostic) : cubin_read(file.bytes, file.size, &made.contents, &diagnostic);
+    ptxl_status status =
+        file.failed ? fail_memory(&diagnostic) : cubin_read(file.bytes, file.size, &made.contents, &diagnostic);
     return hand_over(&made, status, name, cubin, &diagnostic) ? error_report(&diagnostic, name, NULL, error) : PTXL_OK;
 }
 
@@ -168,8 +170,8 @@ static const char *kernel_name_at(const void *cubin, uint32_t index)
     return function->is_kernel ? function->name : NULL;
 }
 
-ptxl_status ptxl_cubin_disassemble(const ptxl_cubin *cubin, const ptxl_disassemble_options *options, char **text, size_t *size,
-                                   ptxl_error **error)
+ptxl_status ptxl_cubin_disassemble(const ptxl_cubin *cubin, const ptxl_disassemble_options *options, char **text,
+                                   size_t *size, ptxl_error **error)
 {
     if (!cubin || !text || !size)
         return error_report_null(__func__, error);
@@ -180,9 +182,11 @@ ptxl_status ptxl_cubin_disassemble(const ptxl_cubin *cubin, const ptxl_disassemb
     uint32_t index = 0;
     ptxl_status status = options_copy(&chosen, sizeof chosen, options, &diagnostic);
     if (!status && chosen.kernel)
-        status = name_find(&(struct name_list){"kernel", contents->functions.count, kernel_name_at, contents}, chosen.kernel, &index, &diagnostic);
+        status = name_find(&(struct name_list){"kernel", contents->functions.count, kernel_name_at, contents},
+                           chosen.kernel, &index, &diagnostic);
     if (!status) {
-        struct sass_disassembly how = {chosen.kernel ? &contents->functions.items[index] : NULL, chosen.omit_control_codes};
+        struct sass_disassembly how = {chosen.kernel ? &contents->functions.items[index] : NULL,
+                                       chosen.omit_control_codes};
         status = sass_disassemble(contents, &how, &listing, &diagnostic);
     }
     if (status)

@@ -11,8 +11,8 @@ struct ptxl_cubin {
     struct cubin contents; /* Read from `file`, or what that was written from. */
 };
 
-/* Fills a zeroed cubin from normalised text. Release it even after a failure. */
-ptxl_status cubin_assemble(const struct text *source, const ptxl_cubin_options *options, ptxl_cubin *cubin,
+/* Fills a zeroed cubin from normalised text, whose comments it blanks. Release it even after a failure. */
+ptxl_status cubin_assemble(struct text *source, const ptxl_cubin_options *options, ptxl_cubin *cubin,
                            struct diagnostic *diagnostic);
 /* Reads a cubin from a file's contents, which it takes over. */
 ptxl_status cubin_adopt(struct text file, const char *name, ptxl_cubin **cubin, ptxl_error **error);

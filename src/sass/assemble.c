@@ -389,18 +389,17 @@ static bool parse_program(struct assembler *assembler)
     return (cubin->addresses.bytes && !assembler->addresses.failed) || scan_fail_memory(scanner);
 }
 
-ptxl_status sass_assemble(const char *text, size_t size, const struct sass_listener *listener, struct cubin *cubin,
+ptxl_status sass_assemble(struct text *text, const struct sass_listener *listener, struct cubin *cubin,
                           struct diagnostic *diagnostic)
 {
     *cubin = (struct cubin){.sm = SASS_PROGRAM_SM};
-    struct text copy = {0};
-    text_append(&copy, text, size);
-    struct assembler assembler = {.scanner = {.start = copy.bytes, .at = copy.bytes, .diagnostic = diagnostic},
+    text_put(text, "");
+    struct assembler assembler = {.scanner = {.start = text->bytes, .at = text->bytes, .diagnostic = diagnostic},
                                   .cubin = cubin,
                                   .architecture = sass_architecture_of(cubin, diagnostic),
                                   .listener = listener};
-    bool sound = assembler.architecture && (!copy.failed || scan_fail_memory(&assembler.scanner)) &&
-                 scan_blank_comments(&assembler.scanner, copy.bytes, size) && parse_program(&assembler);
+    bool sound = assembler.architecture && (!text->failed || scan_fail_memory(&assembler.scanner)) &&
+                 scan_blank_comments(&assembler.scanner, text->bytes, text->size) && parse_program(&assembler);
     name_table_release(&assembler.symbols);
     name_table_release(&assembler.names);
     free(assembler.references.items);
@@ -409,6 +408,5 @@ ptxl_status sass_assemble(const char *text, size_t size, const struct sass_liste
     free(assembler.given.items);
     sass_listing_release(&assembler.listing);
     text_release(&assembler.addresses);
-    text_release(&copy);
     return sound ? PTXL_OK : diagnostic->status;
 }

@@ -13,9 +13,10 @@ struct sass_listener {
     void *user;
 };
 
-/* `text` is UTF-8 with plain newlines, and is not kept. Hazards between given control codes go to the listener and are
- * no failure; with no listener they are not looked for. Release the cubin even after a failure. */
-ptxl_status sass_assemble(const char *text, size_t size, const struct sass_listener *listener, struct cubin *cubin,
+/* `text` is UTF-8 with plain newlines, and its comments are overwritten with blanks. Hazards between given control
+ * codes go to the listener and are no failure; with no listener they are not looked for. Release the cubin even after a
+ * failure. */
+ptxl_status sass_assemble(struct text *text, const struct sass_listener *listener, struct cubin *cubin,
                           struct diagnostic *diagnostic);
 
 struct sass_disassembly {
