@@ -15,6 +15,7 @@ const struct cubin_setting cubin_settings[] = {
     {"cluster", 0x3d, CUBIN_WORDS, 3, false, 0},
     {"explicit_cluster", 0x3e, CUBIN_FLAG, 0, false, 0},
     {"max_cluster_rank", 0x3f, CUBIN_WORDS, 1, false, 0},
+    {"reallocates_registers", 0x54, CUBIN_FLAG, 0, false, 0},
     {0},
 };
 

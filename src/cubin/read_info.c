@@ -101,19 +101,19 @@ static ptxl_status read_parameter(struct reader *reader, struct cubin_function *
 }
 
 static ptxl_status read_function_record(struct reader *reader, struct cubin_function *function,
-                                        const struct cubin_attribute *record, struct cubin_attribute *masks)
+                                        const struct cubin_attribute *record, const struct cubin_attribute *masks)
 {
     ptxl_status status = PTXL_OK;
     switch (record->id) {
     case CUBIN_PARAMETER:
     case CUBIN_LARGE_PARAMETER: return read_parameter(reader, function, record);
+    case CUBIN_COOPERATIVE_MASKS:
     case CUBIN_PARAMETER_SIZE: return PTXL_OK;
     case CUBIN_PARAMETER_BANK:
         if (record->count != 2 || (record->values[1] & 0xffff) != CUBIN_PARAMETER_BASE)
             return reader_unsupported(reader, "parameters in an unusual place in", function->name);
         return PTXL_OK;
     case CUBIN_BARRIERS: function->barriers = record->values[0]; return PTXL_OK;
-    case CUBIN_COOPERATIVE_MASKS: *masks = *record; return PTXL_OK;
     case CUBIN_EXTERNS:
         for (uint32_t i = 0; i < record->count && !status; i++)
             status = add_link(reader, function, CUBIN_IMPORTS, record->values[i]);
@@ -150,6 +150,10 @@ ptxl_status read_info(struct reader *reader, const struct elf_section *section, 
 {
     struct cubin_attribute record, masks = {0};
     ptxl_status status = PTXL_OK;
+    /* The linker puts the masks after the instructions that they belong to. */
+    for (size_t at = 0; function && at < section->size && !status;)
+        if (!(status = next_record(reader, section, &at, &record)) && record.id == CUBIN_COOPERATIVE_MASKS)
+            masks = record;
     for (size_t at = 0; at < section->size && !status;)
         if (!(status = next_record(reader, section, &at, &record)))
             status =

@@ -2,16 +2,18 @@ set(folder ${PROJECT_BINARY_DIR}/assembler)
 file(MAKE_DIRECTORY ${folder})
 set(optimized_option -lineinfo)
 set(debug_option -G)
-foreach(build optimized debug)
+set(linked_option -rdc=true -dlink -Xnvlink=--suppress-stack-size-warning)
+foreach(build optimized debug linked)
   add_custom_command(
     OUTPUT ${folder}/features.${build}.cubin
     COMMAND ${PTXLAB_NVCC} -cubin -arch=sm_90 -Xptxas=--suppress-stack-size-warning ${${build}_option} ${CMAKE_CURRENT_SOURCE_DIR}/features.cu
             -o ${folder}/features.${build}.cubin
     DEPENDS features.cu
     VERBATIM)
+  list(APPEND cubins ${folder}/features.${build}.cubin)
 endforeach()
 
-add_library(assembler_support STATIC support.c ${folder}/features.optimized.cubin ${folder}/features.debug.cubin)
+add_library(assembler_support STATIC support.c ${cubins})
 target_include_directories(assembler_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_compile_definitions(assembler_support PUBLIC FEATURES="${folder}/features")
 target_link_libraries(assembler_support PUBLIC ptxlab_runtime test_libraries cmocka)

@@ -214,6 +214,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(features_survive, FEATURES ".optimized.cubin"),
         cmocka_unit_test_prestate(features_survive, FEATURES ".debug.cubin"),
+        cmocka_unit_test_prestate(features_survive, FEATURES ".linked.cubin"),
         cmocka_unit_test_prestate(library_survives, "curand"),
         cmocka_unit_test_prestate(library_survives, "cusparse"),
         cmocka_unit_test_prestate(library_survives, "cublas"),
