@@ -3,6 +3,7 @@
 #include "sass/assembler.h"
 #include "sass/program_words.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <locale.h>
 #include <math.h>
@@ -154,15 +155,15 @@ static bool parse_element(struct assembler *assembler, const struct element *typ
                           struct cubin_data *data)
 {
     struct scanner *scanner = &assembler->scanner;
-    struct span word = scan_name(scanner);
+    struct span word = isdigit((unsigned char)scan_peek(scanner)) ? (struct span){scanner->at, 0} : scan_name(scanner);
     uint64_t bits = 0;
     if (span_is(word, "address") || span_is(word, "generic")) {
         text_append(bytes, &bits, sizeof bits);
         return asm_parse_relocation(assembler, word, (uint32_t)(bytes->size - sizeof bits), data);
     }
     scanner->at = word.bytes;
-    bool is_label = word.length && (*word.bytes < '0' || *word.bytes > '9') && type->size >= sizeof(uint32_t) &&
-                    assembler->function && data == &assembler->function->table;
+    bool is_label =
+        word.length && type->size >= sizeof(uint32_t) && assembler->function && data == &assembler->function->table;
     uint32_t offset = 0;
     bool sound = type->word[1] == 'f' ? parse_float(scanner, type->size, &bits)
                  : is_label           ? asm_expect_label(assembler, &offset)

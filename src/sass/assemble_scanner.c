@@ -1,5 +1,6 @@
 #include "sass/assemble_scanner.h"
 
+#include "base/numbers.h"
 #include "sass/program_words.h"
 
 #include <inttypes.h>
@@ -65,20 +66,6 @@ bool scan_blank_comments(struct scanner *scanner, char *text, size_t size)
     return true;
 }
 
-char scan_peek(struct scanner *scanner)
-{
-    while (*scanner->at == ' ' || *scanner->at == '\t' || (*scanner->at == '\n' && scanner->across_lines))
-        scanner->at++;
-    return *scanner->at;
-}
-
-bool scan_accept(struct scanner *scanner, char c)
-{
-    bool found = scan_peek(scanner) == c;
-    scanner->at += found;
-    return found;
-}
-
 struct span scan_name(struct scanner *scanner)
 {
     scan_peek(scanner);
@@ -87,11 +74,6 @@ struct span scan_name(struct scanner *scanner)
         name.length++;
     scanner->at += name.length;
     return name;
-}
-
-bool span_is(struct span span, const char *word)
-{
-    return *span.bytes == *word && strncmp(span.bytes, word, span.length) == 0 && !word[span.length];
 }
 
 bool scan_accept_word(struct scanner *scanner, const char *word)
@@ -113,27 +95,29 @@ bool scan_expect_name(struct scanner *scanner, const char *what, struct span *na
     return name->length || scan_fail_expecting(scanner, what);
 }
 
+/* Over 15 for what is no digit. */
 static unsigned digit_value(char c)
 {
-    return c >= '0' && c <= '9' ? c - '0' : (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : 16;
+    static const uint8_t successors[256] = {['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
+                                            12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
+    return successors[(uint8_t)c] - 1u;
 }
 
 bool scan_expect_wide(struct scanner *scanner, const char *what, uint64_t most, uint64_t *value)
 {
-    struct span word = scan_name(scanner);
-    bool hexadecimal = word.length > 2 && word.bytes[0] == '0' && (word.bytes[1] | 0x20) == 'x', overflow = false;
-    unsigned base = hexadecimal ? 16 : 10;
-    size_t at = hexadecimal ? 2 : 0;
-    for (*value = 0; at < word.length && digit_value(word.bytes[at]) < base; at++)
-        overflow |= __builtin_mul_overflow(*value, base, value) ||
-                    __builtin_add_overflow(*value, digit_value(word.bytes[at]), value);
-    if (!word.length || at < word.length) {
-        scanner->at = word.bytes;
-        return scan_fail_expecting(scanner, what);
+    bool hexadecimal = scan_peek(scanner) == '0' && (scanner->at[1] | 0x20) == 'x', overflow = false;
+    const char *start = scanner->at, *digits = hexadecimal ? start + 2 : start, *at = digits;
+    uint64_t number = 0;
+    for (unsigned base = hexadecimal ? 16 : 10, digit; (digit = digit_value(*at)) < base; at++) {
+        overflow |= __builtin_mul_overflow(number, base, &number);
+        overflow |= __builtin_add_overflow(number, digit, &number);
     }
-    return (!overflow && *value <= most) ||
-           scan_fail(scanner, word.bytes, "%.*s is out of range: %s is at most %" PRIu64, SPAN_ARGUMENTS(word), what,
-                     most);
+    *value = number;
+    if (at == digits || sass_is_name_character(*at))
+        return scan_fail_expecting(scanner, what);
+    scanner->at = at;
+    return (!overflow && number <= most) || scan_fail(scanner, start, "%.*s is out of range: %s is at most %" PRIu64,
+                                                      (int)MIN(at - start, 80), start, what, most);
 }
 
 bool scan_expect_number(struct scanner *scanner, const char *what, uint32_t most, uint32_t *value)

@@ -7,6 +7,7 @@
 #include "base/diagnostic.h"
 
 #include <stdbool.h>
+#include <string.h>
 
 struct span {
     const char *bytes;
@@ -32,12 +33,29 @@ bool scan_fail_expecting(struct scanner *scanner, const char *what);
 /* Gives the diagnostic the line and column of `place`. */
 void scan_locate(const struct scanner *scanner, const char *place, struct diagnostic *diagnostic);
 
-char scan_peek(struct scanner *scanner);
-bool scan_accept(struct scanner *scanner, char c);
+static inline char scan_peek(struct scanner *scanner)
+{
+    const char *at = scanner->at;
+    while (*at == ' ' || *at == '\t' || (*at == '\n' && scanner->across_lines))
+        at++;
+    return *(scanner->at = at);
+}
+
+static inline bool scan_accept(struct scanner *scanner, char c)
+{
+    bool found = scan_peek(scanner) == c;
+    scanner->at += found;
+    return found;
+}
+
+static inline bool span_is(struct span span, const char *word)
+{
+    return span.length == strlen(word) && memcmp(span.bytes, word, span.length) == 0;
+}
+
 bool scan_accept_word(struct scanner *scanner, const char *word);
 /* Its length is 0 if no name is next. */
 struct span scan_name(struct scanner *scanner);
-bool span_is(struct span span, const char *word);
 
 bool scan_expect(struct scanner *scanner, char c);
 bool scan_expect_name(struct scanner *scanner, const char *what, struct span *name);

@@ -95,6 +95,14 @@ static unsigned element_bytes(const struct cubin_data *data)
     return bits % 4 ? 1 : 4;
 }
 
+static void put_hexadecimal(struct text *text, uint32_t value, unsigned digits)
+{
+    char number[10] = "0x";
+    for (unsigned i = 0; i < digits; i++)
+        number[1 + digits - i] = "0123456789abcdef"[value >> 4 * i & 15];
+    text_append(text, number, 2 + digits);
+}
+
 /* `labels`, unless NULL, tells which 4-byte elements are offsets in the code. */
 static void put_data(struct printer *printer, const struct cubin_data *data, const bool *labels)
 {
@@ -114,7 +122,7 @@ static void put_data(struct printer *printer, const struct cubin_data *data, con
         if (labels && width == sizeof value && labels[at / width])
             put_offset(printer, value);
         else
-            text_format(text, "0x%0*x", 2 * (int)width, value);
+            put_hexadecimal(text, value, 2 * width);
         at += width;
     }
     text_put(text, "\n}");

@@ -39,7 +39,7 @@ unsigned sass_form_count(const struct sass_architecture *architecture);
 const struct sass_form *sass_form_at(const struct sass_architecture *architecture, unsigned index);
 unsigned sass_form_index(const struct sass_form *form);
 /* Without modifiers: "IMAD" for IMAD.WIDE.U32. */
-const char *sass_form_mnemonic(const struct sass_form *form);
+const char *sass_form_mnemonic(const struct sass_form *form) __attribute__((pure));
 
 /* ---- Instructions ---- */
 

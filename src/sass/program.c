@@ -3,12 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool sass_is(const struct sass_instruction *instruction, const char *prefix)
-{
-    const char *mnemonic = instruction->form ? sass_mnemonic(instruction) : "";
-    return *mnemonic == *prefix && strncmp(mnemonic, prefix, strlen(prefix)) == 0;
-}
-
 bool sass_calls_indirectly(const struct sass_instruction *instruction)
 {
     unsigned count = instruction->operand_count;

@@ -5,6 +5,8 @@
 #include "cubin/cubin.h"
 #include "sass/schedule.h"
 
+#include <string.h>
+
 enum { SASS_FORMAT_VERSION = 1, SASS_PROGRAM_SM = 90 };
 
 /* Is told of each hazard. In text it has a line; in a cubin, its message begins with the function and the offset. */
@@ -48,7 +50,12 @@ bool sass_listing_connect(struct sass_listing *listing, const struct cubin_funct
 void sass_listing_release(struct sass_listing *listing);
 
 /* Whether the mnemonic begins so; false for a raw word. */
-bool sass_is(const struct sass_instruction *instruction, const char *prefix);
+static inline bool sass_is(const struct sass_instruction *instruction, const char *prefix)
+{
+    const char *mnemonic = instruction->form ? sass_mnemonic(instruction) : "";
+    return *mnemonic == *prefix && strncmp(mnemonic, prefix, strlen(prefix)) == 0;
+}
+
 /* Whether it is a CALL to a register plus a base. */
 bool sass_calls_indirectly(const struct sass_instruction *instruction);
 

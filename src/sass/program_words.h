@@ -22,7 +22,8 @@
 
 static inline bool sass_is_name_character(char c)
 {
-    return ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || (c >= '0' && c <= '9') || c == '_' || c == '.' || c == '$';
+    /* With no branches, which hexadecimal digits would make unpredictable. */
+    return ((unsigned)(c | 0x20) - 'a' < 26) | ((unsigned)c - '0' < 10) | (c == '_') | (c == '.') | (c == '$');
 }
 
 #endif
