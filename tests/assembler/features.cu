@@ -4,7 +4,6 @@
 __device__ int zeroed;
 __device__ int numbers[3] = {1, 2, 3};
 __device__ int *pointer = numbers + 1;
-__managed__ int shared_with_host;
 __constant__ char letters[5] = "abcd";
 __constant__ double weights[2] = {0.5, 0.25};
 
@@ -31,7 +30,7 @@ extern "C" __global__ void __launch_bounds__(64) indirect(int *out, int n)
     staged[threadIdx.x] = n;
     __syncthreads();
     out[0] = functions[n & 1](staged[n]) + fibonacci(*pointer);
-    printf("%d\n", n + shared_with_host);
+    printf("%d\n", n);
 }
 
 extern "C" __global__ void choose(float *out, char small, int n)

@@ -71,11 +71,13 @@ static void resources_are_counted(void **state)
 static void data_has_its_bytes(void **state)
 {
     (void)state;
-    ptxl_cubin *cubin = must_assemble(".const .s16 a[3] = {-2,\n 0x102,\n}\n.const .f32 b = 1.5;\n");
+    ptxl_cubin *cubin =
+        must_assemble(".const .s16 a[3] = {-2,\n 0x102,\n}\n.const .f32 b = 1.5;\n.global .managed .u8 c");
     const struct cubin_variable *variables = cubin->contents.variables.items;
     assert_memory_equal(variables[0].data.bytes, "\xfe\xff\x02\x01\0\0", 6);
     assert_memory_equal(variables[1].data.bytes, "\0\0\xc0\x3f", 4);
     assert_int_equal(variables[1].offset, 8);
+    assert_true(variables[2].managed && !variables[1].managed);
     ptxl_cubin_free(cubin);
 }
 

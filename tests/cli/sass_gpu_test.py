@@ -1,6 +1,7 @@
 """Hand-written machine code, on an sm_90 GPU."""
 
 import itertools
+import math
 
 from support import DECLINED, ROOT, USAGE, Case
 
@@ -68,6 +69,16 @@ class SassOnGpu(Case):
 
     def test_tables_calls_and_variables(self):
         self.assertEqual(self.numbers(self.write("places.sass", PLACES), "--block", 32, "out:u32:32"), [107, 109] * 16)
+
+    def test_compiled_code_with_instructions_inserted(self):
+        for build in "optimized", "debug", "linked":
+            text = self.ptxlab("disasm", self.program.parent / f"assembler/features.{build}.cubin").stdout
+            path = self.write(f"{build}.sass", text.replace(";\n", ";\nNOP;\n"))
+            for case, expected in (1, math.inf), (8, 24):
+                self.assertEqual(self.numbers(path, "--kernel", "choose", "out:f32:16", 0, case)[0], expected)
+            # It prints its argument, and stores scramble(1) + fibonacci(2).
+            result = self.numbers(path, "--kernel", "indirect", "--block", 2, "out:s32:1", 1)
+            self.assertEqual(result, [1, 1, (1 ^ ord("b")) + 1])
 
     def test_refusals(self):
         add = EXAMPLES / "add.sass"
