@@ -160,7 +160,7 @@ static ptxl_status explain_mnemonic(const struct sass_architecture *architecture
 {
     struct suggestion suggestion = suggestion_for(request->mnemonic, request->mnemonic_length);
     for (unsigned i = 0; i < architecture->form_count; i++) {
-        const char *mnemonic = architecture->forms[i].mnemonic;
+        const char *mnemonic = sass_form_at(architecture, i)->mnemonic;
         size_t length = strlen(mnemonic);
         if (length == suggestion.length && strncasecmp(mnemonic, suggestion.word, length) == 0)
             return fail_at(diagnostic, PTXL_ERROR_INPUT, 0, request->mnemonic_column,

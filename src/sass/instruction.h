@@ -120,7 +120,8 @@ struct sass_control sass_control_of(struct sass_word word);
 struct sass_word sass_with_control(struct sass_word word, struct sass_control control);
 
 /* Finds the form for a name such as "IMAD.WIDE.U32" and these operands. The result has no guard, no stall and no
- * scoreboards. A compiler can build each shape once, then copy it and change numbers, values, flags and guard. */
+ * scoreboards. A compiler can build each shape once, then copy it and change numbers, values, flags and guard.
+ * `operands` must not lie inside `instruction`. */
 ptxl_status sass_build(const struct sass_architecture *architecture, const char *name,
                        const struct sass_operand *operands, unsigned count, struct sass_instruction *instruction,
                        struct diagnostic *diagnostic);

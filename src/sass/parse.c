@@ -323,7 +323,7 @@ static bool read_displacement(struct parser *parser, struct sass_operand *operan
     while (accept(parser, '+') || peek(parser) == '-') {
         const char *start = parser->at;
         bool subtract = accept(parser, '-');
-        int64_t value;
+        int64_t value = 0;
         if (!read_unsigned(parser, &value) || !add_value(parser, start, &operand->value, value, subtract))
             return false;
     }
