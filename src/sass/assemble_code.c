@@ -242,6 +242,31 @@ static bool settle_control(struct assembler *assembler)
     return true;
 }
 
+static bool check_jump(struct assembler *assembler, uint32_t from, uint64_t to, uint32_t last)
+{
+    return (to % SASS_WORD_SIZE == 0 && to / SASS_WORD_SIZE <= last) ||
+           scan_fail(&assembler->scanner, assembler->statements.items[from].start,
+                     to % SASS_WORD_SIZE ? "this leads into the middle of an instruction"
+                                         : "this leads past the last instruction");
+}
+
+static bool check_jumps(struct assembler *assembler, uint32_t last)
+{
+    bool sound = true;
+    for (uint32_t i = 0; i < assembler->statements.count && sound; i++) {
+        const struct sass_instruction *branch = &assembler->listing.instructions.items[i];
+        const struct sass_operand *target = &branch->operands[MAX(branch->operand_count, 1) - 1];
+        if (target->kind == SASS_TARGET && (sass_is(branch, "BRA") || sass_is(branch, "CALL")))
+            sound = check_jump(assembler, i, (uint64_t)target->value, last);
+    }
+    for (uint32_t i = 0; i < assembler->function->marks.count; i++) {
+        const struct cubin_mark *mark = &assembler->function->marks.items[i];
+        for (uint32_t j = 0; mark->kind->id == CUBIN_BRANCH_TARGETS && j < mark->count && sound; j++)
+            sound = check_jump(assembler, mark->offset / SASS_WORD_SIZE, mark->values[j], last);
+    }
+    return sound;
+}
+
 /* Refuses code that can run past its last instruction, and tells whether that is a branch. */
 static bool check_end(struct assembler *assembler, bool *closed)
 {
@@ -260,14 +285,8 @@ static bool check_end(struct assembler *assembler, bool *closed)
     if (!stops)
         return scan_fail(&assembler->scanner, assembler->statements.items[index].start,
                          "the code can run past this last instruction; end it with EXIT, RET or BRA");
-    for (uint32_t i = 0; i < listing->instructions.count; i++) {
-        const struct sass_instruction *branch = &listing->instructions.items[i];
-        if ((sass_is(branch, "BRA") || sass_is(branch, "CALL")) &&
-            branch->operands[branch->operand_count - 1].kind == SASS_TARGET &&
-            (uint64_t)branch->operands[branch->operand_count - 1].value > (uint64_t)index * SASS_WORD_SIZE)
-            return scan_fail(&assembler->scanner, assembler->statements.items[i].start,
-                             "this leads past the last instruction");
-    }
+    if (!check_jumps(assembler, index))
+        return false;
     uint32_t subroutines = function->subroutines.count;
     return !subroutines || function->subroutines.items[subroutines - 1].offset <= index * SASS_WORD_SIZE ||
            scan_fail(&assembler->scanner, assembler->statements.items[index].start,

@@ -81,6 +81,30 @@ static void data_has_its_bytes(void **state)
     ptxl_cubin_free(cubin);
 }
 
+#define WITH_EXTRA(extra)                                                                                     \
+    KERNEL ".table .b32 {a, b}\n" extra "BRX R2 `(k) {targets=a,b};\n" extra "a: MOV R2, `(.return);\n" extra \
+           "CALL.REL.NOINC f;\n" extra "b: EXIT;\n.subroutine f\n" extra "RET.REL.NODEC R2 `(k);\n"
+
+static void deleting_instructions_moves_all_that_follows(void **state)
+{
+    (void)state;
+    ptxl_cubin *longer = must_assemble(WITH_EXTRA("VOTE.ANY R8, PT, PT {warp_wide};\n"));
+    char *text = must_disassemble(longer, true);
+    for (char *line; (line = strstr(text, "VOTE"));)
+        memset(line, ' ', strcspn(line, "\n"));
+    ptxl_cubin *shorter = must_assemble(text);
+    const struct cubin_function *function = &shorter->contents.functions.items[0];
+    assert_memory_equal(function->table.bytes, ((uint32_t[]){0x10, 0x30}), 8);
+    assert_memory_equal(function->code.bytes + 0x14, &(uint32_t){0x30}, 4); /* The return address. */
+    assert_int_equal(function->subroutines.items[0].offset, 0x40);
+    assert_int_equal(function->marks.count, 2);
+    assert_memory_equal(function->marks.items[0].values, function->table.bytes, 8);
+    assert_int_equal(function->marks.items[1].offset, 0x30);
+    ptxl_cubin_free(shorter);
+    ptxl_free(text);
+    ptxl_cubin_free(longer);
+}
+
 /* Each holds something that may be an offset, and that disasm cannot turn into a label. */
 static void unknown_offsets_pin_their_function(void **state)
 {
@@ -133,6 +157,8 @@ static void mistakes_have_a_place_and_a_cause(void **state)
         {KERNEL "  MOV R0, `(.return);", "2:13", "no CALL follows"},
         {KERNEL "a: NOP;\na: EXIT;", "3:1", "already defined"},
         {KERNEL "@P0 BRA end;\nEXIT;\nend:", "2:1", "past the last"},
+        {KERNEL "BRX R2 `(k) {targets=end};\nend:", "2:1", "past the last"},
+        {KERNEL "BRA 0x14;\nNOP;\nEXIT;", "2:1", "middle of an instruction"},
         {KERNEL "NOP;\n@P0 EXIT;", "3:1", "run past"},
         {KERNEL "BRX R2 `(k);", "2:1", "targets="},
         {KERNEL "EXIT {stall=16};", "2:13", "at most 15"},
@@ -178,6 +204,7 @@ int main(void)
         cmocka_unit_test(given_control_codes_are_kept),
         cmocka_unit_test(resources_are_counted),
         cmocka_unit_test(data_has_its_bytes),
+        cmocka_unit_test(deleting_instructions_moves_all_that_follows),
         cmocka_unit_test(unknown_offsets_pin_their_function),
         cmocka_unit_test(mistakes_have_a_place_and_a_cause),
     };
