@@ -262,6 +262,7 @@ static void accesses_have_their_widths(void **state)
         {"HGMMA.64x256x16.F32 R64, gdesc[UR4], RZ, !UPT", {{0}, 0xf0, 0, 0, 0}, {{0, ~0ULL, ~0ULL}, 0, 0, 0, 0}},
         {"@UP1 UISETP.LT.AND UP0, UPT, UR4, URZ, UPT", {{0}, 0x10, 0, 2, 0}, {{0}, 0, 0, 1, 0}},
         {"LDGSTS.E.64 [R0], desc[UR4][R2.64], P1", {{0xd}, 0x30, 2, 0, 0}, {{0}, 0, 0, 0, 0}},
+        {"DMMA.16x8x16 R0, R16, R32, R8", {{0xffffffff00}, 0, 0, 0, 0}, {{0xff}, 0, 0, 0, 0}},
         {"R2P PR, R1, 0x6", {{2}, 0, 0, 0, 0}, {{0}, 0, 6, 0, 0}},
         {"P2R R0, PR, RZ, 0x41", {{0}, 0, 0x41, 0, 0}, {{1}, 0, 0, 0, 0}},
         {"BSSY B3, 0x100", {{0}, 0, 0, 0, 0}, {{0}, 0, 0, 0, 8}},

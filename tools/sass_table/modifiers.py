@@ -199,15 +199,15 @@ class Learner:
     def drop_dependent_values(self) -> Inquiry[None]:
         """A modifier that changes what operands may be, or how they print, belongs in a form of its own."""
         variants = {self.with_unusual_operands(draw) for draw in (0, 1)} - {self.form.word}
-        variants.add(self.form.word | mask_of(REUSE[:3]))
+        variants |= {self.flipped(bit) for bit in REUSE if not self.form.operand_mask >> bit & 1}
         groups = [group for group in self.groups if group.place == MODIFIERS]
         trials = [(variant, group, value) for variant in sorted(variants) for group in groups for value in group.lists]
         yield from self.ask([*variants, *(insert(variant, group.bits, value) for variant, group, value in trials)])
         for variant, group, value in trials:
             before, after = self.answers[variant], self.answers[insert(variant, group.bits, value)]
-            if not before or before.modifiers != self.seed.modifiers or value not in group.lists:
+            if value not in group.lists or (before and before.modifiers != self.seed.modifiers):
                 continue
-            if after != before._replace(modifiers=group.lists[value]):
+            if after != (before and before._replace(modifiers=group.lists[value])):
                 del group.lists[value]
                 self.form.neighbours.append(insert(self.form.word, group.bits, value))
 

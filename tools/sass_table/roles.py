@@ -20,8 +20,8 @@ WRITES_FIRST = {"BMOV", "BSSY", "LEPC", "R2P", "UR2UP"}
 FILES = {"register": "GPR", "memory": "GPR", "constant": "GPR", "predicate": "PRED", "uniform_predicate": "UPRED"}
 FILES |= dict.fromkeys(("uniform", "descriptor", "matrix_descriptor"), "UGPR")
 # How far apart operands are put, and the first register used.
-SPACING = {"GPR": (8, 8), "UGPR": (12, 4), "PRED": (1, 0), "UPRED": (1, 0)}
-ACCUMULATOR, MOST_ACCUMULATORS = 64, 128
+SPACING = {"GPR": (20, 8), "UGPR": (12, 4), "PRED": (1, 0), "UPRED": (1, 0)}
+ACCUMULATORS = range(112, 248)
 KERNEL_WORDS = 8192
 
 Marks = dict[str, dict[int, str]]  # By file and register: "v" read, "^" written, "x" both.
@@ -94,7 +94,7 @@ class Subject:
             first += step * sum(seat[2] == file for seat in self.seats)
             registers = range(first, first + step)
             if self.is_accumulator(slot):
-                registers = range(ACCUMULATOR, ACCUMULATOR + MOST_ACCUMULATORS)
+                registers = ACCUMULATORS
             registers = taken.setdefault(slot.fields[name].bits[0], registers)
             self.word = slot.fields[name].put(self.word, registers.start)
             self.seats.append((slot, name, file, registers))
@@ -128,6 +128,8 @@ class Subject:
         choices = self.sizing(tracer, seat)
         bits = sorted(bit for choice in choices for bit in choice.bits)
         widths = self.widths(tracer, seat, self.variants(choices))
+        if len(registers) > 1 and len(registers) in widths.values():
+            raise SystemExit(f"an operand of {self.form.statement.mnemonic} is too wide for SPACING to measure")
         # An operand that nvdisasm does not mark still counts as one register read, which is the safe side.
         texts = {extract(word, bits): str(max(width, 1)) for word, width in widths.items()}
         slot.widths[name] = Choice(bits, dict(sorted(texts.items())) or {0: "1"})
