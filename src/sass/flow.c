@@ -90,6 +90,10 @@ static void read_steps(struct flow *flow)
         read_operands(instruction, step, &flow->accesses[i]);
         flow->counted |= step->counted;
     }
+    /* A raw word could be a DEPBAR, so the check cannot say that one is missing. */
+    for (uint32_t i = 0; flow->counted && !flow->scheduling && i < flow->count; i++)
+        if (!code->instructions[i].form)
+            flow->steps[i].counted = flow->counted;
 }
 
 /* ---- Jumps ---- */

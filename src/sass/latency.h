@@ -8,16 +8,19 @@
 #define SASS_UNITS(X)                                             \
     /* Fixed latency, which stall counts cover. */                \
     X(ALU)                                                        \
+    X(TO_PREDICATES)                                              \
     X(FMA)                                                        \
     X(WIDE) /* Multiplications with a 64-bit product. */          \
     X(DOUBLE)                                                     \
     X(HALF)                                                       \
     X(HALF_MMA) /* Half arithmetic on the tensor cores. */        \
+    X(TINY_MMA) /* Matrix products, by their size. */             \
     X(SHORT_MMA)                                                  \
     X(MMA)                                                        \
     X(VOTE)                                                       \
     X(CLOCK)                                                      \
     X(UNIFORM)                                                    \
+    X(SLOW_UNIFORM)                                               \
     X(UNIFORM_MOVE)                                               \
     X(UNIFORM_LOAD)                                               \
     X(TO_UNIFORM)                                                 \
@@ -27,7 +30,6 @@
     /* Variable latency, which scoreboards cover. */              \
     X(SHARED)                                                     \
     X(GLOBAL)                                                     \
-    X(TEXTURE)                                                    \
     X(CONSTANT)                                                   \
     X(SPECIAL) /* Transcendentals, conversions and bit counts. */ \
     X(DOUBLE_MMA)                                                 \

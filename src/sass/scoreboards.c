@@ -100,21 +100,27 @@ static void age(struct tracker *tracker, uint32_t index)
 {
     const struct flow *flow = tracker->flow;
     const struct step *step = &flow->steps[index];
-    for (uint32_t i = tracker->flights.count; i-- > 0;) {
-        struct origin origin = tracker->flights.items[i].origin;
-        if (stays_behind(flow, &origin, step)) {
-            unsigned covering = origin.writes ? scoreboard_bit(step->control.write_scoreboard) : step_scoreboards(step);
-            if (origin.scoreboards & covering & flow->counted && origin.younger < tracker->max_count)
-                origin.younger++;
-            origin.scoreboards |= (uint8_t)covering;
+    uint32_t count = tracker->flights.count;
+    bool changed = false;
+    for (uint32_t i = 0; i < count; i++) {
+        struct origin *origin = &tracker->flights.items[i].origin, before = *origin;
+        if (stays_behind(flow, origin, step)) {
+            unsigned covering =
+                origin->writes ? scoreboard_bit(step->control.write_scoreboard) : step_scoreboards(step);
+            if (origin->scoreboards & covering & flow->counted && origin->younger < tracker->max_count)
+                origin->younger++;
+            origin->scoreboards |= (uint8_t)covering;
         }
-        if (flow->accesses[index].written.words[PREDICATE_WORD] & guard_bit(origin.guard))
-            origin.guard = 0;
-        if (memcmp(&origin, &tracker->flights.items[i].origin, sizeof origin) == 0)
-            continue;
+        if (flow->accesses[index].written.words[PREDICATE_WORD] & guard_bit(origin->guard))
+            origin->guard = 0;
+        changed |= memcmp(origin, &before, sizeof before) != 0;
+    }
+    if (!changed)
+        return;
+    /* Some may now agree. */
+    tracker->flights.count = 0;
+    for (uint32_t i = 0; i < count; i++) {
         struct flight flight = tracker->flights.items[i];
-        flight.origin = origin;
-        remove_flight(tracker, i);
         add_flight(tracker, &flight);
     }
 }

@@ -187,7 +187,7 @@ static void try_function(void *user, const char *name, struct listing *listing)
     listing_expect_none(listing, name, listing_check(listing));
     tally->check_seconds += clock_seconds() - start;
 
-    if (tally->mutates && listing->register_count && listing->instructions.count <= MAX_MUTATED_INSTRUCTIONS)
+    if (tally->mutates && listing->instructions.count <= MAX_MUTATED_INSTRUCTIONS)
         for (size_t i = 0; i < COUNT_OF(mutations); i++)
             plant(name, listing, &mutations[i], &tally->random);
 

@@ -1,6 +1,7 @@
 #include "schedule/listing.h"
 
 #include "base/file.h"
+#include "sass/program.h"
 #include "sass/syntax.h"
 
 #include <stdlib.h>
@@ -87,23 +88,15 @@ void listing_add(struct listing *listing, const char *format, ...)
 
 static struct listing decode(const struct cubin_function *function)
 {
-    /* A function that is not a kernel runs with its caller's registers. */
-    struct listing listing = {.register_count = function->is_kernel ? function->registers : 0};
-    const struct sass_architecture *sm90 = architecture();
-    for (uint64_t at = 0; at < function->code.size; at += SASS_WORD_SIZE) {
-        struct sass_word word;
-        struct sass_instruction instruction;
-        memcpy(&word, function->code.bytes + at, sizeof word);
-        if (!sass_decode(sm90, word, at, &instruction))
-            instruction = (struct sass_instruction){.control = sass_control_of(word)};
-        push(&listing, &instruction, true);
-    }
-    for (uint32_t i = 0; i < function->marks.count; i++) {
-        const struct cubin_mark *mark = &function->marks.items[i];
-        for (uint32_t j = 0; mark->kind->id == CUBIN_BRANCH_TARGETS && j < mark->count; j++)
-            assert_true(ARRAY_PUSH(
-                &listing.edges, (struct sass_edge){mark->offset / SASS_WORD_SIZE, mark->values[j] / SASS_WORD_SIZE}));
-    }
+    struct sass_listing decoded = {0};
+    assert_true(sass_listing_decode(&decoded, architecture(), function));
+    struct listing listing = {.register_count = function->registers, .is_kernel = function->is_kernel};
+    for (uint32_t i = 0; i < decoded.code.count; i++)
+        assert_true(ARRAY_PUSH(&listing.instructions, decoded.code.instructions[i]) &&
+                    ARRAY_PUSH(&listing.given, true));
+    for (uint32_t i = 0; i < decoded.code.edge_count; i++)
+        assert_true(ARRAY_PUSH(&listing.edges, decoded.code.edges[i]));
+    sass_listing_release(&decoded);
     return listing;
 }
 
@@ -167,7 +160,7 @@ struct sass_code listing_code(const struct listing *listing)
         .edges = listing->edges.items,
         .edge_count = listing->edges.count,
         .register_count = listing->register_count,
-        .is_kernel = listing->register_count != 0,
+        .is_kernel = listing->is_kernel,
     };
 }
 

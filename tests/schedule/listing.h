@@ -12,6 +12,7 @@ struct listing {
     ARRAY(bool) given;
     ARRAY(struct sass_edge) edges;
     uint32_t register_count;
+    bool is_kernel;
 };
 
 /* Appends statements, each ended by `;` or by the text. A target is an index after `#`, or after `#+` counts from its

@@ -15,6 +15,7 @@ static void load(const char *text)
 {
     listing_release(&listing);
     listing.register_count = 32;
+    listing.is_kernel = true;
     listing_add(&listing, "%s", text);
 }
 
@@ -80,6 +81,12 @@ TEST(a_guard_is_read_early)
            "P0 is read 12 cycles after ISETP writes it, but needs 13");
 }
 
+TEST(predicates_from_a_register_come_a_cycle_later)
+{
+    report("{stall 4} R2P PR, R1, 0x1; {} SEL R0, R1, R2, P0", 1, 0,
+           "P0 is read 4 cycles after R2P writes it, but needs 5");
+}
+
 TEST(stalls_are_followed_round_a_loop)
 {
     report("{} @P1 MOV R0, R1; {stall 15} NOP; {} ISETP.NE.AND P1, PT, R1, RZ, PT; {stall 5} @P0 BRA #0", 0, 2,
@@ -119,6 +126,15 @@ TEST(only_some_results_come_in_order)
     accept("{write 5} LDS R0, [R1]; {stall 2, write 5} LDS R2, [R1]; {stall 4} DEPBAR.LE SB5, 0x1; {} MOV R3, R0");
     report("{write 5} LDS R0, [R1]; {stall 2, write 5} LDS R2, [R1]; {stall 4} DEPBAR.LE SB5, 0x1; {} MOV R3, R2", 3, 1,
            "R2 is read while LDS may still be writing it; wait for scoreboard 5");
+}
+
+TEST(a_count_covers_only_the_older_results)
+{
+    report(
+        "{write 5} LDS R0, [R1]; {write 5} LDS R2, [R1]; {stall 2, write 5} LDS R3, [R1]; {stall 4} DEPBAR.LE SB5, 0x2;"
+        "{} MOV R4, R0; {} MOV R5, R2",
+        5, 1, "R2 is read while LDS may still be writing it; wait for scoreboard 5");
+    accept("{stall 2, write 5} LDS R0, [R1]; {stall 4} DEPBAR.LE SB5, 0x1; {stall 4} raw; {} MOV R3, R0");
 }
 
 TEST(opposite_guards_do_not_clash_until_the_predicate_changes)
@@ -297,10 +313,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_short_stall_is_reported),
         cmocka_unit_test(a_guard_is_read_early),
+        cmocka_unit_test(predicates_from_a_register_come_a_cycle_later),
         cmocka_unit_test(stalls_are_followed_round_a_loop),
         cmocka_unit_test(a_missing_wait_is_reported),
         cmocka_unit_test(a_wait_must_lie_on_every_path),
         cmocka_unit_test(only_some_results_come_in_order),
+        cmocka_unit_test(a_count_covers_only_the_older_results),
         cmocka_unit_test(opposite_guards_do_not_clash_until_the_predicate_changes),
         cmocka_unit_test(registers_are_aligned_and_counted),
         cmocka_unit_test(the_first_hazards_are_kept_in_order),
