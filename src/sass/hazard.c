@@ -15,7 +15,8 @@ static void check_control(const struct flow *flow, uint32_t index)
 
 static void check_group(const struct flow *flow, uint32_t index, bool uniform, unsigned first, unsigned width)
 {
-    unsigned zero = uniform ? SASS_URZ : SASS_RZ, alignment = width > 2 ? 4 : 2;
+    unsigned zero = uniform ? SASS_URZ : SASS_RZ;
+    unsigned alignment = flow->steps[index].unit == UNIT_DOUBLE_MMA ? width : width > 2 ? 4 : 2;
     if (width < 2 || first == zero)
         return;
     struct register_name name = register_name((int)first + (uniform ? FIRST_UNIFORM : 0));

@@ -90,6 +90,8 @@ struct sass_latencies {
     /* For each variable-latency unit, the units whose later instructions overtake neither its reads nor its writes. */
     uint32_t reads_before[UNIT_COUNT];
     uint32_t writes_before[UNIT_COUNT];
+    /* ptxas takes these units' results after a barrier without waiting, so the check allows it. */
+    uint32_t done_by_barrier;
     uint8_t scoreboard_delay; /* From setting a scoreboard until a wait sees it. */
     uint8_t jump_cycles;      /* A taken jump lasts at least this long, whatever its stall. */
 };

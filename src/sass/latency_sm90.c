@@ -170,6 +170,7 @@ const struct sass_latencies sass_latencies_sm90 = {
         [UNIT_SHARED] = U(SHARED), [UNIT_CONSTANT] = U(CONSTANT),
         [UNIT_SPECIAL] = U(SPECIAL), [UNIT_DOUBLE_MMA] = U(DOUBLE_MMA), [UNIT_SYSTEM] = U(SYSTEM),
     },
+    .done_by_barrier = U(DOUBLE_MMA),
     .scoreboard_delay = 2,
     .jump_cycles = 5,
 };

@@ -81,9 +81,12 @@ static void remove_flight(struct tracker *tracker, uint32_t which)
 
 static void land(struct tracker *tracker, const struct step *step, unsigned waits)
 {
+    const struct flow *flow = tracker->flow;
+    uint32_t done_units = step->traits & TRAIT_FENCES && !flow->scheduling ? flow->table->done_by_barrier : 0;
     for (uint32_t i = tracker->flights.count; i-- > 0;) {
         const struct origin *origin = &tracker->flights.items[i].origin;
-        if (origin->scoreboards & waits || (origin->scoreboards & step->counted && origin->younger >= step->count))
+        bool counted_out = origin->scoreboards & step->counted && origin->younger >= step->count;
+        if (origin->scoreboards & waits || counted_out || done_units >> origin->unit & 1)
             remove_flight(tracker, i);
     }
 }
@@ -290,7 +293,7 @@ static void run_step(struct tracker *tracker, uint32_t index)
 {
     const struct flow *flow = tracker->flow;
     const struct step *step = &flow->steps[index];
-    if (step->control.wait | step->counted)
+    if (step->control.wait || step->counted || step->traits & TRAIT_FENCES)
         land(tracker, step, step->control.wait);
 
     uint64_t used = step->traits & TRAIT_DRAINS ? UINT64_MAX : step->read_summary | step->write_summary;

@@ -10,9 +10,9 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_MUTATED_INSTRUCTIONS = 2000, TRIES = 50 };
+enum { MAX_MUTATED_INSTRUCTIONS = 2000 };
 
-static size_t sample_bytes = 2 << 20;
+static size_t sample_bytes = 8 << 20;
 
 /* ---- Mutations. Each makes a change that is sure to be a fault, or gives false. ---- */
 
@@ -141,8 +141,9 @@ static struct mutation {
 static void plant(const char *name, struct listing *listing, struct mutation *mutation, struct random *random)
 {
     struct sass_instruction *code = listing->instructions.items;
-    for (unsigned attempt = 0; attempt < TRIES; attempt++) {
-        uint32_t index = 1 + (uint32_t)(random_next(random) % (listing->instructions.count - 1));
+    uint32_t places = listing->instructions.count - 1;
+    for (unsigned attempt = 0; attempt < places; attempt++) {
+        uint32_t index = 1 + (uint32_t)(random_next(random) % places);
         struct sass_instruction saved[] = {code[index - 1], code[index]};
         if (!mutation->apply(code, index))
             continue;
