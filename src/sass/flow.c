@@ -47,7 +47,7 @@ static void read_operands(const struct sass_instruction *instruction, struct ste
     if (instruction->guard != SASS_PT) {
         int guard =
             1 + instruction->guard + (instruction->guard_uniform ? FIRST_UNIFORM_PREDICATE - FIRST_PREDICATE : 0);
-        step->guard = (int8_t)(instruction->guard_negated ? -guard : guard);
+        step->guard = (int16_t)(instruction->guard_negated ? -guard : guard);
     } else if (instruction->guard_negated) {
         /* It never runs, though it takes its turn in its unit. */
         *accesses = (struct accesses){0};

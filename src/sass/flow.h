@@ -91,7 +91,7 @@ struct step {
     bool scheduled;  /* Its control code is ours to choose. */
     bool continues;  /* The next instruction may follow it. */
     /* 0 for none. Else one more than the predicate's bit in PREDICATE_WORD, and negative for @!. */
-    int8_t guard;
+    int16_t guard;
 };
 
 struct accesses {

@@ -162,6 +162,7 @@ const struct sass_latencies sass_latencies_sm90 = {
         [UNIT_SLOW_UNIFORM][FILE_UNIFORM_PREDICATE] = {{ANY, 1, 7}},
         [UNIT_TO_UNIFORM][FILE_GENERAL] = {{ANY, 1, 2}},
     },
+    /* As ptxas's code relies on. */
     .reads_before = {
         [UNIT_SHARED] = MEMORY, [UNIT_GLOBAL] = MEMORY, [UNIT_CONSTANT] = U(CONSTANT),
         [UNIT_SPECIAL] = U(SPECIAL), [UNIT_DOUBLE_MMA] = U(DOUBLE_MMA), [UNIT_SYSTEM] = MEMORY | U(SYSTEM),

@@ -135,10 +135,10 @@ static void launch(struct tracker *tracker, uint32_t index)
     struct flight read = {.origin = {.unit = step->unit, .scheduled = step->scheduled},
                           .registers = flow->accesses[index].read};
     if (!flow->scheduling && !(flow->accesses[index].written.words[PREDICATE_WORD] & guard_bit(step->guard)))
-        read.origin.guard = step->guard;
-    /* Predicates are read as an instruction issues. So are uniform registers, but not by every instruction. */
+        read.origin.guard = (int8_t)step->guard;
+    /* Predicates are read as an instruction issues. So are uniform registers, except by bulk copies and the like. */
     read.registers.words[PREDICATE_WORD] = 0;
-    if (!step->scheduled)
+    if (!step->scheduled && !(flow->scheduling && step->traits & TRAIT_AWAITED))
         read.registers.words[FIRST_UNIFORM / 64] = 0;
     read.origin.scoreboards = (uint8_t)step_scoreboards(step);
     read.soonest = step->control.read_scoreboard;

@@ -149,10 +149,10 @@ static void plant(const char *name, struct listing *listing, struct mutation *mu
             continue;
         struct sass_hazards hazards = listing_check(listing);
         memcpy(&code[index - 1], saved, sizeof saved);
-        bool caught = false;
+        /* In a loop, one fault can fill the list with hazards that lie above it. */
+        bool caught = false, anywhere = mutation->blind || hazards.more;
         for (uint32_t i = 0; i < hazards.count; i++)
-            caught |=
-                hazards.items[i].kind == mutation->kind && (mutation->blind || hazards.items[i].instruction == index);
+            caught |= hazards.items[i].kind == mutation->kind && (anywhere || hazards.items[i].instruction == index);
         if (!caught && !mutation->blind)
             fail_msg("%s at 0x%x in %s was not caught", mutation->name, index * SASS_WORD_SIZE, name);
         mutation->planted++;
