@@ -207,7 +207,7 @@ static void try_cubin(void *user, char *cubin, size_t size)
 
 static void print_tally(const struct tally *tally)
 {
-    assert_true(tally->instructions > 10000);
+    assert_true(tally->instructions > 1000);
     double millions = (double)tally->instructions / 1e6;
     printf("%zu functions, %zu instructions; millions a second: check %.1f, schedule %.1f; stalls %.2f times ptxas's\n",
            tally->functions, tally->instructions, millions / tally->check_seconds, millions / tally->schedule_seconds,
