@@ -33,7 +33,7 @@ struct sass_hazards listing_check(const struct listing *listing);
 /* Fails with the first hazard and its instructions, if there is one. */
 void listing_expect_none(const struct listing *listing, const char *name, struct sass_hazards hazards);
 
-/* Reads NAME.BUILD.cubin, which the build makes from tests/kernels. */
+/* Reads NAME.BUILD.cubin, which the build makes from tests/kernels. PTXLAB_TEST_CUBINS may name another folder. */
 void listing_read_kernels(const char *name, const char *build, struct text *file);
 
 #endif
