@@ -31,6 +31,8 @@ enum exit_status command_compile(const struct options *options)
     const char *extension = strrchr(options->output, '.');
     if (extension && strcmp(extension, ".ptx") == 0 && !output_replaces(options->output, source))
         return report_usage("compile writes a cubin, not PTX; name the output OUT.cubin");
+    if (is_machine_code(source))
+        return report_usage("%s is machine code; see 'ptxlab asm' and 'ptxlab disasm'", source);
     if (options->engine != PTXL_ENGINE_AUTO && options->engine != PTXL_ENGINE_NATIVE)
         return report_usage("the %s engine makes no cubin; use --engine native", ptxl_engine_name(options->engine));
 

@@ -169,14 +169,10 @@ static void contended_swaps_are_indivisible(void **state)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(moves_copy_pack_and_unpack),
-        cmocka_unit_test(a_value_lasts_around_a_loop),
-        cmocka_unit_test(every_space_and_order_holds_one),
-        cmocka_unit_test(calls_pass_one_in_a_register),
-        cmocka_unit_test(calls_pass_one_in_a_parameter),
-        cmocka_unit_test(a_swap_compares_every_word),
-        cmocka_unit_test(a_swap_leaves_waiting_threads_alone),
-        cmocka_unit_test(contended_swaps_are_indivisible),
+        cmocka_unit_test(moves_copy_pack_and_unpack),          cmocka_unit_test(a_value_lasts_around_a_loop),
+        cmocka_unit_test(every_space_and_order_holds_one),     cmocka_unit_test(calls_pass_one_in_a_register),
+        cmocka_unit_test(calls_pass_one_in_a_parameter),       cmocka_unit_test(a_swap_compares_every_word),
+        cmocka_unit_test(a_swap_leaves_waiting_threads_alone), cmocka_unit_test(contended_swaps_are_indivisible),
     };
     return harness_main(argc, argv, tests, COUNT_OF(tests));
 }
