@@ -267,7 +267,15 @@ static bool check_jumps(struct assembler *assembler, uint32_t last)
     return sound;
 }
 
-/* Refuses code that can run past its last instruction, and tells whether that is a branch. */
+static bool is_conditional(const struct sass_instruction *instruction)
+{
+    enum sass_operand_kind first = instruction->operand_count ? instruction->operands[0].kind : SASS_TARGET;
+    return instruction->guard != SASS_PT || instruction->guard_negated || first == SASS_PREDICATE ||
+           first == SASS_UNIFORM_PREDICATE || sass_has_modifier(instruction, "DIV") ||
+           sass_has_modifier(instruction, "CONV");
+}
+
+/* Refuses code that can run past its last instruction, and tells whether that is a branch to itself. */
 static bool check_end(struct assembler *assembler, bool *closed)
 {
     static const char *const ends[] = {"BRA", "BRX", "EXIT", "RET", "JMP", "JMX", "BPT"};
@@ -279,9 +287,8 @@ static bool check_end(struct assembler *assembler, bool *closed)
     const struct sass_instruction *last = &listing->instructions.items[index];
     bool stops = *closed = !last->form;
     for (size_t i = 0; i < COUNT_OF(ends); i++)
-        stops |= sass_is(last, ends[i]) && last->guard == SASS_PT && !last->guard_negated &&
-                 (!last->operand_count || last->operands[0].kind != SASS_PREDICATE);
-    *closed |= sass_is(last, "BRA");
+        stops |= sass_is(last, ends[i]) && !is_conditional(last);
+    *closed |= sass_is(last, "BRA") && last->operands[0].value == (int64_t)index * SASS_WORD_SIZE;
     if (!stops)
         return scan_fail(&assembler->scanner, assembler->statements.items[index].start,
                          "the code can run past this last instruction; end it with EXIT, RET or BRA");

@@ -130,6 +130,14 @@ static void unknown_offsets_pin_their_function(void **state)
     }
 }
 
+static void a_closing_loop_is_padded(void **state)
+{
+    (void)state;
+    ptxl_cubin *cubin = must_assemble(KERNEL "again: @P0 EXIT;\nBRA again;");
+    assert_int_equal(cubin->contents.functions.items[0].code.size, 256);
+    ptxl_cubin_free(cubin);
+}
+
 static void mistakes_have_a_place_and_a_cause(void **state)
 {
     (void)state;
@@ -160,6 +168,8 @@ static void mistakes_have_a_place_and_a_cause(void **state)
         {KERNEL "BRX R2 `(k) {targets=end};\nend:", "2:1", "past the last"},
         {KERNEL "BRA 0x14;\nNOP;\nEXIT;", "2:1", "middle of an instruction"},
         {KERNEL "NOP;\n@P0 EXIT;", "3:1", "run past"},
+        {KERNEL "a: NOP;\nBRA.DIV UR4, a;", "3:1", "run past"},
+        {KERNEL "a: NOP;\nBRA.U UP0, a;", "3:1", "run past"},
         {KERNEL "BRX R2 `(k);", "2:1", "targets="},
         {KERNEL "EXIT {stall=16};", "2:13", "at most 15"},
         {KERNEL "EXIT {wait=0};", "2:6", "stall=N"},
@@ -206,6 +216,7 @@ int main(void)
         cmocka_unit_test(data_has_its_bytes),
         cmocka_unit_test(deleting_instructions_moves_all_that_follows),
         cmocka_unit_test(unknown_offsets_pin_their_function),
+        cmocka_unit_test(a_closing_loop_is_padded),
         cmocka_unit_test(mistakes_have_a_place_and_a_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
