@@ -97,21 +97,24 @@ static bool parse_notes(struct assembler *assembler, struct sass_instruction *in
     }
     if (!sound || (!has_stall && memcmp(&control, &untouched, sizeof control) == 0))
         return sound;
-    if (!has_stall || !instruction->form)
+    if (!has_stall || *given)
         return scan_fail(scanner, start,
-                         instruction->form ? "a control code needs its stall=N; leave it all out to have it worked out"
-                                           : "a .raw word holds its own control code");
+                         !*given ? "a control code needs its stall=N; leave it all out to have it worked out"
+                                 : "a .raw word holds its own control code");
     instruction->control = control;
     return *given = true;
 }
 
-static bool parse_raw(struct scanner *scanner, struct sass_instruction *instruction)
+/* A word that is known counts as its instruction, so that its registers, exit or barrier are not missed. */
+static bool parse_raw(struct assembler *assembler, struct sass_instruction *instruction)
 {
+    struct scanner *scanner = &assembler->scanner;
     struct sass_word word;
     if (!scan_expect_wide(scanner, "the low 64 bits", UINT64_MAX, &word.low) || !scan_expect(scanner, ',') ||
         !scan_expect_wide(scanner, "the high 64 bits", UINT64_MAX, &word.high))
         return false;
-    *instruction = (struct sass_instruction){.opcode = word, .guard = SASS_PT, .control = sass_control_of(word)};
+    if (!sass_decode(assembler->architecture, word, (uint64_t)assembler->current * SASS_WORD_SIZE, instruction))
+        *instruction = (struct sass_instruction){.opcode = word, .guard = SASS_PT, .control = sass_control_of(word)};
     return true;
 }
 
@@ -128,7 +131,15 @@ static bool parse_text(struct assembler *assembler, const struct statement *stat
     for (unsigned i = 0; sass_is(instruction, "BRX") && i < instruction->operand_count; i++)
         if (instruction->operands[i].symbol && instruction->operands[i].kind == SASS_INTEGER)
             instruction->operands[i].value -= ((int64_t)assembler->current + 1) * SASS_WORD_SIZE;
-    return !sass_is(instruction, "EXIT") || add_mark(assembler, cubin_find_mark_kind(CUBIN_EXITS), NULL, 0);
+    return true;
+}
+
+static bool has_mark(const struct cubin_function *function, uint32_t first, uint8_t id)
+{
+    for (uint32_t i = first; i < function->marks.count; i++)
+        if (function->marks.items[i].kind->id == id)
+            return true;
+    return false;
 }
 
 static bool parse_instruction(struct assembler *assembler)
@@ -140,15 +151,13 @@ static bool parse_instruction(struct assembler *assembler)
     uint32_t marks = assembler->function->marks.count;
     scanner->at = statement->start;
     *given = *statement->start == '.' && scan_accept_word(scanner, ".raw");
-    if (!(*given ? parse_raw(scanner, instruction) : parse_text(assembler, statement, instruction)) ||
+    if (!(*given ? parse_raw(assembler, instruction) : parse_text(assembler, statement, instruction)) ||
         (scan_accept(scanner, '{') && !parse_notes(assembler, instruction, given)) || !scan_expect(scanner, ';'))
         return false;
-    if (!sass_is(instruction, "BRX"))
-        return true;
-    for (; marks < assembler->function->marks.count; marks++)
-        if (assembler->function->marks.items[marks].kind->id == CUBIN_BRANCH_TARGETS)
-            return true;
-    return scan_fail(scanner, statement->start,
+    if (sass_is(instruction, "EXIT") && !has_mark(assembler->function, marks, CUBIN_EXITS))
+        return add_mark(assembler, cubin_find_mark_kind(CUBIN_EXITS), NULL, 0);
+    return !sass_is(instruction, "BRX") || has_mark(assembler->function, marks, CUBIN_BRANCH_TARGETS) ||
+           scan_fail(scanner, statement->start,
                      "an indirect branch must list where it can go: add {targets=LABEL,LABEL}");
 }
 

@@ -138,6 +138,20 @@ static void a_closing_loop_is_padded(void **state)
     ptxl_cubin_free(cubin);
 }
 
+static void known_raw_words_count_as_instructions(void **state)
+{
+    (void)state;
+    ptxl_cubin *cubin = must_assemble(KERNEL ".raw 0x7b1d, 0x000fec0000010000; // BAR.SYNC 0\n"
+                                             ".raw 0x094d, 0x000fea0003800000 {exit}; // @P0 EXIT\n"
+                                             ".raw 0x794d, 0x000fea0003800000; // EXIT");
+    const struct cubin_function *function = &cubin->contents.functions.items[0];
+    assert_memory_equal(function->code.bytes, ((uint64_t[]){0x7b1d, 0x000fec0000010000}), 16);
+    assert_int_equal(function->barriers, 1);
+    assert_int_equal(function->marks.count, 2);
+    assert_int_equal(function->marks.items[1].offset, 0x20);
+    ptxl_cubin_free(cubin);
+}
+
 static void mistakes_have_a_place_and_a_cause(void **state)
 {
     (void)state;
@@ -177,6 +191,7 @@ static void mistakes_have_a_place_and_a_cause(void **state)
         {KERNEL ".raw 0x1, 0x2;", "2:1", ".registers"},
         {KERNEL "MOV R253, RZ;\nEXIT;", "2:1", "R252"},
         {KERNEL ".reg R1=R2", "2:6", "register already"},
+        {KERNEL ".raw 0x794d, 0x000fea0003800000 {stall=1};", "2:33", "its own control code"},
         {KERNEL ".reg x=Q2", "2:8", "found 'Q2'"},
         {KERNEL ".param .b8 x[40000]", "2:12", "past the limit"},
         {KERNEL ".loc 1 5", "2:6", "no .file 1"},
@@ -217,6 +232,7 @@ int main(void)
         cmocka_unit_test(deleting_instructions_moves_all_that_follows),
         cmocka_unit_test(unknown_offsets_pin_their_function),
         cmocka_unit_test(a_closing_loop_is_padded),
+        cmocka_unit_test(known_raw_words_count_as_instructions),
         cmocka_unit_test(mistakes_have_a_place_and_a_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
