@@ -99,8 +99,7 @@ static bool parse_subroutine(struct assembler *assembler, unsigned unused)
            (ARRAY_PUSH(&assembler->function->subroutines, subroutine) || scan_fail_memory(scanner));
 }
 
-/* False, with no diagnostic, if the word is not a register or a predicate. */
-static bool read_register(struct span word, struct sass_operand *operand)
+bool asm_read_register(struct span word, struct sass_operand *operand)
 {
     static const struct {
         const char *prefix;
@@ -133,11 +132,8 @@ static bool parse_registers(struct assembler *assembler, unsigned unused)
         struct sass_operand operand;
         if (!scan_expect_name(scanner, "a name", &name) || !scan_expect(scanner, '='))
             return false;
-        if (read_register(name, &operand))
-            return scan_fail(scanner, name.bytes, "%.*s is a register already; write NAME=REGISTER",
-                             SPAN_ARGUMENTS(name));
         struct span word = scan_name(scanner);
-        if (!read_register(word, &operand)) {
+        if (!asm_read_register(word, &operand)) {
             scanner->at = word.bytes;
             return scan_fail_expecting(scanner, "a register such as R0, UR4, P0, UP0 or B0");
         }

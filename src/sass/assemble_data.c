@@ -274,6 +274,8 @@ static bool add_shared(struct assembler *assembler, const struct declaration *de
 {
     struct cubin_function *function = assembler->function;
     uint32_t offset;
+    if (!function->is_kernel)
+        return scan_fail(&assembler->scanner, declaration->name.bytes, "only a .kernel has shared memory");
     if (!place(assembler, declaration, MAX(function->shared_bytes, CUBIN_RESERVED_SHARED_BYTES), MAX_SHARED_BYTES,
                &offset))
         return false;

@@ -15,8 +15,19 @@ static const struct {
     {"grid_size_y", 0x10}, {"grid_size_z", 0x14}, {"stack_top", 0x28},   {"global_descriptor", 0x208},
 };
 
+static bool is_register(struct span name)
+{
+    struct sass_operand unused;
+    return asm_read_register(name, &unused) || span_is(name, "RZ") || span_is(name, "URZ") || span_is(name, "PT") ||
+           span_is(name, "UPT");
+}
+
 bool asm_define_name(struct assembler *assembler, struct span name, struct sass_operand meaning)
 {
+    /* An operand would still mean the register. A label may come from a symbol, and `(NAME) reaches it. */
+    if (meaning.kind != SASS_TARGET && is_register(name))
+        return scan_fail(&assembler->scanner, name.bytes, "%.*s is a register already; choose another name",
+                         SPAN_ARGUMENTS(name));
     if (name_table_find(&assembler->names, name.bytes, name.length, NULL) || span_is(name, SASS_RETURN_LABEL))
         return scan_fail(&assembler->scanner, name.bytes, "%.*s is already defined in this function",
                          SPAN_ARGUMENTS(name));

@@ -51,6 +51,11 @@ struct assembler {
     struct span unknown; /* The last name that could not be resolved. */
 };
 
+/* ---- assemble.c ---- */
+
+/* False, with no diagnostic, if the word is not a numbered register or predicate. */
+bool asm_read_register(struct span word, struct sass_operand *operand);
+
 /* ---- assemble_names.c ---- */
 
 /* Both refuse a name that is taken. The first is for the function in hand, and the second for the whole file. */
