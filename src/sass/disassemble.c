@@ -77,7 +77,7 @@ static void put_relocation(struct printer *printer, const struct cubin_relocatio
     uint32_t symbol = PLACE_NONE;
     if (function && strcmp(relocation->symbol, function->name) == 0)
         symbol = places_symbol(&printer->places, relocation->addend, from);
-    if (symbol && (symbol == PLACE_RETURN || !printer->places.of.items[symbol - PLACE_FIRST].name)) {
+    if (symbol && relocation->addend) {
         put_place(printer, symbol);
     } else {
         put_name(printer, relocation->symbol);

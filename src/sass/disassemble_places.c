@@ -193,7 +193,9 @@ static void find_unknowns(struct places *places)
 static bool start(struct places *places, const struct sass_architecture *architecture)
 {
     const struct cubin_function *function = places->function;
-    uint32_t count = (uint32_t)(function->code.size / SASS_WORD_SIZE), words = (uint32_t)(function->table.size / 4);
+    uint32_t count = (uint32_t)(function->code.size / SASS_WORD_SIZE);
+    /* A table of any other size is printed as bytes, which cannot be labels. */
+    uint32_t words = function->table.size % 4 ? 0 : (uint32_t)(function->table.size / 4);
     places->of.count = places->table_labels.count = 0;
     if (!sass_listing_decode(&places->listing, architecture, function) || !ARRAY_RESERVE(&places->of, count + 1) ||
         !ARRAY_RESERVE(&places->table_labels, words + 1))

@@ -112,6 +112,7 @@ static void unknown_offsets_pin_their_function(void **state)
     static const char *const texts[] = {
         KERNEL ".attribute 0x7f, 4, 0x10\nNOP;\nEXIT;",
         KERNEL ".table .b32 {0x10}\nNOP;\nEXIT;",
+        KERNEL ".table .b8 {0x10, 0, 0, 0, 1}\nBRX R2 `(k) {targets=a};\na: EXIT;",
         KERNEL ".registers 8\nNOP {stall=15 yield};\n.raw 0x7947, 0xc00fc00000000000;\nEXIT {stall=5};",
         KERNEL
         "MOV R2, 0x10;\nIADD3 R2, R2, 0x20, RZ;\nCALL.REL.NOINC f;\nEXIT;\n.subroutine f\nRET.REL.NODEC R2 `(k);",
@@ -149,6 +150,16 @@ static void known_raw_words_count_as_instructions(void **state)
     assert_int_equal(function->barriers, 1);
     assert_int_equal(function->marks.count, 2);
     assert_int_equal(function->marks.items[1].offset, 0x20);
+    ptxl_cubin_free(cubin);
+}
+
+static void an_address_at_a_subroutine_follows_it(void **state)
+{
+    (void)state;
+    ptxl_cubin *cubin = must_assemble(KERNEL "MOV R2, 0x0 {low(a)};\nEXIT;\na:\n.subroutine f\nRET.REL.NODEC R2 `(k);");
+    char *text = must_disassemble(cubin, false);
+    assert_non_null(strstr(text, "low(f)"));
+    ptxl_free(text);
     ptxl_cubin_free(cubin);
 }
 
@@ -237,6 +248,7 @@ int main(void)
         cmocka_unit_test(unknown_offsets_pin_their_function),
         cmocka_unit_test(a_closing_loop_is_padded),
         cmocka_unit_test(known_raw_words_count_as_instructions),
+        cmocka_unit_test(an_address_at_a_subroutine_follows_it),
         cmocka_unit_test(mistakes_have_a_place_and_a_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
