@@ -80,7 +80,6 @@ static bool parse_function(struct assembler *assembler, unsigned is_kernel)
     assembler->function = &cubin->functions.items[cubin->functions.count - 1];
     assembler->function_place = name.bytes;
     assembler->table_place = NULL;
-    assembler->has_stack = false;
     assembler->statements.count = assembler->meanings.count = 0;
     name_table_release(&assembler->names);
     return asm_define_label(assembler, name);
@@ -155,9 +154,7 @@ static bool parse_quantity(struct assembler *assembler, unsigned quantity)
         return scan_expect_number(scanner, "a number of bytes", UINT32_MAX,
                                   subroutines ? &function->subroutines.items[subroutines - 1].frame_bytes
                                               : &function->frame_bytes);
-    default:
-        assembler->has_stack = true;
-        return scan_expect_number(scanner, "a number of bytes", UINT32_MAX, &function->stack_bytes);
+    default: return scan_expect_number(scanner, "a number of bytes", UINT32_MAX, &function->stack_bytes);
     }
 }
 
@@ -375,7 +372,7 @@ static bool parse_program(struct assembler *assembler)
     }
     if (!assembler->begun)
         return scan_fail(scanner, scanner->start, "the file is empty; begin a kernel with .kernel NAME");
-    if (!asm_finish_function(assembler) || !asm_check_references(assembler))
+    if (!asm_finish_function(assembler) || !asm_check_references(assembler) || !asm_cover_callees(assembler))
         return false;
     cubin->addresses.size = assembler->addresses.size;
     if (cubin->addresses.size > CUBIN_BANK_BYTES)

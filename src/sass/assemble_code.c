@@ -356,8 +356,6 @@ bool asm_finish_function(struct assembler *assembler)
         !encode(assembler, closed))
         return false;
     function->barriers = count_barriers(&assembler->listing, function->barriers);
-    if (!assembler->has_stack && function->is_kernel)
-        function->stack_bytes = function->frame_bytes;
     assembler->scanner.at = resume;
     assembler->function = NULL;
     return true;

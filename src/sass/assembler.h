@@ -41,7 +41,6 @@ struct assembler {
     struct cubin_function *function;
     const char *function_place;
     const char *table_place;
-    bool has_stack;
     struct name_table names; /* To indices of meanings. */
     ARRAY(struct sass_operand) meanings;
     ARRAY(struct statement) statements;
@@ -88,5 +87,10 @@ bool asm_parse_relocation(struct assembler *assembler, struct span word, uint32_
 
 /* Reads, schedules, checks and encodes the instructions of the function in hand, if there is one. */
 bool asm_finish_function(struct assembler *assembler);
+
+/* ---- assemble_calls.c ---- */
+
+/* Raises each kernel's registers, barriers and stack to what its callees need. */
+bool asm_cover_callees(struct assembler *assembler);
 
 #endif

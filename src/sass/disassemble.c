@@ -211,7 +211,8 @@ static void print_heading(struct printer *printer, const struct cubin_function *
         text_format(text, ".barriers %u\n", function->barriers);
     if (function->frame_bytes)
         text_format(text, ".frame %u\n", function->frame_bytes);
-    if (function->is_kernel && function->stack_bytes != function->frame_bytes)
+    bool calls = function->subroutines.count || function->links.count;
+    if (function->is_kernel && function->stack_bytes && (calls || function->stack_bytes != function->frame_bytes))
         text_format(text, ".stack %u\n", function->stack_bytes);
     print_attributes(text, &function->attributes, cubin_settings, ".attribute");
     for (uint32_t i = 0; i < function->links.count; i++) {

@@ -163,6 +163,24 @@ static void an_address_at_a_subroutine_follows_it(void **state)
     ptxl_cubin_free(cubin);
 }
 
+static void a_kernel_covers_its_callees(void **state)
+{
+    (void)state;
+    ptxl_cubin *cubin =
+        must_assemble(KERNEL ".registers 24\n.frame 8\nCALL.ABS.NOINC 0x0 {callee(f)};\nEXIT;\n"
+                             ".subroutine s\n.frame 16\nRET.REL.NODEC R2 `(k);\n"
+                             ".kernel alone\n.frame 64\n.stack 8\nEXIT;\n"
+                             ".function f\n.calls f\n.calls g\n.frame 32\nRET.ABS.NODEC R20 0x0;\n"
+                             ".function g\nMOV R100, RZ;\nBAR.SYNC.DEFER_BLOCKING 0x1;\nRET.ABS.NODEC R20 0x0;");
+    const struct cubin_function *functions = cubin->contents.functions.items;
+    assert_int_equal(functions[0].registers, 100 + 3);
+    assert_int_equal(functions[0].barriers, 2);
+    assert_int_equal(functions[0].stack_bytes, 8 + 16 + 32);
+    assert_int_equal(functions[1].registers, 4);
+    assert_int_equal(functions[1].stack_bytes, 64);
+    ptxl_cubin_free(cubin);
+}
+
 static void mistakes_have_a_place_and_a_cause(void **state)
 {
     (void)state;
@@ -249,6 +267,7 @@ int main(void)
         cmocka_unit_test(a_closing_loop_is_padded),
         cmocka_unit_test(known_raw_words_count_as_instructions),
         cmocka_unit_test(an_address_at_a_subroutine_follows_it),
+        cmocka_unit_test(a_kernel_covers_its_callees),
         cmocka_unit_test(mistakes_have_a_place_and_a_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
