@@ -30,6 +30,14 @@ static void names_stand_for_their_places(void **state)
                      "LDC R4, c[0x0][0x10]; @!P1 BRA `(.L); EXIT;");
 }
 
+/* ptxas writes an offset in the upper half of a bank as a negative number. */
+static void names_reach_the_whole_of_a_bank(void **state)
+{
+    (void)state;
+    assert_same_code(".const .u32 big[15000], z\n" KERNEL "ULDC UR6, z; LDC R5, big+0x8004; MOV R0, z; EXIT;",
+                     KERNEL "ULDC UR6, c[0x3][-0x15a0]; LDC R5, c[0x3][-0x7ffc]; MOV R0, c[0x3][-0x15a0]; EXIT;");
+}
+
 static void symbols_do_not_hide_the_syntax(void **state)
 {
     (void)state;
@@ -225,6 +233,7 @@ static void mistakes_have_a_place_and_a_cause(void **state)
         {KERNEL ".param .u32 R5", "2:13", "register already"},
         {KERNEL ".shared .u32 UR4", "2:14", "register already"},
         {".function f\n.shared .u32 s", "2:14", "only a .kernel"},
+        {KERNEL "LDC R0, c[0x3][0x10000];", "2:9", "out of range"},
         {KERNEL ".reg x=Q2", "2:8", "found 'Q2'"},
         {KERNEL ".param .b8 x[40000]", "2:12", "past the limit"},
         {KERNEL ".loc 1 5", "2:6", "no .file 1"},
@@ -258,6 +267,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_stand_for_their_places),
+        cmocka_unit_test(names_reach_the_whole_of_a_bank),
         cmocka_unit_test(symbols_do_not_hide_the_syntax),
         cmocka_unit_test(given_control_codes_are_kept),
         cmocka_unit_test(resources_are_counted),

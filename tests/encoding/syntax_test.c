@@ -215,7 +215,7 @@ static void builds_without_text(void **state)
     assert_int_equal(word.low, 0x00000a00ff017b82);
     assert_int_equal(word.high, 0x000fe20000000800);
 
-    instruction.operands[1].value = 0x8000;
+    instruction.operands[1].value = 0x10000;
     assert_int_equal(sass_encode(&instruction, 0, &word, &diagnostic), PTXL_ERROR_INPUT);
     instruction.operands[1] = sass_integer(0);
     assert_int_equal(sass_encode(&instruction, 0, &word, &diagnostic), PTXL_ERROR_INPUT);
