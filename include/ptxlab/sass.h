@@ -49,7 +49,8 @@ typedef struct ptxl_function_description {
 } ptxl_function_description;
 
 /* Fills in as much as description->size holds. Past the last function, `name` is NULL. */
-PTXL_API void ptxl_cubin_describe_function(const ptxl_cubin *cubin, size_t index, ptxl_function_description *description);
+PTXL_API void ptxl_cubin_describe_function(const ptxl_cubin *cubin, size_t index,
+                                           ptxl_function_description *description);
 
 /* Looks for hazards. Each is placed by its function and offset. */
 PTXL_API ptxl_status ptxl_cubin_check(const ptxl_cubin *cubin, const ptxl_cubin_options *options, ptxl_error **error);
@@ -61,8 +62,8 @@ typedef struct ptxl_disassemble_options {
 } ptxl_disassemble_options;
 
 /* *text has a NUL after its *size bytes. Release it with ptxl_free. */
-PTXL_API ptxl_status ptxl_cubin_disassemble(const ptxl_cubin *cubin, const ptxl_disassemble_options *options, char **text,
-                                            size_t *size, ptxl_error **error);
+PTXL_API ptxl_status ptxl_cubin_disassemble(const ptxl_cubin *cubin, const ptxl_disassemble_options *options,
+                                            char **text, size_t *size, ptxl_error **error);
 
 /* ---- Files that hold cubins ---- */
 

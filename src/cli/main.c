@@ -39,8 +39,8 @@ static const char run_details[] =
 static const struct command commands[] = {
     {"run", "FILE [OPTION]... ARG...", "Launch a kernel, on the GPU if there is one", command_run, NULL,
      OPTIONS_LAUNCH | OPTIONS_RUN | OPTIONS_SOURCE, 1, SIZE_MAX, run_details},
-    {"check", "FILE...", "Check PTX or CUDA files, or find hazards in .sass and .cubin files", command_check, NULL, OPTIONS_SOURCE, 1, SIZE_MAX,
-     "Needs no GPU. Every file is checked, even after one fails.\n"},
+    {"check", "FILE...", "Check PTX or CUDA files, or find hazards in .sass and .cubin files", command_check, NULL,
+     OPTIONS_SOURCE, 1, SIZE_MAX, "Needs no GPU. Every file is checked, even after one fails.\n"},
     {"compile", "FILE -o OUT.cubin", "Compile PTX or CUDA to a cubin", command_compile, NULL,
      OPTIONS_CUBIN | OPTIONS_SOURCE, 1, 1, "Needs no GPU. Any program can load the cubin with cuModuleLoad.\n"},
     {"disasm", "FILE [-o OUT.sass]", "Turn sm_90 machine code into text that can be edited", command_disasm, NULL,

@@ -1,8 +1,8 @@
 /* The commands for machine code. */
+#include "ptxlab/sass.h"
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/session.h"
-#include "ptxlab/sass.h"
 #include "terminal/progress.h"
 
 #include <errno.h>
@@ -38,8 +38,9 @@ static enum exit_status load(const struct options *options, const char *path, bo
     ptxl_error *error;
     progress_begin(is_text ? "assembling" : "checking", path);
     enum exit_status status = read_input(path, 1, &contents);
-    if (!status && ((is_text ? ptxl_cubin_assemble : ptxl_cubin_read)(contents.bytes, contents.size, &settings, cubin, &error) ||
-                    (!is_text && ptxl_cubin_check(*cubin, &settings, &error))))
+    if (!status &&
+        ((is_text ? ptxl_cubin_assemble : ptxl_cubin_read)(contents.bytes, contents.size, &settings, cubin, &error) ||
+         (!is_text && ptxl_cubin_check(*cubin, &settings, &error))))
         status = report_library_error(error);
     progress_end();
     text_release(&contents);
@@ -110,7 +111,8 @@ static enum exit_status list_cubin(struct disassembly *work, size_t index, size_
     ptxl_error *error = NULL;
     char *text = NULL;
     size_t size = 0;
-    if (!ptxl_binary_read_cubin(work->binary, index, &cubin, &error) && (!choosing || ptxl_cubin_function_count(cubin)) &&
+    if (!ptxl_binary_read_cubin(work->binary, index, &cubin, &error) &&
+        (!choosing || ptxl_cubin_function_count(cubin)) &&
         !ptxl_cubin_disassemble(cubin, &settings, &text, &size, &error)) {
         if (work->available > 1)
             text_format(&work->text, "%s// Cubin %zu of %zu\n", work->listed ? "\n" : "", number, work->available);

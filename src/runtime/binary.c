@@ -60,7 +60,8 @@ ptxl_status ptxl_binary_open(const void *bytes, size_t size, const ptxl_cubin_op
     ptxl_binary *opened = calloc(1, sizeof *opened);
     if (opened)
         text_put(&opened->name, chosen.name ? chosen.name : "");
-    if (!opened || opened->name.failed ? fail_memory(&diagnostic) : list_cubins(bytes, size, &opened->cubins, &diagnostic)) {
+    if (!opened || opened->name.failed ? fail_memory(&diagnostic)
+                                       : list_cubins(bytes, size, &opened->cubins, &diagnostic)) {
         ptxl_binary_free(opened);
         return error_report(&diagnostic, chosen.name, NULL, error);
     }
@@ -98,5 +99,6 @@ ptxl_status ptxl_binary_read_cubin(const ptxl_binary *binary, size_t index, ptxl
                              ? fatbin_unpack(&binary->cubins.items[index], &file.bytes, &file.size, &diagnostic)
                              : fail(&diagnostic, PTXL_ERROR_ARGUMENT, "there is no cubin at index %zu", index);
     file.capacity = file.size;
-    return status ? error_report(&diagnostic, binary->name.bytes, NULL, error) : cubin_adopt(file, binary->name.bytes, cubin, error);
+    return status ? error_report(&diagnostic, binary->name.bytes, NULL, error)
+                  : cubin_adopt(file, binary->name.bytes, cubin, error);
 }

@@ -27,6 +27,7 @@ target_compile_definitions(schedule_support PUBLIC KERNEL_CUBINS="${folder}")
 target_link_libraries(schedule_support PUBLIC ptxlab_sass ptxlab_driver test_libraries)
 
 ptxlab_tests(schedule_support kernel_cases)
+add_dependencies(schedule_corpus_test schedule_cubins)
 
 add_executable(schedule_distances distances.c)
 target_link_libraries(schedule_distances PRIVATE schedule_support)
