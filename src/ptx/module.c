@@ -10,7 +10,8 @@ static bool reject_other_file(struct parser *parser)
     if (lexer->cursor == lexer->end)
         return reject(lexer, lexer->text, "there is no PTX here: a module begins with .version");
     if (strncmp(lexer->text, "\177ELF", 4) == 0)
-        return reject(lexer, lexer->text, "this is an ELF file, such as a cubin or a program, not PTX text");
+        return reject(lexer, lexer->text,
+                      "this is an ELF file, such as a cubin or a program, not PTX text; `ptxlab disasm` reads it");
     if (strncmp(lexer->text, "\x50\xed\x55\xba", 4) == 0)
         return reject(lexer, lexer->text, "this is a fatbin, not PTX text; `cuobjdump -ptx` prints the PTX in it");
     if (memchr(lexer->text, '\0', MIN((size_t)(lexer->end - lexer->text), 4096)))

@@ -4,6 +4,7 @@
 #include "sass/encode.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -166,6 +167,13 @@ static ptxl_status explain_mnemonic(const struct sass_architecture *architecture
             return fail_at(diagnostic, PTXL_ERROR_INPUT, 0, request->mnemonic_column,
                            "instructions are written in capitals; did you mean '%s'?", mnemonic);
         suggestion_offer(&suggestion, mnemonic, length);
+    }
+    /* Older chips have IADD and LOP, where this one has IADD3 and LOP3. */
+    for (unsigned i = 0; i < architecture->form_count; i++) {
+        const char *mnemonic = sass_form_at(architecture, i)->mnemonic;
+        if (strncmp(mnemonic, suggestion.word, suggestion.length) == 0 &&
+            strcmp(mnemonic + suggestion.length, "3") == 0)
+            snprintf(suggestion.best, sizeof suggestion.best, "%s", mnemonic);
     }
     return fail_at(diagnostic, PTXL_ERROR_INPUT, 0, request->mnemonic_column, "unknown instruction '%.*s'%s",
                    sass_quoted(request->mnemonic_length), request->mnemonic, suggestion_phrase(&suggestion));

@@ -122,6 +122,7 @@ static void errors_give_cause_and_column(void **state)
     } cases[] = {
         {"", 1, "expected an instruction"},
         {"@P0 FFMAA R0, R1, R2, R3", 5, "unknown instruction 'FFMAA'; did you mean 'FFMA'?"},
+        {"IADD R0, R1, R2", 1, "did you mean 'IADD3'?"},
         {"ffma R0, R1, R2, R3", 1, "did you mean 'FFMA'?"},
         {"IMAD.WIDE.U23 R0, R1, R2, R4", 10, "IMAD has no modifier '.U23'; did you mean '.U32'?"},
         {"FADD.SAT.FTZ R0, R1, R2", 1, "in this order:\n  FADD[.FTZ][.RM|.RP|.RZ][.SAT]"},
