@@ -18,7 +18,7 @@ bool sass_has_modifier(const struct sass_instruction *instruction, const char *m
 }
 
 /* `zero` is the register that stands for nothing, and the end of the file. */
-static void add_range(uint64_t *set, unsigned first, unsigned width, unsigned zero)
+static inline void add_range(uint64_t *set, unsigned first, unsigned width, unsigned zero)
 {
     for (unsigned number = first; number < first + width && number < zero; number++)
         set[number / 64] |= 1ULL << number % 64;
@@ -36,8 +36,8 @@ static uint8_t predicate_mask(const struct sass_instruction *instruction)
     return (last->kind == SASS_INTEGER ? last->value : -1) & ((1 << SASS_PT) - 1);
 }
 
-static void add_operand(struct sass_registers *set, const struct sass_instruction *instruction,
-                        const struct sass_operand *operand)
+static inline void add_operand(struct sass_registers *set, const struct sass_instruction *instruction,
+                               const struct sass_operand *operand)
 {
     switch (operand->kind) {
     case SASS_REGISTER:
@@ -66,6 +66,10 @@ void sass_accesses(const struct sass_instruction *instruction, struct sass_regis
     *(instruction->guard_uniform ? &read->uniform_predicates : &read->predicates) = predicate_bit(instruction->guard);
     for (unsigned i = 0; i < instruction->operand_count; i++) {
         const struct sass_operand *operand = &instruction->operands[i];
+        if (operand->kind == SASS_REGISTER && operand->width == 1 && operand->access == SASS_READ) {
+            read->general[operand->number / 64] |= (uint64_t)(operand->number != SASS_RZ) << operand->number % 64;
+            continue;
+        }
         if (operand->access & SASS_READ)
             add_operand(read, instruction, operand);
         if (operand->access & SASS_WRITE)

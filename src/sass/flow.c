@@ -9,7 +9,7 @@
 
 /* ---- Steps ---- */
 
-enum { TIMING_CACHE_BITS = 8 };
+enum { TIMING_CACHE_BITS = 9 };
 
 struct cached_timing {
     const struct sass_form *form;
@@ -43,6 +43,8 @@ static void read_operands(const struct sass_instruction *instruction, struct ste
     *accesses = (struct accesses){as_set(&read), as_set(&written)};
     step->read_summary = set_summary(&accesses->read);
     step->write_summary = set_summary(&accesses->written);
+    for (unsigned i = 0; i < instruction->operand_count; i++)
+        step->has_groups |= (instruction->operands[i].width | instruction->operands[i].uniform_width) > 1;
 
     if (instruction->guard != SASS_PT) {
         int guard =
@@ -70,10 +72,12 @@ static void read_operands(const struct sass_instruction *instruction, struct ste
 static void read_steps(struct flow *flow)
 {
     const struct sass_code *code = flow->code;
-    struct cached_timing cache[1 << TIMING_CACHE_BITS] = {0};
+    /* It outlasts the function: forms are never freed, and each belongs to one chip. */
+    static _Thread_local struct cached_timing cache[1 << TIMING_CACHE_BITS];
     for (uint32_t i = 0; i < flow->count; i++) {
         const struct sass_instruction *instruction = &code->instructions[i];
         struct step *step = &flow->steps[i];
+        sass_prefetch(code->instructions, i, flow->count);
         *step = (struct step){.control = instruction->control, .unit = UNIT_UNKNOWN, .continues = true};
         if (!instruction->form) {
             step->traits = TRAIT_DRAINS | TRAIT_JUMPS;

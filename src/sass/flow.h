@@ -90,6 +90,7 @@ struct step {
     uint8_t count;   /* and how many of its operations may still be in flight. */
     bool scheduled;  /* Its control code is ours to choose. */
     bool continues;  /* The next instruction may follow it. */
+    bool has_groups; /* An operand is a pair of registers, or more. */
     /* 0 for none. Else one more than the predicate's bit in PREDICATE_WORD, and negative for @!. */
     int16_t guard;
 };

@@ -17,14 +17,14 @@ static void check_group(const struct flow *flow, uint32_t index, bool uniform, u
 {
     unsigned zero = uniform ? SASS_URZ : SASS_RZ;
     unsigned alignment = flow->steps[index].unit == UNIT_DOUBLE_MMA ? width : width > 2 ? 4 : 2;
-    if (width < 2 || first == zero)
+    if (width < 2 || first == zero || (first % alignment == 0 && first + width <= zero))
         return;
     struct register_name name = register_name((int)first + (uniform ? FIRST_UNIFORM : 0));
     if (first % alignment)
         flow_report(flow, SASS_HAZARD_ALIGNMENT, index, index,
                     "%s starts a group of %u registers, so its number must be a multiple of %u", name.text, width,
                     alignment);
-    else if (first + width > zero)
+    else
         flow_report(flow, SASS_HAZARD_ALIGNMENT, index, index,
                     "%s starts a group of %u registers, which runs past the last one", name.text, width);
 }
@@ -32,7 +32,7 @@ static void check_group(const struct flow *flow, uint32_t index, bool uniform, u
 static void check_alignment(const struct flow *flow, uint32_t index)
 {
     const struct sass_instruction *instruction = &flow->code->instructions[index];
-    for (unsigned i = 0; instruction->form && i < instruction->operand_count; i++) {
+    for (unsigned i = 0; flow->steps[index].has_groups && i < instruction->operand_count; i++) {
         const struct sass_operand *operand = &instruction->operands[i];
         bool general = operand->kind == SASS_REGISTER || operand->kind == SASS_MEMORY || operand->kind == SASS_CONSTANT;
         if (operand->width > 1)

@@ -144,6 +144,19 @@ static inline struct sass_operand sass_constant(unsigned bank, int64_t offset)
 
 struct sass_operand sass_float(double value);
 
+enum { SASS_LOOKAHEAD = 6 };
+
+/* For a pass over an array. Instructions are so large that the processor does not fetch them ahead by itself. */
+static inline void sass_prefetch(const struct sass_instruction *instructions, uint32_t index, uint32_t count)
+{
+    if (index + SASS_LOOKAHEAD < count) {
+        const struct sass_instruction *coming = &instructions[index + SASS_LOOKAHEAD];
+        __builtin_prefetch(coming);
+        __builtin_prefetch(&coming->operands[1]);
+        __builtin_prefetch(&coming->operands[3].suffix);
+    }
+}
+
 /* ---- Questions ---- */
 
 static inline const char *sass_mnemonic(const struct sass_instruction *instruction)

@@ -51,3 +51,18 @@ unsigned sass_latency_reach(const struct sass_latencies *table, unsigned unit)
     }
     return reach;
 }
+
+unsigned sass_latency_general_reach(const struct sass_latencies *table, unsigned unit, uint32_t later_units)
+{
+    unsigned reach = table->scoreboard_delay;
+    for (unsigned kind = 0; unit < UNIT_FIRST_VARIABLE && kind < DEPENDENCE_COUNT * FILE_COUNT; kind++) {
+        unsigned dependence = kind / FILE_COUNT, file = kind % FILE_COUNT;
+        const struct sass_latency *rules = table->rules[dependence][unit][file];
+        uint32_t left = file == FILE_GENERAL || dependence == WRITE_AFTER_READ ? later_units : 0;
+        for (unsigned i = 0; i < SASS_MAX_LATENCY_RULES && left && rules[i].later_units;
+             left &= ~rules[i++].later_units)
+            if (rules[i].later_units & left && rules[i].least > reach)
+                reach = rules[i].least;
+    }
+    return reach;
+}

@@ -107,5 +107,7 @@ struct sass_latency sass_latency_of(const struct sass_latencies *table, enum sas
                                     unsigned earlier_unit, enum sass_file file, unsigned later_unit);
 /* The most that any later instruction has to stay behind one of this unit. */
 unsigned sass_latency_reach(const struct sass_latencies *table, unsigned unit);
+/* The most that the check asks of one of `later_units` after an instruction that writes only general registers. */
+unsigned sass_latency_general_reach(const struct sass_latencies *table, unsigned unit, uint32_t later_units);
 
 #endif

@@ -43,9 +43,11 @@ static bool add_edges_from(struct sass_listing *listing, const struct cubin_func
 bool sass_listing_connect(struct sass_listing *listing, const struct cubin_function *function)
 {
     listing->edges.count = 0;
-    for (uint32_t i = 0; i < listing->instructions.count; i++)
+    for (uint32_t i = 0; i < listing->instructions.count; i++) {
+        sass_prefetch(listing->instructions.items, i, listing->instructions.count);
         if (!add_edges_from(listing, function, i))
             return false;
+    }
     for (uint32_t i = 0; i < function->marks.count; i++) {
         const struct cubin_mark *mark = &function->marks.items[i];
         for (uint32_t j = 0; mark->kind->id == CUBIN_BRANCH_TARGETS && j < mark->count; j++)

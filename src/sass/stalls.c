@@ -1,15 +1,25 @@
 /* Fixed latencies. From each instruction, a walk goes back along every path until the stalls that it has passed add up
- * to the longest latency in the function. */
+ * to the longest latency that may still be running. */
 #include "sass/flow.h"
+
+#include "base/numbers.h"
 
 #include <stdlib.h>
 
 enum { MAX_PATH = 64 }; /* More than any latency. */
 
+/* For how many cycles after a step issues a later one may clash with it, and with any step before it. */
+struct shadow {
+    uint8_t own, inherited;
+    bool general; /* It is being checked, and writes only general registers. */
+};
+
 struct walk {
     struct flow *flow;
     uint8_t reach[UNIT_COUNT];
+    uint8_t general_reach[UNIT_COUNT][UNIT_COUNT]; /* By the earlier unit and the later; 0 until it is needed. */
     unsigned horizon;
+    struct shadow *shadows;
     uint8_t *distances; /* The least at which this walk has reached each marked jump. */
 
     uint32_t later;
@@ -81,15 +91,17 @@ static void find_clash(const struct walk *walk, unsigned depth, enum sass_depend
     uint32_t index = walk->path[depth].index;
     const struct step *later = &flow->steps[walk->later];
     const struct accesses *first = &flow->accesses[index], *second = &flow->accesses[walk->later];
-    struct register_set common = set_common(dependence == WRITE_AFTER_READ ? &first->read : &first->written,
-                                            dependence == READ_AFTER_WRITE ? &second->read : &second->written);
-    for (int slot; (slot = set_take(&common)) != NO_REGISTER;) {
-        struct sass_latency latency = sass_latency_of(flow->table, dependence, flow->steps[index].unit, file_of(slot),
-                                                      step_unit_for(later, dependence, slot));
-        unsigned cycles = cautious ? latency.safe : latency.least;
-        if (cycles > worst->cycles && (cautious || !is_hidden(walk, depth, slot)))
-            *worst = (struct clash){cycles, dependence, slot};
-    }
+    const uint64_t *a = (dependence == WRITE_AFTER_READ ? &first->read : &first->written)->words;
+    const uint64_t *b = (dependence == READ_AFTER_WRITE ? &second->read : &second->written)->words;
+    for (int word = 0; word < SET_WORDS; word++)
+        for (uint64_t common = a[word] & b[word]; common; common &= common - 1) {
+            int slot = word * 64 + __builtin_ctzll(common);
+            struct sass_latency latency = sass_latency_of(flow->table, dependence, flow->steps[index].unit,
+                                                          file_of(slot), step_unit_for(later, dependence, slot));
+            unsigned cycles = cautious ? latency.safe : latency.least;
+            if (cycles > worst->cycles && (cautious || !is_hidden(walk, depth, slot)))
+                *worst = (struct clash){cycles, dependence, slot};
+        }
 }
 
 static void report(const struct walk *walk, uint32_t earlier, struct clash clash, unsigned cycles)
@@ -138,6 +150,25 @@ static unsigned separate(struct walk *walk, unsigned depth, unsigned cycles)
     return cycles;
 }
 
+/* False only if separate() would do nothing. */
+static bool may_clash(const struct step *earlier, const struct step *later)
+{
+    return (earlier->write_summary & (later->read_summary | later->write_summary)) |
+           (earlier->read_summary & later->write_summary) |
+           (step_scoreboards(earlier) & (later->control.wait | later->counted)) | (earlier->unit == UNIT_UNKNOWN) |
+           (later->traits & TRAIT_DRAINS);
+}
+
+/* From this many cycles on, the later step is clear of the one at `index`. */
+static unsigned reach_of(struct walk *walk, uint32_t index)
+{
+    unsigned earlier = walk->flow->steps[index].unit, later = walk->flow->steps[walk->later].unit;
+    uint8_t *general = &walk->general_reach[earlier][later];
+    if (!*general)
+        *general = (uint8_t)sass_latency_general_reach(walk->flow->table, earlier, 1U << later);
+    return walk->shadows[index].general ? *general : walk->shadows[index].own;
+}
+
 static bool was_reached_sooner(struct walk *walk, uint32_t index, unsigned cycles)
 {
     struct flow *flow = walk->flow;
@@ -167,27 +198,58 @@ static void walk_back(struct walk *walk, uint32_t index, bool jumped, unsigned d
             return;
         walk->path[depth].index = index;
         walk->path[depth].jumped = jumped;
-        if (cycles < walk->reach[step->unit])
+        bool near = cycles < reach_of(walk, index), related = may_clash(step, &flow->steps[walk->later]);
+        if (near && related)
             cycles = separate(walk, depth, cycles);
-        walk_jumps(walk, index, ++depth, cycles);
+        if (cycles >= walk->shadows[index].inherited)
+            return;
+        depth++;
+        if (flow_jumps_to(flow, index))
+            walk_jumps(walk, index, depth, cycles);
         if (index == 0 || !step[-1].continues)
             return;
     }
 }
 
-bool flow_cover_stalls(struct flow *flow)
+static void cast_shadows(struct walk *walk)
 {
-    struct walk walk = {.flow = flow, .distances = malloc((size_t)flow->count + 1)};
-    if (!walk.distances)
-        return false;
-    for (uint32_t i = 0; i < flow->count; i++) {
-        unsigned unit = flow->steps[i].unit;
-        if (!walk.reach[unit])
-            walk.reach[unit] = (uint8_t)sass_latency_reach(flow->table, unit);
-        if (walk.reach[unit] > walk.horizon)
-            walk.horizon = walk.reach[unit];
+    const struct flow *flow = walk->flow;
+    uint32_t units = 0;
+    for (uint32_t i = 0; i < flow->count; i++)
+        units |= 1U << flow->steps[i].unit;
+    uint8_t general_reach[UNIT_COUNT] = {0};
+    for (uint32_t left = units; left; left &= left - 1) {
+        unsigned unit = (unsigned)__builtin_ctz(left);
+        walk->reach[unit] = (uint8_t)sass_latency_reach(flow->table, unit);
+        general_reach[unit] = (uint8_t)sass_latency_general_reach(flow->table, unit, units);
+        walk->horizon = MAX(walk->horizon, walk->reach[unit]);
     }
     for (uint32_t i = 0; i < flow->count; i++) {
+        const uint64_t *written = flow->accesses[i].written.words;
+        bool general = !(flow->scheduling | written[FIRST_UNIFORM / 64] | written[PREDICATE_WORD]);
+        walk->shadows[i] =
+            (struct shadow){(general ? general_reach : walk->reach)[flow->steps[i].unit], UINT8_MAX, general};
+    }
+}
+
+/* Stalls only ever grow, so this stays an upper bound. */
+static uint8_t inherited_shadow(const struct walk *walk, uint32_t index)
+{
+    if (index == 0 || flow_jumps_to(walk->flow, index))
+        return (uint8_t)walk->horizon;
+    struct shadow above = walk->shadows[index - 1];
+    unsigned longest = MAX(above.own, above.inherited), cycles = cycles_of(walk->flow, index - 1, false);
+    return (uint8_t)(longest - MIN(longest, cycles));
+}
+
+bool flow_cover_stalls(struct flow *flow)
+{
+    size_t room = (size_t)flow->count + 1;
+    struct walk walk = {.flow = flow, .distances = malloc(room), .shadows = calloc(room, sizeof *walk.shadows)};
+    bool done = walk.distances && walk.shadows;
+    if (done)
+        cast_shadows(&walk);
+    for (uint32_t i = 0; done && i < flow->count; i++) {
         walk.later = i;
         /* A path that was passed over as the longer may be the shorter once another has been lengthened. */
         do {
@@ -195,9 +257,12 @@ bool flow_cover_stalls(struct flow *flow)
             flow->search++;
             if (i > 0 && flow->steps[i - 1].continues)
                 walk_back(&walk, i - 1, false, 0, 0);
-            walk_jumps(&walk, i, 0, 0);
+            if (flow_jumps_to(flow, i))
+                walk_jumps(&walk, i, 0, 0);
         } while (walk.lengthened && walk.pruned);
+        walk.shadows[i].inherited = inherited_shadow(&walk, i);
     }
     free(walk.distances);
-    return true;
+    free(walk.shadows);
+    return done;
 }
