@@ -12,6 +12,11 @@ static inline bool place_number(const struct sass_field *field, int64_t value, s
 {
     if (!field->size)
         return value == field->base;
+    if (field->run_count == 1 && !field->is_signed && !field->shift) { /* As nearly every register is. */
+        uint64_t raw = (uint64_t)(value ^ field->base), kept = raw & UINT64_MAX >> (64 - field->size);
+        *bits |= (sass_bits)kept << field->runs[0].start;
+        return kept == raw;
+    }
     sass_bits placed = sass_scatter(field, (uint64_t)((value ^ field->base) >> field->shift));
     *bits |= placed;
     return sass_field_value(field, placed) == value;
@@ -58,6 +63,8 @@ static bool place_signs(const struct sass_slot *slot, unsigned flags, sass_bits 
 /* Leaves the operand with the table's own copy of the text. */
 static bool place_suffix(const struct sass_choice *choice, struct sass_operand *operand, sass_bits *bits)
 {
+    if (!choice && !operand->suffix)
+        return true;
     const char *text = operand->suffix ? operand->suffix : "";
     size_t length = *text ? strlen(text) : 0;
     operand->suffix = NULL;
@@ -166,7 +173,7 @@ bool sass_kinds_match(const struct sass_form *form, const struct sass_request *r
     return true;
 }
 
-static bool fill(const struct sass_form *form, sass_bits bits, const struct sass_operand *operands,
+static bool fill(const struct sass_form *form, sass_bits bits, const struct sass_request *request,
                  struct sass_instruction *instruction)
 {
     instruction->form = form;
@@ -178,24 +185,70 @@ static bool fill(const struct sass_form *form, sass_bits bits, const struct sass
     instruction->control =
         (struct sass_control){.write_scoreboard = SASS_NO_SCOREBOARD, .read_scoreboard = SASS_NO_SCOREBOARD};
     for (unsigned i = 0; i < form->slot_count; i++) {
-        instruction->operands[i] = operands[i];
+        instruction->operands[i] = request->operands[i];
         if (sass_place(form->slots[i], &instruction->operands[i], NULL, &bits))
             return false;
     }
     for (unsigned i = 0; i < form->slot_count; i++)
         if (!sass_describe(form->slots[i], bits, &instruction->operands[i]))
             return false;
+    if (request->placed)
+        *request->placed = bits;
     return shared_fields_agree(instruction, bits);
+}
+
+/* All that the kinds and the modifiers of a request are matched by. */
+struct shape {
+    const struct sass_form *forms;
+    uint64_t kinds;
+    uint64_t modifiers[3];
+};
+
+struct shape_match {
+    sass_bits opcode;
+    const struct sass_form *form; /* The first with that shape. */
+    struct shape shape;
+};
+
+/* Each thread remembers its recent matches. Gives NULL if the request is too long for that. */
+static struct shape_match *match_for(const struct sass_form *forms, const struct sass_request *request)
+{
+    enum { MATCH_BITS = 8, FLAGS = SASS_UNIFORM_USES | SASS_WHOLE };
+    static _Thread_local struct shape_match matches[1 << MATCH_BITS];
+    struct shape shape = {.forms = forms};
+    if (request->count > sizeof shape.kinds || request->modifiers_length > sizeof shape.modifiers)
+        return NULL;
+    for (unsigned i = 0; i < request->count; i++) {
+        if (request->operands[i].kind > SASS_NAME)
+            return NULL;
+        shape.kinds = shape.kinds << 8 | (request->operands[i].kind + 1U) | (request->operands[i].flags & FLAGS);
+    }
+    memcpy(shape.modifiers, request->modifiers, request->modifiers_length);
+    const uint64_t mix = 0x9e3779b97f4a7c15;
+    uint64_t hash = ((uintptr_t)forms + shape.kinds * mix + shape.modifiers[0] + 3 * shape.modifiers[1]) * mix;
+    struct shape_match *match = &matches[hash >> (64 - MATCH_BITS)];
+    if (memcmp(&match->shape, &shape, sizeof shape) != 0)
+        *match = (struct shape_match){.shape = shape};
+    return match;
 }
 
 bool sass_select(const struct sass_form *forms, const struct sass_request *request,
                  struct sass_instruction *instruction)
 {
+    struct shape_match *match = match_for(forms, request);
+    if (match && match->form && fill(match->form, match->opcode, request, instruction))
+        return true;
     sass_bits opcode;
-    for (const struct sass_form *form = forms; form; form = form->next_of_mnemonic)
-        if (sass_kinds_match(form, request) && sass_spell(form, request, &opcode) &&
-            fill(form, opcode, request->operands, instruction))
+    for (const struct sass_form *form = forms; form; form = form->next_of_mnemonic) {
+        if (!sass_kinds_match(form, request) || !sass_spell(form, request, &opcode))
+            continue;
+        if (match && !match->form) {
+            match->form = form;
+            match->opcode = opcode;
+        }
+        if (fill(form, opcode, request, instruction))
             return true;
+    }
     return false;
 }
 
@@ -218,8 +271,7 @@ ptxl_status sass_encode(const struct sass_instruction *instruction, uint64_t add
     const struct sass_form *form = instruction->form;
     if (instruction->guard > SASS_PT)
         return fail(diagnostic, PTXL_ERROR_INPUT, "there is no predicate %u to guard with", instruction->guard);
-    sass_bits bits = sass_bits_of(instruction->opcode);
-    bits |= (unsigned)(instruction->guard | instruction->guard_negated << 3) << SASS_GUARD_BIT;
+    sass_bits bits = sass_bits_of(instruction->opcode) | sass_guard_bits(instruction);
     for (unsigned i = 0; i < form->slot_count; i++) {
         struct sass_operand operand = instruction->operands[i];
         if (!kind_matches(form->slots[i], &operand))

@@ -33,6 +33,7 @@ struct sass_request {
     /* For errors; 0 and NULL if there is no text. */
     uint32_t mnemonic_column, modifiers_column;
     const uint32_t *operand_columns;
+    sass_bits *placed; /* If not NULL, gets the opcode and all operands but targets. */
 };
 
 /* What the fields can hold but has no meaning: SB6 and SB7, and RZ widened or scaled in an address. */
@@ -42,6 +43,11 @@ static inline bool sass_is_reserved(const struct sass_operand *operand)
         return operand->number >= SASS_SCOREBOARDS;
     return operand->kind == SASS_MEMORY && operand->number == SASS_RZ && operand->suffix &&
            strcmp(operand->suffix, ".U32") != 0;
+}
+
+static inline sass_bits sass_guard_bits(const struct sass_instruction *instruction)
+{
+    return (unsigned)(instruction->guard | instruction->guard_negated << 3) << SASS_GUARD_BIT;
 }
 
 /* ---- encode.c ---- */

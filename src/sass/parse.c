@@ -47,9 +47,14 @@ static bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
+__extension__ const uint8_t sass_character_classes[256] = {
+    ['A' ... 'Z'] = SASS_WORD_CHARACTER, ['a' ... 'z'] = SASS_WORD_CHARACTER, ['0' ... '9'] = SASS_WORD_CHARACTER,
+    ['_'] = SASS_WORD_CHARACTER,         ['$'] = SASS_WORD_CHARACTER,         ['.'] = SASS_DOT_CHARACTER,
+};
+
 static bool is_word_character(char c)
 {
-    return ((c | 32) >= 'a' && (c | 32) <= 'z') || is_digit(c) || c == '_' || c == '$';
+    return sass_character_classes[(uint8_t)c] & SASS_WORD_CHARACTER;
 }
 
 static char peek(const struct parser *parser)
@@ -59,8 +64,10 @@ static char peek(const struct parser *parser)
 
 static void skip_spaces(struct parser *parser)
 {
-    while (peek(parser) == ' ' || (peek(parser) >= '\t' && peek(parser) <= '\r'))
-        parser->at++;
+    const char *at = parser->at;
+    while (at < parser->end && *at <= ' ' && (*at == ' ' || (*at >= '\t' && *at <= '\r')))
+        at++;
+    parser->at = at;
 }
 
 static bool accept(struct parser *parser, char c)
@@ -79,7 +86,8 @@ static bool expect(struct parser *parser, char c)
 
 static const char *word_end(const struct parser *parser, const char *at, bool with_dots)
 {
-    while (at < parser->end && (is_word_character(*at) || (with_dots && *at == '.')))
+    unsigned classes = SASS_WORD_CHARACTER | (with_dots ? SASS_DOT_CHARACTER : 0);
+    while (at < parser->end && sass_character_classes[(uint8_t)*at] & classes)
         at++;
     return at;
 }
@@ -148,7 +156,8 @@ static bool read_nan(struct parser *parser, bool is_quiet, struct sass_operand *
 /* ---- Registers and names ---- */
 
 /* Leaves `kind` at SASS_NAME if the word is no register. */
-static bool read_register(const struct parser *parser, const char *start, const char *end, struct sass_operand *operand)
+static inline bool read_register(const struct parser *parser, const char *start, const char *end,
+                                 struct sass_operand *operand)
 {
     const char *at = start + (end - start > 1 && (*start == 'U' || *start == 'S'));
     bool is_uniform = at > start && *start == 'U';
@@ -206,7 +215,7 @@ static bool add_suffix(struct parser *parser, struct sass_operand *operand, cons
     return true;
 }
 
-static bool read_suffixes(struct parser *parser, struct sass_operand *operand)
+static inline bool read_suffixes(struct parser *parser, struct sass_operand *operand)
 {
     while (peek(parser) == '.') {
         const char *end = word_end(parser, parser->at + 1, false);
@@ -471,7 +480,7 @@ static size_t take_spelling(const struct parser *parser, struct sass_request *re
     return (size_t)(end - start);
 }
 
-static bool read_instruction(struct parser *parser, struct sass_instruction *instruction)
+static bool read_instruction(struct parser *parser, struct sass_instruction *instruction, sass_bits *placed)
 {
     skip_spaces(parser);
     const char *start = parser->at;
@@ -494,6 +503,7 @@ static bool read_instruction(struct parser *parser, struct sass_instruction *ins
     request.operands = parser->operands;
     request.operand_columns = parser->columns;
     request.count = parser->count;
+    request.placed = placed;
     if (!sass_select(forms, &request, instruction)) {
         sass_explain(parser->architecture, &request, parser->diagnostic);
         return false;
@@ -504,9 +514,9 @@ static bool read_instruction(struct parser *parser, struct sass_instruction *ins
     return apply_guard(parser, &guard, start, instruction) && apply_punctuation(parser, spaced, instruction);
 }
 
-ptxl_status sass_parse(const struct sass_architecture *architecture, const char *text, size_t length,
-                       const struct sass_names *names, struct sass_instruction *instruction,
-                       struct diagnostic *diagnostic)
+ptxl_status sass_parse_word(const struct sass_architecture *architecture, const char *text, size_t length,
+                            const struct sass_names *names, struct sass_instruction *instruction,
+                            struct sass_word *word, struct diagnostic *diagnostic)
 {
     struct parser parser; /* Its arrays are large, and filled as they are used. */
     parser.architecture = architecture;
@@ -515,5 +525,17 @@ ptxl_status sass_parse(const struct sass_architecture *architecture, const char 
     parser.start = parser.at = text;
     parser.end = text + length;
     parser.count = parser.reused = 0;
-    return read_instruction(&parser, instruction) ? PTXL_OK : diagnostic->status;
+    sass_bits placed = 0;
+    if (!read_instruction(&parser, instruction, &placed))
+        return diagnostic->status;
+    *word = sass_word_of(placed | sass_guard_bits(instruction));
+    return PTXL_OK;
+}
+
+ptxl_status sass_parse(const struct sass_architecture *architecture, const char *text, size_t length,
+                       const struct sass_names *names, struct sass_instruction *instruction,
+                       struct diagnostic *diagnostic)
+{
+    struct sass_word word;
+    return sass_parse_word(architecture, text, length, names, instruction, &word, diagnostic);
 }

@@ -5,6 +5,10 @@
 #include "base/text.h"
 #include "sass/instruction.h"
 
+/* For each byte: part of a word, which is [A-Za-z0-9_$], or a dot, or else 0. */
+enum { SASS_WORD_CHARACTER = 1, SASS_DOT_CHARACTER = 2 };
+extern const uint8_t sass_character_classes[256];
+
 /* How the caller's names for labels, registers and parameters get in and out. Either function may be NULL. */
 struct sass_names {
     void *user;
@@ -26,5 +30,9 @@ void sass_print(const struct sass_instruction *instruction, const struct sass_na
 ptxl_status sass_parse(const struct sass_architecture *architecture, const char *text, size_t length,
                        const struct sass_names *names, struct sass_instruction *instruction,
                        struct diagnostic *diagnostic);
+/* Also gives the word with no control code. If an operand is a target, only sass_encode gives the whole word. */
+ptxl_status sass_parse_word(const struct sass_architecture *architecture, const char *text, size_t length,
+                            const struct sass_names *names, struct sass_instruction *instruction,
+                            struct sass_word *word, struct diagnostic *diagnostic);
 
 #endif
