@@ -335,6 +335,10 @@ static void lay_out(struct writer *writer, struct text *file)
     enum { TABLE_SEGMENTS = 2, MOST_LOADED = 4 };
     Elf64_Phdr segments[TABLE_SEGMENTS + MOST_LOADED];
     uint16_t loaded = 0;
+    size_t room = sizeof(Elf64_Ehdr) + sizeof segments;
+    for (uint32_t i = 0; i < writer->section_count; i++)
+        room += writer->sections[i].contents.size + CODE_ALIGNMENT + sizeof(Elf64_Shdr);
+    text_reserve(file, room); /* Growing it bit by bit would copy it again and again. */
     pad_to(file, sizeof(Elf64_Ehdr));
     for (uint32_t i = 1; i < writer->section_count; i++) {
         struct output_section *section = &writer->sections[i];

@@ -304,8 +304,20 @@ static bool parse_directive(struct assembler *assembler, struct span word)
 static const char *end_of_instruction(const char *start, const char *semicolon)
 {
     const char *brace = memrchr(start, '{', (size_t)(semicolon - start));
-    const char *first = brace ? brace + 1 + strspn(brace + 1, " \t") : "0";
+    const char *first = brace ? brace + 1 : "0";
+    while (*first == ' ' || *first == '\t')
+        first++;
     return *first >= '0' && *first <= '9' ? semicolon : brace;
+}
+
+/* Control codes are lined up in a column, far from the instruction. */
+static struct span without_padding(const char *start, const char *end)
+{
+    static const char blanks[] = "        ";
+    size_t length = (size_t)(end - start), run = strlen(blanks);
+    while (length > run && memcmp(start + length - run, blanks, run) == 0)
+        length -= run;
+    return (struct span){start, length};
 }
 
 static bool is_call(const char *start)
@@ -314,14 +326,15 @@ static bool is_call(const char *start)
         start += strcspn(start, " \t;");
         start += strspn(start, " \t");
     }
-    return strncmp(start, "CALL", strlen("CALL")) == 0;
+    return *start == 'C' && strncmp(start, "CALL", strlen("CALL")) == 0;
 }
 
 static bool note_instruction(struct assembler *assembler, const char *start)
 {
     struct scanner *scanner = &assembler->scanner;
     uint32_t index = assembler->statements.count;
-    const char *semicolon = start + strcspn(start, ";\n");
+    const char *semicolon = strchrnul(start, ';'), *newline = memchr(start, '\n', (size_t)(semicolon - start));
+    semicolon = newline ? newline : semicolon;
     if (!require_function(assembler, start))
         return false;
     if (*semicolon != ';') {
@@ -341,7 +354,12 @@ static bool note_instruction(struct assembler *assembler, const char *start)
                          index * SASS_WORD_SIZE);
     assembler->at_place = NULL;
     scanner->at = semicolon + 1;
-    struct statement statement = {start, end_of_instruction(start, semicolon), is_call(start) ? index + 1 : 0};
+    struct statement statement = {
+        .start = start, .end = end_of_instruction(start, semicolon), .returns = is_call(start) ? index + 1 : 0};
+    struct span text = without_padding(start, statement.end);
+    statement.length = (uint32_t)text.length;
+    statement.notes_length = (uint32_t)(semicolon - statement.end);
+    statement.hash = memo_hash(text);
     return ARRAY_PUSH(&assembler->statements, statement) || scan_fail_memory(scanner);
 }
 
@@ -391,8 +409,10 @@ ptxl_status sass_assemble(struct text *text, const struct sass_listener *listene
                                   .cubin = cubin,
                                   .architecture = sass_architecture_of(cubin, diagnostic),
                                   .listener = listener};
-    bool sound = assembler.architecture && (!text->failed || scan_fail_memory(&assembler.scanner)) &&
+    bool sound = assembler.architecture &&
+                 ((!text->failed && memo_open(&assembler.memo, text->size)) || scan_fail_memory(&assembler.scanner)) &&
                  scan_blank_comments(&assembler.scanner, text->bytes, text->size) && parse_program(&assembler);
+    memo_release(&assembler.memo);
     name_table_release(&assembler.symbols);
     name_table_release(&assembler.names);
     free(assembler.references.items);

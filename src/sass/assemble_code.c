@@ -71,38 +71,61 @@ static bool parse_other_note(struct assembler *assembler, struct span word)
 }
 
 /* What stands in braces after an instruction. */
-static bool parse_notes(struct assembler *assembler, struct sass_instruction *instruction, bool *given)
+static bool parse_new_notes(struct assembler *assembler, struct sass_instruction *instruction, bool *given)
 {
     struct scanner *scanner = &assembler->scanner;
     const char *start = scanner->at - 1;
-    struct sass_control control = {.stay = 1,
-                                   .write_scoreboard = SASS_NO_SCOREBOARD,
-                                   .read_scoreboard = SASS_NO_SCOREBOARD,
-                                   .reuse = instruction->control.reuse},
-                        untouched = control;
+    /* It is filled in place, since copying bytes that were just stored one by one holds the processor up. */
+    struct sass_control spare = {0}, *control = *given ? &spare : &instruction->control;
+    bool yields = false, has_other = false;
     bool sound = true, has_stall = false;
     while (sound && !scan_accept(scanner, '}')) {
         struct span word = scan_name(scanner);
         if (span_is(word, "stall"))
-            sound = has_stall = parse_field(scanner, '=', "a stall", MAX_STALL, &control.stall);
+            sound = has_stall = parse_field(scanner, '=', "a stall", MAX_STALL, &control->stall);
         else if (span_is(word, "yield"))
-            control.stay = 0;
+            yields = true;
         else if (span_is(word, "wait"))
-            sound = parse_waits(scanner, &control.wait);
+            sound = has_other = parse_waits(scanner, &control->wait);
         else if (span_is(word, "write") || span_is(word, "read"))
-            sound = parse_field(scanner, '=', "a scoreboard", SASS_SCOREBOARDS - 1,
-                                *word.bytes == 'w' ? &control.write_scoreboard : &control.read_scoreboard);
+            sound = has_other =
+                parse_field(scanner, '=', "a scoreboard", SASS_SCOREBOARDS - 1,
+                            *word.bytes == 'w' ? &control->write_scoreboard : &control->read_scoreboard);
         else
             sound = parse_other_note(assembler, word);
     }
-    if (!sound || (!has_stall && memcmp(&control, &untouched, sizeof control) == 0))
+    if (!sound || !(has_stall || yields || has_other))
         return sound;
     if (!has_stall || *given)
         return scan_fail(scanner, start,
                          !*given ? "a control code needs its stall=N; leave it all out to have it worked out"
                                  : "a .raw word holds its own control code");
-    instruction->control = control;
+    control->stay = !yields;
     return *given = true;
+}
+
+/* Braces that hold only a control code are remembered. */
+static bool parse_notes(struct assembler *assembler, const struct statement *statement,
+                        struct sass_instruction *instruction, bool *given)
+{
+    struct span text = {statement->end, statement->notes_length};
+    struct memo_code *code = *given ? NULL : memo_code_for(&assembler->memo, text);
+    if (code && code->length == text.length && memcmp(code->text, text.bytes, text.length) == 0) {
+        memcpy(&instruction->control, &code->control, offsetof(struct sass_control, reuse));
+        assembler->scanner.at = text.bytes + text.length;
+        return *given = true;
+    }
+    const struct cubin_function *function = assembler->function;
+    uint32_t others = function->marks.count + function->code.relocations.count;
+    if (!parse_new_notes(assembler, instruction, given))
+        return false;
+    if (code && *given && others == function->marks.count + function->code.relocations.count &&
+        assembler->scanner.at == text.bytes + text.length) {
+        memcpy(code->text, text.bytes, text.length);
+        code->length = (uint8_t)text.length;
+        code->control = instruction->control;
+    }
+    return true;
 }
 
 /* A word that is known counts as its instruction, so that its registers, exit or barrier are not missed. */
@@ -118,15 +141,38 @@ static bool parse_raw(struct assembler *assembler, struct sass_instruction *inst
     return true;
 }
 
-static bool parse_text(struct assembler *assembler, const struct statement *statement,
-                       struct sass_instruction *instruction)
+static bool has_target(const struct sass_instruction *instruction)
 {
+    for (unsigned i = 0; i < instruction->operand_count; i++)
+        if (instruction->operands[i].kind == SASS_TARGET)
+            return true;
+    return false;
+}
+
+static bool parse_new_text(struct assembler *assembler, struct statement *statement,
+                           struct sass_instruction *instruction)
+{
+    struct span text = {statement->start, statement->length};
     assembler->unknown.length = 0;
-    assembler->scanner.at = statement->end;
-    if (sass_parse(assembler->architecture, statement->start, (size_t)(statement->end - statement->start),
-                   &(struct sass_names){assembler, asm_resolve_name, NULL}, instruction, assembler->scanner.diagnostic))
+    assembler->named = false;
+    if (sass_parse_word(assembler->architecture, text.bytes, text.length,
+                        &(struct sass_names){assembler, asm_resolve_name, NULL}, instruction, &statement->word,
+                        assembler->scanner.diagnostic))
         return assembler->unknown.length ? asm_fail_undefined(assembler, assembler->unknown)
                                          : fail_in_instruction(assembler, assembler->current);
+    statement->encoded = !has_target(instruction) && !sass_is(instruction, "BRX");
+    if (statement->encoded && !assembler->named)
+        memo_add(&assembler->memo, text, statement->hash, instruction, statement->word);
+    return true;
+}
+
+static bool parse_text(struct assembler *assembler, struct statement *statement, struct sass_instruction *instruction)
+{
+    struct span text = {statement->start, statement->length};
+    assembler->scanner.at = statement->end;
+    statement->encoded = memo_find(&assembler->memo, text, statement->hash, instruction, &statement->word);
+    if (!statement->encoded && !parse_new_text(assembler, statement, instruction))
+        return false;
     /* nvdisasm shows the base of an indirect branch as a distance, and not as an address. */
     for (unsigned i = 0; sass_is(instruction, "BRX") && i < instruction->operand_count; i++)
         if (instruction->operands[i].symbol && instruction->operands[i].kind == SASS_INTEGER)
@@ -145,20 +191,32 @@ static bool has_mark(const struct cubin_function *function, uint32_t first, uint
 static bool parse_instruction(struct assembler *assembler)
 {
     struct scanner *scanner = &assembler->scanner;
-    const struct statement *statement = &assembler->statements.items[assembler->current];
+    struct statement *statement = &assembler->statements.items[assembler->current];
     struct sass_instruction *instruction = &assembler->listing.instructions.items[assembler->current];
     bool *given = &assembler->given.items[assembler->current];
     uint32_t marks = assembler->function->marks.count;
     scanner->at = statement->start;
     *given = *statement->start == '.' && scan_accept_word(scanner, ".raw");
     if (!(*given ? parse_raw(assembler, instruction) : parse_text(assembler, statement, instruction)) ||
-        (scan_accept(scanner, '{') && !parse_notes(assembler, instruction, given)) || !scan_expect(scanner, ';'))
+        (scan_accept(scanner, '{') && !parse_notes(assembler, statement, instruction, given)) ||
+        !scan_expect(scanner, ';'))
         return false;
     if (sass_is(instruction, "EXIT") && !has_mark(assembler->function, marks, CUBIN_EXITS))
         return add_mark(assembler, cubin_find_mark_kind(CUBIN_EXITS), NULL, 0);
     return !sass_is(instruction, "BRX") || has_mark(assembler->function, marks, CUBIN_BRANCH_TARGETS) ||
            scan_fail(scanner, statement->start,
                      "an indirect branch must list where it can go: add {targets=LABEL,LABEL}");
+}
+
+static void count_barriers(struct cubin_function *function, const struct sass_instruction *instruction,
+                           uint32_t declared)
+{
+    if (!sass_is(instruction, "BAR") || !instruction->operand_count)
+        return;
+    if (instruction->operands[0].kind == SASS_INTEGER)
+        function->barriers = MAX(function->barriers, (uint32_t)instruction->operands[0].value + 1);
+    else if (!declared)
+        function->barriers = ALL_BARRIERS;
 }
 
 static bool parse_instructions(struct assembler *assembler)
@@ -175,9 +233,19 @@ static bool parse_instructions(struct assembler *assembler)
     for (uint32_t i = count - 1; i-- > 0;)
         if (!statements[i].returns)
             statements[i].returns = statements[i + 1].returns;
-    for (assembler->current = 0; assembler->current < count; assembler->current++)
+    uint32_t declared_barriers = assembler->function->barriers;
+    for (assembler->current = 0; assembler->current < count; assembler->current++) {
+        uint32_t far = MIN(assembler->current + 2 * SASS_LOOKAHEAD, count - 1);
+        uint32_t near = MIN(assembler->current + SASS_LOOKAHEAD, count - 1);
+        memo_prefetch(&assembler->memo, statements[far].hash, statements[near].hash);
+        sass_prefetch(assembler->listing.instructions.items, assembler->current, count);
+        __builtin_prefetch(statements[near].start);
+        __builtin_prefetch(statements[near].end);
         if (!parse_instruction(assembler))
             return false;
+        count_barriers(assembler->function, &assembler->listing.instructions.items[assembler->current],
+                       declared_barriers);
+    }
     assembler->scanner.at = assembler->table_place;
     return !assembler->table_place || asm_parse_table(assembler);
 }
@@ -202,21 +270,6 @@ static bool count_registers(struct assembler *assembler)
     }
     assembler->function->registers = MAX(used + RESERVED_REGISTERS, LEAST_REGISTERS);
     return true;
-}
-
-static uint32_t count_barriers(const struct sass_listing *listing, uint32_t declared)
-{
-    uint32_t count = declared;
-    for (uint32_t i = 0; i < listing->instructions.count; i++) {
-        const struct sass_instruction *instruction = &listing->instructions.items[i];
-        if (!sass_is(instruction, "BAR") || !instruction->operand_count)
-            continue;
-        if (instruction->operands[0].kind == SASS_INTEGER)
-            count = MAX(count, (uint32_t)instruction->operands[0].value + 1);
-        else if (!declared)
-            count = ALL_BARRIERS;
-    }
-    return count;
 }
 
 static void describe(const struct assembler *assembler, const struct sass_hazard *hazard, struct diagnostic *report)
@@ -263,6 +316,8 @@ static bool check_jumps(struct assembler *assembler, uint32_t last)
 {
     bool sound = true;
     for (uint32_t i = 0; i < assembler->statements.count && sound; i++) {
+        if (assembler->statements.items[i].encoded)
+            continue;
         const struct sass_instruction *branch = &assembler->listing.instructions.items[i];
         const struct sass_operand *target = &branch->operands[MAX(branch->operand_count, 1) - 1];
         if (target->kind == SASS_TARGET && (sass_is(branch, "BRA") || sass_is(branch, "CALL")))
@@ -337,8 +392,11 @@ static bool encode(struct assembler *assembler, bool closed)
     assembler->function->code.size = count * sizeof *words;
     for (uint32_t i = 0; i < written; i++) {
         const struct sass_instruction *instruction = &assembler->listing.instructions.items[i];
-        words[i] = instruction->opcode;
-        if (instruction->form && sass_encode(instruction, i * sizeof *words, &words[i], assembler->scanner.diagnostic))
+        const struct statement *statement = &assembler->statements.items[i];
+        sass_prefetch(assembler->listing.instructions.items, i, written);
+        words[i] = statement->encoded ? sass_with_control(statement->word, instruction->control) : instruction->opcode;
+        if (!statement->encoded && instruction->form &&
+            sass_encode(instruction, i * sizeof *words, &words[i], assembler->scanner.diagnostic))
             return fail_in_instruction(assembler, i);
     }
     return pad(assembler, words, count, closed);
@@ -355,7 +413,6 @@ bool asm_finish_function(struct assembler *assembler)
         (!function->registers && !count_registers(assembler)) || !settle_control(assembler) ||
         !encode(assembler, closed))
         return false;
-    function->barriers = count_barriers(&assembler->listing, function->barriers);
     assembler->scanner.at = resume;
     assembler->function = NULL;
     return true;

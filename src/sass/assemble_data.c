@@ -169,7 +169,10 @@ static bool parse_element(struct assembler *assembler, const struct element *typ
                  : is_label           ? asm_expect_label(assembler, &offset)
                                       : parse_integer(scanner, type->size, &bits);
     bits |= offset;
-    text_append(bytes, &bits, type->size);
+    if (bytes->capacity - bytes->size > sizeof bits || text_reserve(bytes, sizeof bits)) {
+        memcpy(bytes->bytes + bytes->size, &bits, sizeof bits); /* One store; the next element overwrites the excess. */
+        bytes->size += type->size;
+    }
     return sound;
 }
 

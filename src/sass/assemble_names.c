@@ -141,6 +141,7 @@ bool asm_resolve_name(void *user, const char *bytes, size_t length, struct sass_
     struct assembler *assembler = user;
     struct span name = {bytes, length};
     bool quoted = bytes[-1] == '(';
+    assembler->named = true;
     /* A symbol from CUDA source may be called c, desc or INF, and must not change what those words mean. */
     if (bytes[length] == '[')
         return false;

@@ -1,7 +1,6 @@
 #include "sass/assemble_scanner.h"
 
 #include "base/numbers.h"
-#include "sass/program_words.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -49,7 +48,10 @@ bool scan_blank_comments(struct scanner *scanner, char *text, size_t size)
 {
     if (strlen(text) != size)
         return scan_fail(scanner, text + strlen(text), "this is not text: it holds a zero byte");
-    for (char *at = text; (at = strpbrk(at, "/\""));) {
+    char *slash = strchr(text, '/');
+    for (char *at = text; slash && (slash >= at || (slash = strchr(at, '/')));) {
+        char *quote = memchr(at, '"', (size_t)(slash - at));
+        at = quote ? quote : slash;
         if (*at == '"') {
             at += 1 + strcspn(at + 1, "\"\n");
             at += *at == '"';
@@ -66,27 +68,12 @@ bool scan_blank_comments(struct scanner *scanner, char *text, size_t size)
     return true;
 }
 
-struct span scan_name(struct scanner *scanner)
-{
-    scan_peek(scanner);
-    struct span name = {scanner->at, 0};
-    while (sass_is_name_character(name.bytes[name.length]))
-        name.length++;
-    scanner->at += name.length;
-    return name;
-}
-
 bool scan_accept_word(struct scanner *scanner, const char *word)
 {
     struct span name = scan_name(scanner);
     if (!span_is(name, word))
         scanner->at = name.bytes;
     return scanner->at != name.bytes;
-}
-
-bool scan_expect(struct scanner *scanner, char c)
-{
-    return scan_accept(scanner, c) || scan_fail_expecting(scanner, (char[]){'\'', c, '\'', 0});
 }
 
 bool scan_expect_name(struct scanner *scanner, const char *what, struct span *name)
@@ -108,6 +95,8 @@ bool scan_expect_wide(struct scanner *scanner, const char *what, uint64_t most, 
     bool hexadecimal = scan_peek(scanner) == '0' && (scanner->at[1] | 0x20) == 'x', overflow = false;
     const char *start = scanner->at, *digits = hexadecimal ? start + 2 : start, *at = digits;
     uint64_t number = 0;
+    for (unsigned digit; hexadecimal && at - digits < 16 && (digit = digit_value(*at)) < 16; at++)
+        number = number << 4 | digit; /* So few cannot overflow. */
     for (unsigned base = hexadecimal ? 16 : 10, digit; (digit = digit_value(*at)) < base; at++) {
         overflow |= __builtin_mul_overflow(number, base, &number);
         overflow |= __builtin_add_overflow(number, digit, &number);
@@ -122,7 +111,12 @@ bool scan_expect_wide(struct scanner *scanner, const char *what, uint64_t most, 
 
 bool scan_expect_number(struct scanner *scanner, const char *what, uint32_t most, uint32_t *value)
 {
-    uint64_t wide;
+    uint64_t wide = digit_value(*scanner->at);
+    if (wide <= MIN(most, 9) && !sass_is_name_character(scanner->at[1])) { /* As most in a control code are. */
+        scanner->at++;
+        *value = (uint32_t)wide;
+        return true;
+    }
     bool sound = scan_expect_wide(scanner, what, most, &wide);
     *value = (uint32_t)wide;
     return sound;

@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "base/diagnostic.h"
+#include "sass/program_words.h"
 
 #include <stdbool.h>
 #include <string.h>
@@ -26,7 +27,7 @@ struct scanner {
 bool scan_blank_comments(struct scanner *scanner, char *text, size_t size);
 
 bool scan_fail(struct scanner *scanner, const char *place, const char *format, ...)
-    __attribute__((format(printf, 3, 4), cold));
+    __attribute__((format(printf, 3, 4)));
 bool scan_fail_memory(struct scanner *scanner);
 /* "expected WHAT, found ...", at the scanner's place. */
 bool scan_fail_expecting(struct scanner *scanner, const char *what);
@@ -55,9 +56,21 @@ static inline bool span_is(struct span span, const char *word)
 
 bool scan_accept_word(struct scanner *scanner, const char *word);
 /* Its length is 0 if no name is next. */
-struct span scan_name(struct scanner *scanner);
+static inline struct span scan_name(struct scanner *scanner)
+{
+    scan_peek(scanner);
+    struct span name = {scanner->at, 0};
+    while (sass_is_name_character(name.bytes[name.length]))
+        name.length++;
+    scanner->at += name.length;
+    return name;
+}
 
-bool scan_expect(struct scanner *scanner, char c);
+static inline bool scan_expect(struct scanner *scanner, char c)
+{
+    return scan_accept(scanner, c) || scan_fail_expecting(scanner, (char[]){'\'', c, '\'', 0});
+}
+
 bool scan_expect_name(struct scanner *scanner, const char *what, struct span *name);
 /* Decimal or 0x hexadecimal. */
 bool scan_expect_wide(struct scanner *scanner, const char *what, uint64_t most, uint64_t *value);

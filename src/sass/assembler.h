@@ -4,13 +4,18 @@
 #define PTXLAB_SASS_ASSEMBLER_H
 
 #include "base/name_table.h"
+#include "sass/assemble_memo.h"
 #include "sass/assemble_scanner.h"
 #include "sass/program.h"
 
 struct statement {
     const char *start;
-    const char *end;  /* Of the instruction: at its `;`, or at the `{` before its control code and marks. */
-    uint32_t returns; /* The index of the instruction after the next call; 0 if there is none. */
+    const char *end;       /* Of the instruction: at its `;`, or at the `{` before its control code and marks. */
+    uint32_t returns;      /* The index of the instruction after the next call; 0 if there is none. */
+    uint32_t length, hash; /* Of the text up to `end`, less most of its trailing blanks. */
+    uint32_t notes_length; /* From `end` to the `;`. */
+    bool encoded;          /* `word` lacks only the control code. */
+    struct sass_word word;
 };
 
 /* A symbol that need not be declared until the end of the file. */
@@ -32,6 +37,7 @@ struct assembler {
     struct text addresses; /* The bytes of constant bank 4. */
     uint32_t constant_end;
     bool begun;
+    struct memo memo;
 
     /* What `.at` said of the next statement. */
     const char *at_place;
@@ -48,6 +54,7 @@ struct assembler {
     struct sass_listing listing;
     uint32_t current;    /* The instruction being read; the number of them while the table is. */
     struct span unknown; /* The last name that could not be resolved. */
+    bool named;          /* The instruction being read has a name in it. */
 };
 
 /* ---- assemble.c ---- */

@@ -4,6 +4,7 @@
 
 #include "cubin/cubin.h"
 #include "sass/schedule.h"
+#include "sass/table.h"
 
 #include <string.h>
 
@@ -49,11 +50,11 @@ bool sass_listing_decode(struct sass_listing *listing, const struct sass_archite
 bool sass_listing_connect(struct sass_listing *listing, const struct cubin_function *function);
 void sass_listing_release(struct sass_listing *listing);
 
-/* Whether the mnemonic begins so; false for a raw word. */
+/* Whether the mnemonic begins with these two or more letters; false for a raw word. */
 static inline bool sass_is(const struct sass_instruction *instruction, const char *prefix)
 {
-    const char *mnemonic = instruction->form ? sass_mnemonic(instruction) : "";
-    return *mnemonic == *prefix && strncmp(mnemonic, prefix, strlen(prefix)) == 0;
+    const char *mnemonic = instruction->form ? instruction->form->mnemonic : "";
+    return mnemonic[0] == prefix[0] && mnemonic[1] == prefix[1] && strncmp(mnemonic, prefix, strlen(prefix)) == 0;
 }
 
 /* Whether it is a CALL to a register plus a base. */

@@ -3,6 +3,7 @@
 #define PTXLAB_SASS_PROGRAM_WORDS_H
 
 #include "cubin/cubin.h"
+#include "sass/syntax.h"
 
 /* Stands for the instruction after the next CALL, wherever edits move that. */
 #define SASS_RETURN_LABEL ".return"
@@ -22,8 +23,7 @@
 
 static inline bool sass_is_name_character(char c)
 {
-    /* With no branches, which hexadecimal digits would make unpredictable. */
-    return ((unsigned)(c | 0x20) - 'a' < 26) | ((unsigned)c - '0' < 10) | (c == '_') | (c == '.') | (c == '$');
+    return sass_character_classes[(uint8_t)c] != 0;
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* An architecture's table of forms, as it is held in memory. Only the encoder's own files and tests need this. */
+/* An architecture's table of forms, as it is held in memory. Only this layer and its tests need this. */
 #ifndef PTXLAB_SASS_TABLE_H
 #define PTXLAB_SASS_TABLE_H
 

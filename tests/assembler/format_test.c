@@ -46,6 +46,25 @@ static void symbols_do_not_hide_the_syntax(void **state)
                      KERNEL "CS2R R2, SRZ; FADD R0, R0, +INF; STG.E desc[UR4][R2.64], R0; EXIT;");
 }
 
+/* A long file's lines are remembered, but a line with a name means something else in another function. */
+static void repeated_lines_follow_their_names(void **state)
+{
+    (void)state;
+    struct text text = {0};
+    for (int i = 0; i < 200; i++)
+        text_format(&text, ".kernel k%d\n.reg x=R%d\nMOV x, 0x1; MOV R0, 0x2 {stall=%d}; EXIT;\n", i, i, 1 + i % 11);
+    ptxl_cubin *cubin = must_assemble(text.bytes);
+    for (int i = 0; i < 200; i++) {
+        uint64_t halves[4];
+        memcpy(halves, cubin->contents.functions.items[i].code.bytes, sizeof halves);
+        assert_int_equal(halves[0] >> 16 & 255, i);
+        assert_int_equal(halves[2] >> 32, 2);
+        assert_int_equal(halves[3] >> (105 - 64) & 15, 1 + i % 11);
+    }
+    ptxl_cubin_free(cubin);
+    text_release(&text);
+}
+
 static void given_control_codes_are_kept(void **state)
 {
     (void)state;
@@ -269,6 +288,7 @@ int main(void)
         cmocka_unit_test(names_stand_for_their_places),
         cmocka_unit_test(names_reach_the_whole_of_a_bank),
         cmocka_unit_test(symbols_do_not_hide_the_syntax),
+        cmocka_unit_test(repeated_lines_follow_their_names),
         cmocka_unit_test(given_control_codes_are_kept),
         cmocka_unit_test(resources_are_counted),
         cmocka_unit_test(data_has_its_bytes),
