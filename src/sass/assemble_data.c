@@ -176,15 +176,41 @@ static bool parse_element(struct assembler *assembler, const struct element *typ
     return sound;
 }
 
+/* Tables run to megabytes, so their common case has a loop of its own: hexadecimal numbers that fit, each with a comma
+ * and then another number after it. */
+static void skim_numbers(struct scanner *scanner, uint32_t size, struct text *bytes)
+{
+    for (const char *at = scanner->at;
+         at[0] == '0' && at[1] == 'x' && bytes->capacity - bytes->size > sizeof(uint64_t);) {
+        const char *digits = at + 2;
+        uint64_t number = 0;
+        at = digits;
+        for (unsigned digit; (digit = scan_digit_value(*at)) < 16; at++)
+            number = number << 4 | digit;
+        if (at == digits || at - digits > 2 * (ptrdiff_t)size || *at != ',')
+            return;
+        do
+            at++;
+        while (*at == ' ' || *at == '\n');
+        if (*at != '0')
+            return;
+        memcpy(bytes->bytes + bytes->size, &number, sizeof number);
+        bytes->size += size;
+        scanner->at = at;
+    }
+}
+
 /* element | "{" element {"," element} [","] "}" */
 static bool parse_list(struct assembler *assembler, const struct element *type, struct text *bytes,
                        struct cubin_data *data)
 {
     struct scanner *scanner = &assembler->scanner;
     bool braced = scanner->across_lines = scan_accept(scanner, '{'), sound;
-    do
+    do {
+        if (braced && type->word[1] != 'f')
+            skim_numbers(scanner, type->size, bytes);
         sound = parse_element(assembler, type, bytes, data);
-    while (sound && braced && scan_accept(scanner, ',') && scan_peek(scanner) != '}');
+    } while (sound && braced && scan_accept(scanner, ',') && scan_peek(scanner) != '}');
     sound = sound && (!braced || scan_expect(scanner, '}'));
     scanner->across_lines = false;
     return sound && (!bytes->failed || scan_fail_memory(scanner));

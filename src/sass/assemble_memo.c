@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    MOST_BYTES = 4 << 20,
+    MOST_BYTES = 8 << 20,
     LEAST_FILE_BYTES = 4096,
     BYTES_PER_SLOT = 64,
     CACHE_LINE = 64,

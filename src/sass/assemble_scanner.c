@@ -82,22 +82,12 @@ bool scan_expect_name(struct scanner *scanner, const char *what, struct span *na
     return name->length || scan_fail_expecting(scanner, what);
 }
 
-/* Over 15 for what is no digit. */
-static unsigned digit_value(char c)
-{
-    static const uint8_t successors[256] = {['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
-                                            12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
-    return successors[(uint8_t)c] - 1u;
-}
-
 bool scan_expect_wide(struct scanner *scanner, const char *what, uint64_t most, uint64_t *value)
 {
     bool hexadecimal = scan_peek(scanner) == '0' && (scanner->at[1] | 0x20) == 'x', overflow = false;
     const char *start = scanner->at, *digits = hexadecimal ? start + 2 : start, *at = digits;
     uint64_t number = 0;
-    for (unsigned digit; hexadecimal && at - digits < 16 && (digit = digit_value(*at)) < 16; at++)
-        number = number << 4 | digit; /* So few cannot overflow. */
-    for (unsigned base = hexadecimal ? 16 : 10, digit; (digit = digit_value(*at)) < base; at++) {
+    for (unsigned base = hexadecimal ? 16 : 10, digit; (digit = scan_digit_value(*at)) < base; at++) {
         overflow |= __builtin_mul_overflow(number, base, &number);
         overflow |= __builtin_add_overflow(number, digit, &number);
     }
@@ -111,7 +101,7 @@ bool scan_expect_wide(struct scanner *scanner, const char *what, uint64_t most, 
 
 bool scan_expect_number(struct scanner *scanner, const char *what, uint32_t most, uint32_t *value)
 {
-    uint64_t wide = digit_value(*scanner->at);
+    uint64_t wide = scan_digit_value(*scanner->at);
     if (wide <= MIN(most, 9) && !sass_is_name_character(scanner->at[1])) { /* As most in a control code are. */
         scanner->at++;
         *value = (uint32_t)wide;
@@ -131,10 +121,10 @@ bool scan_expect_string(struct scanner *scanner, struct arena *arena, const char
     if (!(*string = copy))
         return scan_fail_memory(scanner);
     for (const char *at; (at = scanner->at) < end; scanner->at += *at == '\\' ? 3 : 1) {
-        if (*at == '\\' && (digit_value(at[1]) > 15 || digit_value(at[2]) > 15))
+        if (*at == '\\' && (scan_digit_value(at[1]) > 15 || scan_digit_value(at[2]) > 15))
             return scan_fail(scanner, at,
                              "a backslash takes two hexadecimal digits; write \\5c for the backslash itself");
-        *copy++ = *at == '\\' ? (char)(digit_value(at[1]) << 4 | digit_value(at[2])) : *at;
+        *copy++ = *at == '\\' ? (char)(scan_digit_value(at[1]) << 4 | scan_digit_value(at[2])) : *at;
     }
     return scan_expect(scanner, '"');
 }

@@ -54,6 +54,14 @@ static inline bool span_is(struct span span, const char *word)
     return span.length == strlen(word) && memcmp(span.bytes, word, span.length) == 0;
 }
 
+/* Over 15 for what is no digit. */
+static inline unsigned scan_digit_value(char c)
+{
+    static const uint8_t successors[256] = {['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
+                                            12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
+    return successors[(uint8_t)c] - 1u;
+}
+
 bool scan_accept_word(struct scanner *scanner, const char *word);
 /* Its length is 0 if no name is next. */
 static inline struct span scan_name(struct scanner *scanner)

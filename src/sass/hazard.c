@@ -68,6 +68,8 @@ ptxl_status sass_check_hazards(const struct sass_code *code, struct sass_hazards
 
     bool count_holds = code->register_count != 0;
     for (uint32_t i = 0; i < flow.count; i++) {
+        if (i + SASS_LOOKAHEAD < flow.count && flow.steps[i + SASS_LOOKAHEAD].has_groups)
+            sass_prefetch(code->instructions, i, flow.count);
         check_control(&flow, i);
         check_alignment(&flow, i);
         count_holds &= !(flow.steps[i].traits & TRAIT_RESIZES);
