@@ -66,8 +66,10 @@ void sass_accesses(const struct sass_instruction *instruction, struct sass_regis
     *(instruction->guard_uniform ? &read->uniform_predicates : &read->predicates) = predicate_bit(instruction->guard);
     for (unsigned i = 0; i < instruction->operand_count; i++) {
         const struct sass_operand *operand = &instruction->operands[i];
-        if (operand->kind == SASS_REGISTER && operand->width == 1 && operand->access == SASS_READ) {
-            read->general[operand->number / 64] |= (uint64_t)(operand->number != SASS_RZ) << operand->number % 64;
+        if (operand->kind == SASS_REGISTER && operand->width == 1) { /* The common case, with no more branches. */
+            uint64_t bit = (uint64_t)(operand->number != SASS_RZ) << operand->number % 64;
+            read->general[operand->number / 64] |= operand->access & SASS_READ ? bit : 0;
+            written->general[operand->number / 64] |= operand->access & SASS_WRITE ? bit : 0;
             continue;
         }
         if (operand->access & SASS_READ)

@@ -3,21 +3,6 @@
 
 #include <string.h>
 
-static bool read_width(const struct sass_choice *choice, sass_bits bits, uint8_t *width)
-{
-    const struct sass_option *option = choice ? sass_chosen(choice, bits) : NULL;
-    *width = option ? option->number : 1;
-    return option || !choice;
-}
-
-bool sass_describe(const struct sass_slot *slot, sass_bits bits, struct sass_operand *operand)
-{
-    operand->access = slot->access;
-    operand->uniform_width = 0;
-    return read_width(slot->width, bits, &operand->width) &&
-           (!(slot->fixed_flags & SASS_UNIFORM_USES) || read_width(slot->uniform_width, bits, &operand->uniform_width));
-}
-
 static bool decode_operand(const struct sass_slot *slot, sass_bits bits, uint64_t address, struct sass_operand *operand)
 {
     *operand = (struct sass_operand){

@@ -173,6 +173,13 @@ bool sass_kinds_match(const struct sass_form *form, const struct sass_request *r
     return true;
 }
 
+/* Whether it is a register or a predicate with nothing to place but its number. */
+static bool is_plain(const struct sass_slot *slot, const struct sass_operand *operand)
+{
+    return slot->kind <= SASS_UNIFORM_PREDICATE && !(operand->flags | slot->fixed_flags | slot->value.size) &&
+           operand->value == slot->value.base && !operand->suffix && !slot->suffix;
+}
+
 static bool fill(const struct sass_form *form, sass_bits bits, const struct sass_request *request,
                  struct sass_instruction *instruction)
 {
@@ -185,8 +192,11 @@ static bool fill(const struct sass_form *form, sass_bits bits, const struct sass
     instruction->control =
         (struct sass_control){.write_scoreboard = SASS_NO_SCOREBOARD, .read_scoreboard = SASS_NO_SCOREBOARD};
     for (unsigned i = 0; i < form->slot_count; i++) {
-        instruction->operands[i] = request->operands[i];
-        if (sass_place(form->slots[i], &instruction->operands[i], NULL, &bits))
+        const struct sass_slot *slot = form->slots[i];
+        const struct sass_operand *operand = &request->operands[i];
+        instruction->operands[i] = *operand;
+        if (is_plain(slot, operand) ? !place_number(&slot->number, operand->number, &bits)
+                                    : sass_place(slot, &instruction->operands[i], NULL, &bits) != SASS_FITS)
             return false;
     }
     for (unsigned i = 0; i < form->slot_count; i++)

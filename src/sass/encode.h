@@ -50,6 +50,23 @@ static inline sass_bits sass_guard_bits(const struct sass_instruction *instructi
     return (unsigned)(instruction->guard | instruction->guard_negated << 3) << SASS_GUARD_BIT;
 }
 
+static inline bool sass_read_width(const struct sass_choice *choice, sass_bits bits, uint8_t *width)
+{
+    const struct sass_option *option = choice ? sass_chosen(choice, bits) : NULL;
+    *width = option ? option->number : 1;
+    return option || !choice;
+}
+
+/* Fills in the operand's access and widths. False if the bits are no valid combination. */
+static inline bool sass_describe(const struct sass_slot *slot, sass_bits bits, struct sass_operand *operand)
+{
+    operand->access = slot->access;
+    operand->uniform_width = 0;
+    return sass_read_width(slot->width, bits, &operand->width) &&
+           (!(slot->fixed_flags & SASS_UNIFORM_USES) ||
+            sass_read_width(slot->uniform_width, bits, &operand->uniform_width));
+}
+
 /* ---- encode.c ---- */
 
 /* Splits a name such as "IMAD.WIDE.U32". */
@@ -69,8 +86,6 @@ bool sass_select(const struct sass_form *forms, const struct sass_request *reque
 
 /* Gives the end of the text, which has no terminator. */
 char *sass_write_modifiers(char *out, const struct sass_instruction *instruction);
-/* Fills in the operand's access and widths. False if the bits are no valid combination. */
-bool sass_describe(const struct sass_slot *slot, sass_bits bits, struct sass_operand *operand);
 
 /* ---- print.c ---- */
 

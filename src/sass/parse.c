@@ -386,6 +386,22 @@ static void apply_signs(struct sass_operand *operand, unsigned flags)
         operand->flags |= flags;
 }
 
+/* Most operands are a general register that a comma or the end follows. False, with nothing read, for any other. */
+static bool read_plain_register(struct parser *parser, struct sass_operand *operand)
+{
+    if (peek(parser) != 'R')
+        return false;
+    const char *digits = parser->at + 1, *at = digits;
+    unsigned number = 0;
+    for (; at < parser->end && is_digit(*at) && number < SASS_RZ; at++)
+        number = number * 10 + (unsigned)(*at - '0');
+    if (at == digits || number >= SASS_RZ || (at < parser->end && *at != ',' && *at != ' '))
+        return false;
+    *operand = sass_numbered(SASS_REGISTER, number);
+    parser->at = at;
+    return true;
+}
+
 /* operand = ["!"] ["-" | "+"] ["~"] (bare | "|" bare "|") {suffix} */
 static bool read_operand(struct parser *parser)
 {
@@ -395,6 +411,10 @@ static bool read_operand(struct parser *parser)
     struct sass_operand *operand = &parser->operands[parser->count];
     *operand = (struct sass_operand){0};
     parser->columns[parser->count] = column_of(parser, parser->at);
+    if (read_plain_register(parser, operand)) {
+        parser->count++;
+        return true;
+    }
     unsigned flags = 0;
     if (!is_word_character(peek(parser))) {
         flags |= accept(parser, '!') ? SASS_NOT : 0;
