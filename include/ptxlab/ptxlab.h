@@ -137,8 +137,7 @@ typedef struct ptxl_kernel ptxl_kernel;
 typedef enum ptxl_language {
     PTXL_LANGUAGE_PTX = 0,
     PTXL_LANGUAGE_CUDA = 1,
-    /* Machine code needs a GPU, runs only on native, and goes to the driver at once, which waits for running kernels.
-     */
+    /* Machine code needs a GPU, runs only on native, and loads at once, which waits for running kernels. */
     PTXL_LANGUAGE_SASS = 2,
     PTXL_LANGUAGE_CUBIN = 3,
 } ptxl_language;
