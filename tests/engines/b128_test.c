@@ -74,10 +74,16 @@ static void every_space_and_order_holds_one(void **state)
         assert_int_equal(outcome->data[i], i < 3 * 128 ? snippet_input(i % 128) : input(1, i % 4));
 }
 
-static void calls_pass_one_in_a_register(void **state)
+/* ptxas 13.0 miscompiles a call that passes .b128 in either way. */
+static void skip_on_native(void **state)
 {
     if (((const struct harness *)*state)->engine == PTXL_ENGINE_NATIVE)
-        skip(); /* ptxas 13.0 miscompiles .b128 register parameters. */
+        skip();
+}
+
+static void calls_pass_one_in_a_register(void **state)
+{
+    skip_on_native(state);
     const struct outcome *outcome = snippet_run(state, (struct snippet){.declarations = PTX(
         .func (.reg .b128 %turned) turn(.reg .b32 %times, .reg .b128 %whole)
         {
@@ -95,6 +101,7 @@ static void calls_pass_one_in_a_register(void **state)
 
 static void calls_pass_one_in_a_parameter(void **state)
 {
+    skip_on_native(state);
     const struct outcome *outcome = snippet_run(state, (struct snippet){.declarations = PTX(
         .func (.param .align 16 .b8 result[16]) swap(.param .align 16 .b8 given[16])
         {
