@@ -40,9 +40,10 @@ enum recipe_trait {
      * instruction that is not plain arithmetic. */
     RECIPE_ORDERED = 1 << 0,
     /* It comes out in one piece, with nothing scheduled or spilled into it. Labels imply this. All its names then hold
-     * registers at once, sources are always in registers, and barrier B13 is its own to use. */
+     * registers at once, sources are always in registers, and barrier B13 and UR6 are its own to use. */
     RECIPE_RIGID = 1 << 1,
-    RECIPE_WAITS = 1 << 2, /* It may wait for threads of its warp that are elsewhere in the code. */
+    /* It may wait for threads of its warp that are elsewhere in the code. A PTX guard becomes a branch around it. */
+    RECIPE_WAITS = 1 << 2,
     RECIPE_POLLS = 1 << 3, /* A loop around it may be waiting for another thread, or for time to pass. */
 };
 
@@ -50,6 +51,8 @@ struct recipe_text {
     /* Where an address names a variable, the space is that variable's: a frame's is IR_SPACE_LOCAL, and a kernel
      * parameter's is IR_SPACE_CONST with `bank` 0. So IR_SPACE_PARAM comes only with an address in a register. */
     const struct ir_opcode *opcode;
+    const struct ir_module *module;
+    bool in_routine; /* All of a kernel's calls to a routine reach one copy, so threads from anywhere can meet there. */
     unsigned bank;
     unsigned present; /* A bit for each operand that is not left out. */
     uint64_t variant;
@@ -86,5 +89,8 @@ void recipe_for_special(struct recipe_text *recipe, enum ir_special special);
 /* Appends a PTX module whose only function is that routine: a .func with at most three `.reg` parameters and one `.reg`
  * result, of 32 or 64 bits each, which uses no routine itself. False if there is no such routine. */
 bool recipe_routine(const char *name, struct text *ptx);
+/* The same for the routines of collectives, which recipe_routine passes on. Some have no result: their callers give RZ.
+ */
+bool recipe_meeting_routine(const char *name, struct text *ptx);
 
 #endif
