@@ -26,7 +26,7 @@ struct choice {
 
 static cpu_handler *handler_for(const struct ir_opcode *opcode)
 {
-    if (opcode->properties & IR_NATIVE_ONLY)
+    if (opcode->properties & (IR_NATIVE_ONLY | IR_QUICK_ONLY))
         return NULL;
     if (opcode->properties & IR_VALUE)
         return arithmetic_select(opcode) ? cpu_run_arithmetic : NULL;
@@ -104,6 +104,9 @@ static ptxl_status check_callee(const struct decoder *decoder, const struct ir_f
 static ptxl_status check_function(struct decoder *decoder, const struct ir_function *function,
                                   struct diagnostic *diagnostic)
 {
+    if (function->sass_line)
+        return fail_at(diagnostic, PTXL_ERROR_DECLINED, function->sass_line, 0,
+                       "the cpu engine does not take inline SASS; only quick and quick-cpu do");
     const char *name = function->native_only;
     uint32_t line = name ? function->native_only_line : UINT32_MAX;
     for (uint32_t i = 0; i < function->instructions.count && function->instructions.items[i].line <= line; i++) {

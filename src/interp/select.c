@@ -80,6 +80,8 @@ static inline bool begin_instruction(struct selector *selector, uint32_t index)
     if (!*step) {
         if (opcode->properties & IR_NATIVE_ONLY)
             decline(selector, "%s", opcode->spelling);
+        else if (opcode->properties & IR_QUICK_ONLY)
+            decline(selector, "inline SASS");
         else if (opcode->minimum_sm > selector->selection->sm)
             decline(selector, "%s on this GPU", opcode->spelling);
         else

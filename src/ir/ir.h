@@ -21,7 +21,7 @@ enum ir_operand_kind {
     IR_OPERAND_TABLE,     /* index: function->branch_tables */
     IR_OPERAND_ADDRESS,   /* `[base+offset]` or `variable+offset`; see ir_address_of */
     IR_OPERAND_LIST,      /* `{a, b}` or `(a, b)`: `count` operands from function->items[index] */
-    IR_OPERAND_NAME,      /* index: module->names. Something that only native understands. */
+    IR_OPERAND_NAME,      /* index: module->names. Something that only native understands, or inline SASS. */
 };
 
 enum ir_operand_flag {
@@ -46,7 +46,7 @@ struct ir_operand {
 /* Operand i follows opcode->rules[i], and operand_count equals rule_count: an optional operand that was left out is
  * IR_OPERAND_NONE. Any source may be a register, an immediate, a special register, a variable, a function or
  * `variable+offset`. Either side of a `mov` may be a list, which packs or unpacks unless the opcode has a vector size.
- * A `call` has the four operands of enum ir_call_operand. */
+ * A `call` has the four operands of enum ir_call_operand, and `sass` those of enum ir_sass_operand. */
 struct ir_instruction {
     uint16_t opcode; /* module->opcodes */
     uint8_t operand_count;
@@ -54,6 +54,14 @@ struct ir_instruction {
     uint32_t guard;         /* A predicate register, or IR_NO_INDEX. */
     uint32_t first_operand; /* function->operands */
     uint32_t line;
+};
+
+enum ir_sass_operand {
+    /* A name: what stood between the braces, from the instruction's line on, less comments and `.reg` declarations but
+     * with their line breaks. Each PTX register is written `%K`, and keeps its suffix. */
+    IR_SASS_TEXT,
+    IR_SASS_REGISTERS, /* A list, maybe empty, of distinct registers. Element K is `%K`. */
+    IR_SASS_OPERAND_COUNT,
 };
 
 enum ir_call_operand {
@@ -179,9 +187,12 @@ struct ir_function {
     uint32_t frame_alignment;
     uint32_t max_threads[3];      /* .maxntid, or zeros. */
     uint32_t required_threads[3]; /* .reqntid, or zeros. */
+    uint32_t min_blocks;          /* .minnctapersm, or 0. */
+    uint32_t max_registers;       /* .maxnreg, or 0. */
     /* The first directive, special register or operand in it that only native takes; NULL if there is none. */
     const char *native_only;
     uint32_t native_only_line;
+    uint32_t sass_line; /* Of its first inline SASS, or 0. */
 
     /* In a defined function the last instruction is an unguarded `ret`, `exit`, `trap` or branch, added if the source
      * ran off its end, and every label stands before an instruction. */

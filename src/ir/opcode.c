@@ -130,6 +130,12 @@ static ptxl_status build_native_opcode(enum ir_op op, const char *text, size_t l
     return PTXL_OK;
 }
 
+static ptxl_status build_sass_opcode(struct ir_opcode *opcode)
+{
+    *opcode = (struct ir_opcode){"sass", IR_OP_SASS, IR_QUICK_ONLY, IR_BASELINE_SM, .vector = 1};
+    return PTXL_OK;
+}
+
 /* ---- Decoding ---- */
 
 /* The op with the longest name that begins the mnemonic, or IR_OP_COUNT. */
@@ -264,6 +270,9 @@ ptxl_status ir_opcode_decode(const char *mnemonic, size_t length, struct ir_opco
         return opcode_explain_name(mnemonic, length, diagnostic);
     if (ir_ops[split.op].properties & IR_NATIVE_ONLY)
         return build_native_opcode(split.op, mnemonic, length, opcode);
+    if (split.op == IR_OP_SASS)
+        return length == name_length ? build_sass_opcode(opcode)
+                                     : fail_at(diagnostic, PTXL_ERROR_INPUT, 0, 1, "sass takes no modifiers");
     ptxl_status status = split_words(mnemonic, name_length, length, &split, diagnostic);
     if (status != PTXL_OK)
         return status;

@@ -33,6 +33,7 @@ enum ir_property {
     IR_GUARD_MISCOMPILED = 1 << 9,
     /* Old PTX's shfl or vote with no `.sync`. It has no member mask: the threads that run it together take part. */
     IR_UNSYNCED = 1 << 10,
+    IR_QUICK_ONLY = 1 << 11, /* Inline SASS. It has no rules, and no variants to enumerate. */
 };
 
 struct ir_op_info {

@@ -150,9 +150,8 @@ ptxl_status cuda_try_nvcc(const struct tool *nvcc, const struct cuda_source *sou
     scratch.command.directory = scratch.folder;
     COMMAND_ADD(&scratch.command, nvcc->path, target, "-std=c++17", "-Xcompiler=-imacros,ptxlab-defines.h", "-MD",
                 "-MF", "kernels.d", "-ptx", "-o", "kernels.ptx", "ptxlab-source.cu");
-    /* nvcc checks its own PTX, and refuses the `.file` that it writes for a name with a quote. */
-    if (!strchr(source->name, '"'))
-        COMMAND_ADD(&scratch.command, "-lineinfo");
+    /* nvcc has ptxas check its PTX, which would refuse inline SASS. Asked for its version, ptxas reads nothing. */
+    COMMAND_ADD(&scratch.command, "-lineinfo", "-Xptxas=--version");
     int result = lay_out(&scratch, source);
     if (!result)
         result = run(&scratch, source, attempt);

@@ -143,6 +143,7 @@ static ptxl_status print_unit(const struct native_unit *unit, uint32_t cuda_vers
         .kernel = unit->kernel,
         .version_limit = newest_ptx_version(cuda_version),
         .forbid_fusing = !unit->fmad,
+        .decline_sass = true,
         .mend_guards = true,
         .global_table = unit->stand_alone ? NULL : NATIVE_GLOBAL_TABLE,
         .table_in_global = constant_bytes > CONSTANT_BANK_BYTES,

@@ -45,7 +45,7 @@ static bool reject_missing_label(struct parser *parser, struct label_use use)
                   suggestion_phrase(&suggestion));
 }
 
-static bool close_scope(struct parser *parser)
+bool close_scope(struct parser *parser)
 {
     struct lexer *lexer = &parser->lexer;
     struct scope scope = parser->scopes.items[--parser->scopes.count];

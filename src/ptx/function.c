@@ -6,6 +6,8 @@ struct heading {
     struct span name;
     uint32_t max_threads[3];
     uint32_t required_threads[3];
+    uint32_t min_blocks[3]; /* Of these two, only the first number is written. */
+    uint32_t max_registers[3];
     const char *native_only;
     uint32_t native_only_line;
 };
@@ -66,8 +68,9 @@ static bool parse_tuning(struct parser *parser, struct heading *heading)
             i++;
         if (i == COUNT_OF(directives))
             return true;
-        uint32_t *sizes = i == 0 ? heading->max_threads : i == 1 ? heading->required_threads : unused;
-        if (!parse_sizes(lexer, directives[i].numbers, sizes))
+        uint32_t *kept[] = {heading->max_threads, heading->required_threads, heading->min_blocks,
+                            heading->max_registers};
+        if (!parse_sizes(lexer, directives[i].numbers, i < COUNT_OF(kept) ? kept[i] : unused))
             return false;
         if (directives[i].native_only && !heading->native_only) {
             heading->native_only = directives[i].name;
@@ -180,6 +183,8 @@ static bool parse_definition(struct parser *parser, uint32_t index, const struct
     struct ir_function *function = &parser->module->functions.items[index];
     memcpy(function->max_threads, heading->max_threads, sizeof function->max_threads);
     memcpy(function->required_threads, heading->required_threads, sizeof function->required_threads);
+    function->min_blocks = heading->min_blocks[0];
+    function->max_registers = heading->max_registers[0];
     function->native_only = heading->native_only;
     function->native_only_line = heading->native_only_line;
     if (!begin_function(parser, index) || !open_scope(parser, parser->lexer.cursor) || !add_formals(parser) ||

@@ -36,7 +36,7 @@ static bool parse_mnemonic(struct parser *parser, struct form **form)
 }
 
 /* guard = ["@" ["!"] register] */
-static bool parse_guard(struct parser *parser, struct ir_instruction *instruction)
+static bool parse_guard(struct parser *parser, struct ir_instruction *instruction, struct span *name)
 {
     struct lexer *lexer = &parser->lexer;
     if (!accept(lexer, '@'))
@@ -45,6 +45,7 @@ static bool parse_guard(struct parser *parser, struct ir_instruction *instructio
     struct term term;
     if (!expect_name(lexer, "a predicate register", &term.text) || !resolve_name(parser, &term))
         return false;
+    *name = term.text;
     /* The one special predicate is for native alone, so a register of its name serves to print it. */
     if (term.operand.kind == IR_OPERAND_NAME && span_is(term.text, "%is_explicit_cluster"))
         return add_registers(parser, &(struct shape){.name = term.text, .type = IR_PRED, .vector = 1}, 1, false,
@@ -126,11 +127,17 @@ bool parse_instruction(struct parser *parser)
     parser->terms.count = parser->item_texts.count = 0;
     parser->first_item = POOL_COUNT(parser, items);
     parser->line = instruction.line;
-    if (!parse_guard(parser, &instruction))
+    struct span guard = {0};
+    if (!parse_guard(parser, &instruction, &guard))
         return false;
     const char *at = parser->lexer.cursor;
     struct form *form;
-    if (!parse_mnemonic(parser, &form) || !parse_operands(parser, form, at, &instruction.opcode))
+    if (!parse_mnemonic(parser, &form))
+        return false;
+    instruction.opcode = form->opcode;
+    if (parser->module->opcodes.items[form->opcode].op == IR_OP_SASS)
+        return parse_inline_sass(parser, instruction, guard);
+    if (!parse_operands(parser, form, at, &instruction.opcode))
         return false;
     instruction.operand_count = (uint8_t)(POOL_COUNT(parser, operands) - instruction.first_operand);
     return PUSH(parser, &parser->pools.instructions, instruction);

@@ -188,6 +188,7 @@ bool parse_prototype(struct parser *parser, struct signature *signature);
 bool complete_declarations(struct parser *parser);
 bool expect_function(struct parser *parser, uint32_t *function);
 bool open_scope(struct parser *parser, const char *brace);
+bool close_scope(struct parser *parser);
 /* From after the opening brace, whose scope is open, to after the closing one. */
 bool parse_body(struct parser *parser);
 
@@ -197,7 +198,7 @@ bool parse_pragma(struct parser *parser);
 /* .pragma, .loc, .file and .section, which the printer alone needs. Sets *found if one stands at the cursor. */
 bool parse_passive_directive(struct parser *parser, bool *found);
 
-/* ---- instruction.c, shortcut.c, operand.c, check.c and call.c ---- */
+/* ---- instruction.c, shortcut.c, operand.c, check.c, call.c and inline_sass.c ---- */
 
 bool parse_instruction(struct parser *parser);
 /* Takes instructions for as long as they are well formed and written as compilers write them. */
@@ -212,6 +213,8 @@ bool bind_operands(struct parser *parser, const struct form *form, const char *a
 bool check_register(struct parser *parser, struct term term, uint32_t accepted, enum ir_type type, const char *user);
 bool check_constant(struct parser *parser, struct term *term, enum ir_type type, const char *user);
 bool parse_call(struct parser *parser);
+/* Completes the instruction and adds it. `guard` is its guard's name, or empty. */
+bool parse_inline_sass(struct parser *parser, struct ir_instruction instruction, struct span guard);
 
 /* ---- advice.c: errors that guess what was meant ---- */
 

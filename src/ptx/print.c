@@ -228,9 +228,15 @@ ptxl_status ptx_print(const struct ir_module *module, const struct ptx_print_opt
     if (options->global_table)
         state.printer.table_entries = calloc((size_t)module->variables.count + 1, sizeof(uint32_t));
     bool fits = state.plans && (!options->global_table || state.printer.table_entries) && choose_functions(&state);
-    if (fits)
+    uint32_t sass_line = 0;
+    for (uint32_t i = 0; fits && options->decline_sass && i < module->functions.count && !sass_line; i++)
+        sass_line = state.plans[i].kept ? module->functions.items[i].sass_line : 0;
+    if (fits && !sass_line)
         print_module(&state);
     free(state.plans);
     free(state.printer.table_entries);
+    if (sass_line)
+        return fail_at(diagnostic, PTXL_ERROR_DECLINED, sass_line, 0,
+                       "native does not take inline SASS; only quick and quick-cpu do");
     return fits && !text->failed ? PTXL_OK : fail_memory(diagnostic);
 }

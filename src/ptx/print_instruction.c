@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define ADDRESS_REGISTER "%%__ptxlab_address"
 #define SKIP_LABEL "$__ptxlab_skip"
@@ -206,6 +207,21 @@ static void print_call(struct printer *printer, const struct ir_operand *operand
                                                       : variable_name(printer, prototype.index));
 }
 
+static void print_sass(struct printer *printer, const struct ir_operand *operands)
+{
+    text_put(printer->text, " {");
+    for (char *at = (char *)printer->module->names.items[operands[IR_SASS_TEXT].index]; *at;) {
+        if (*at == '%') {
+            unsigned place = (unsigned)strtoul(at + 1, &at, 10);
+            print_operand(printer, ir_element(printer->function, operands[IR_SASS_REGISTERS], place));
+        } else {
+            printer->line += *at == '\n';
+            text_append(printer->text, at++, 1);
+        }
+    }
+    text_put(printer->text, "}");
+}
+
 static void print_operands(struct printer *printer, const struct ir_opcode *opcode, const struct ir_operand *operands,
                            unsigned count)
 {
@@ -249,6 +265,8 @@ void print_instruction(struct printer *printer, const struct ir_instruction *ins
     print_mnemonic(printer, opcode);
     if (opcode->op == IR_OP_CALL)
         print_call(printer, operands);
+    else if (opcode->op == IR_OP_SASS)
+        print_sass(printer, operands);
     else
         print_operands(printer, opcode, operands, instruction->operand_count);
     text_put(printer->text, branches ? "; " SKIP_LABEL ": }" : ";");

@@ -52,7 +52,7 @@ static void every_variant_is_listed_once_and_decodes_to_itself(void **state)
     for (int op = 0; op < IR_OP_COUNT; op++) {
         struct spellings seen = {0};
         ir_opcode_enumerate((enum ir_op)op, check_variant, &seen);
-        assert_int_equal(seen.count == 0, (ir_ops[op].properties & IR_NATIVE_ONLY) != 0);
+        assert_int_equal(seen.count == 0, (ir_ops[op].properties & (IR_NATIVE_ONLY | IR_QUICK_ONLY)) != 0);
         assert_true(strlen(ir_ops[op].help) > 0);
         if (!seen.items)
             continue;
