@@ -391,10 +391,8 @@ void sass_stream_place(struct sass_stream *stream, uint32_t label)
     }
     stream->next_waits |= place->waits;
     join(stream);
-    if (place->is_detour) {
+    if (place->is_detour)
         sass_stream_drain(stream);
-        sass_stream_drain(stream);
-    }
 }
 
 static void put_reference(struct sass_stream *stream, const struct sass_shape *shape, const uint32_t *fills,
@@ -405,6 +403,8 @@ static void put_reference(struct sass_stream *stream, const struct sass_shape *s
     struct label *place = &stream->labels.items[label];
     if (shape->jumps && place->index != UNPLACED)
         filled.waits |= stream->pending;
+    if (is_detour)
+        filled.cycle = MAX(filled.cycle + MAX_STALL, stream->settled_at) - MAX_STALL;
     put_unusual(stream, shape, &filled, shape->jumps && !is_detour);
     if (shape->jumps)
         place->waits |= stream->pending;
