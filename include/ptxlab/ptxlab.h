@@ -82,6 +82,7 @@ typedef struct ptxl_context_options {
     /* Receives what kernels print on the CPU. On a GPU the driver writes that to standard output. */
     void (*output)(void *user, const char *text, size_t size);
     void *user;
+    int no_quick; /* `auto` takes the quick engine only for inline SASS. */
 } ptxl_context_options;
 
 PTXL_API ptxl_status ptxl_context_create(const ptxl_context_options *options, ptxl_context **context,
@@ -147,12 +148,13 @@ typedef struct ptxl_module_options {
     const char *name; /* The file name, for messages and for CUDA's relative includes. */
     ptxl_language language;
     int fmad;                 /* Let native fuse multiplies and adds, so that its bits may differ from the others'. */
-    unsigned max_registers;   /* For each thread, in native code. */
+    unsigned max_registers;   /* For each thread, in quick and native code. */
     const char *architecture; /* "sm_90", for ptxl_compile and CUDA sources. Default: the GPU's, else sm_90. */
     /* Lists that end with NULL. */
     const char *const *ptxas_options;
     const char *const *include_directories;
     const char *const *defines; /* "NAME" or "NAME=VALUE". */
+    int line_info;              /* Quick's cubins record the PTX line of each instruction. */
 } ptxl_module_options;
 
 /* Parses and checks `size` bytes of source, which is not kept and needs no terminator. Nothing is compiled yet. */
@@ -184,13 +186,15 @@ PTXL_API ptxl_status ptxl_module_read_variable(ptxl_module *module, const char *
 /* ---- Kernels ---- */
 
 typedef enum ptxl_engine {
-    PTXL_ENGINE_AUTO = 0,   /* The soonest result, moving to native once that pays. */
-    PTXL_ENGINE_CPU = 1,    /* Needs a CPU context. */
-    PTXL_ENGINE_INTERP = 2, /* The bytecode interpreter on the GPU. */
-    PTXL_ENGINE_NATIVE = 3, /* NVIDIA's optimiser. */
+    PTXL_ENGINE_AUTO = 0,      /* The soonest result, moving to faster code once that pays. */
+    PTXL_ENGINE_CPU = 1,       /* Needs a CPU context. */
+    PTXL_ENGINE_INTERP = 2,    /* The bytecode interpreter on the GPU. */
+    PTXL_ENGINE_NATIVE = 3,    /* NVIDIA's optimiser. */
+    PTXL_ENGINE_QUICK = 4,     /* Our own compiler, for sm_90. */
+    PTXL_ENGINE_QUICK_CPU = 5, /* Its machine code on an emulator. Needs a CPU context. */
 } ptxl_engine;
 
-/* "auto", "cpu", "interp" or "native"; NULL past the last engine. */
+/* "auto", "cpu", "interp", "native", "quick" or "quick-cpu"; NULL past the last engine. */
 PTXL_API const char *ptxl_engine_name(ptxl_engine engine);
 
 /* Strings are borrowed from the module. Past the last parameter they are NULL and the size is 0. */
@@ -224,9 +228,13 @@ PTXL_API ptxl_status ptxl_prepare(ptxl_kernel *kernel, const ptxl_launch_options
 /* Waits for the stream's work, and reports a fault in it. */
 PTXL_API ptxl_status ptxl_synchronize(ptxl_context *context, ptxl_stream stream, ptxl_error **error);
 
-/* Compiles the module to a cubin that any driver-API program can load. Needs no GPU. Release with ptxl_free. */
+/* Compiles the module to a cubin that any driver-API program can load. Needs no GPU. Release with ptxl_free.
+ * PTXL_ENGINE_AUTO means native, or quick for a module with inline SASS. */
 PTXL_API ptxl_status ptxl_compile(ptxl_module *module, ptxl_engine engine, void **cubin, size_t *size,
                                   ptxl_error **error);
+/* Compiles as the quick engine does, and describes the result of each of `passes`: a list such as "select,allocate", or
+ * "all". The text is for people, and its form may change. Release it with ptxl_free, even after a failure. */
+PTXL_API ptxl_status ptxl_dump_passes(ptxl_module *module, const char *passes, char **text, ptxl_error **error);
 PTXL_API void ptxl_free(void *memory);
 
 #ifdef __cplusplus

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-enum { LEAST_INTERP_SM = 75 };
+enum { LEAST_INTERP_SM = 75, QUICK_SM = 90 };
 
 static const char get_toolkit[] =
     "set CUDA_HOME to a CUDA toolkit, or run 'make' in ptxlab's source folder to fetch one";
@@ -82,10 +82,13 @@ static void print_engines(const ptxl_description *found)
 {
     printf("\nEngines:\n  cpu     ready\n");
     if (!found->gpu_name) {
-        printf("  interp  needs a GPU\n  native  needs a GPU%s\n", found->ptxas_version ? " to run, but compiles" : "");
+        printf("  interp  needs a GPU\n  quick   needs a GPU to run, but compiles, and quick-cpu emulates its code\n  "
+               "native  needs a GPU%s\n",
+               found->ptxas_version ? " to run, but compiles" : "");
         return;
     }
     printf("  interp  %s\n", found->gpu_sm >= LEAST_INTERP_SM ? "ready" : "needs sm_75 or later");
+    printf("  quick   %s\n", found->gpu_sm == QUICK_SM ? "ready" : "needs sm_90 to run, but compiles");
     printf("  native  ready, compiling with: %s\n", found->native_compiler);
 }
 

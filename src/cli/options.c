@@ -99,11 +99,9 @@ static enum exit_status read_engine(const char *name, const char *value, void *f
             return EXIT_DONE;
         }
     }
-    if (strcmp(value, "quick") == 0 || strcmp(value, "quick-cpu") == 0)
-        return report_error(EXIT_DECLINED, NULL, "the %s engine is not available in this version", value);
     /* The nearest spelling, "cpu", would be the worst advice. */
     if (strcasecmp(value, "gpu") == 0)
-        return report_usage("unknown engine '%s'; interp and native run on the GPU, and auto chooses", value);
+        return report_usage("unknown engine '%s'; interp, quick and native run on the GPU, and auto chooses", value);
     return report_unknown("engine", value, strlen(value), engines);
 }
 
@@ -126,14 +124,18 @@ static const struct option table[] = {
     {OPTIONS_LAUNCH, "--shared", "BYTES", INTO(shared_bytes, read_size), "dynamic shared memory for each block"},
     {OPTIONS_LAUNCH, "--timeout", "SECONDS", INTO(timeout_seconds, read_seconds),
      "fail if a launch runs longer (default: no limit)"},
-    {OPTIONS_LAUNCH, "--engine", "ENGINE", INTO(engine, read_engine), "auto (default), cpu, interp or native"},
+    {OPTIONS_LAUNCH, "--engine", "ENGINE", INTO(engine, read_engine),
+     "auto (default), cpu, interp, quick, native or quick-cpu"},
     {OPTIONS_RUN, "--repeat", "N", INTO(repeat, read_count), "launch N times on the same buffers"},
     {OPTIONS_RUN, "--stats", "FILE.json", INTO(stats, read_string), "write the engines used and their timings"},
     {OPTIONS_CUBIN | OPTIONS_ASM, "-o", "OUT.cubin", INTO(output, read_string), "the file to write"},
     {OPTIONS_CUBIN | OPTIONS_ASM, "--output", "OUT.cubin", INTO(output, read_string), NULL},
-    {OPTIONS_CUBIN, "--engine", "native", INTO(engine, read_engine), "NVIDIA's optimiser (default)"},
+    {OPTIONS_CUBIN, "--engine", "ENGINE", INTO(engine, read_engine),
+     "native (default), or quick: sm_90 in milliseconds"},
     {OPTIONS_CUBIN, "--arch", "sm_NN", INTO(architecture, read_string), "the target (default: the GPU's, else sm_90)"},
     {OPTIONS_CUBIN, "--maxrregcount", "N", INTO(max_registers, read_count), "the most registers for a thread"},
+    {OPTIONS_CUBIN, "--dump", "PASS,...", INTO(dump, read_string),
+     "print quick's passes: flow, select, live, order, allocate or all"},
     {OPTIONS_ASM, "--allow-hazards", NULL, INTO(allow_hazards, read_flag), "only warn of unsafe control codes"},
     {OPTIONS_DISASM, "-o", "OUT.sass", INTO(output, read_string), "the file to write (default: standard output)"},
     {OPTIONS_DISASM, "--output", "OUT.sass", INTO(output, read_string), NULL},

@@ -41,6 +41,7 @@ struct options {
     const char *output;
     const char *architecture;
     uint32_t max_registers;
+    const char *dump;
 
     bool allow_hazards;
     bool no_control;

@@ -61,15 +61,15 @@ static enum exit_status check_outputs(struct run *run)
 static enum exit_status open_context(struct run *run)
 {
     ptxl_engine engine = run->options->engine;
-    ptxl_device device = engine == PTXL_ENGINE_AUTO  ? PTXL_DEVICE_AUTO
-                         : engine == PTXL_ENGINE_CPU ? PTXL_DEVICE_CPU
-                                                     : PTXL_DEVICE_GPU;
+    ptxl_device device = engine == PTXL_ENGINE_AUTO                                     ? PTXL_DEVICE_AUTO
+                         : engine == PTXL_ENGINE_CPU || engine == PTXL_ENGINE_QUICK_CPU ? PTXL_DEVICE_CPU
+                                                                                        : PTXL_DEVICE_GPU;
     double start = clock_seconds();
     enum exit_status status = session_open(run->options, device, &run->context);
     run->timings.open = clock_seconds() - start;
     if (status == EXIT_DECLINED)
-        report("note: the %s engine needs a GPU, but --engine cpu does not; see 'ptxlab doctor'",
-               ptxl_engine_name(engine));
+        report("note: the %s engine needs a GPU, but --engine %s does not; see 'ptxlab doctor'",
+               ptxl_engine_name(engine), engine == PTXL_ENGINE_QUICK ? "quick-cpu" : "cpu");
     return status;
 }
 

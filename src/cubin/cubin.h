@@ -24,6 +24,7 @@ enum cubin_relocation_type {
     CUBIN_ADDRESS_LOW = 0x38, /* The rest fill in a field of an instruction. */
     CUBIN_ADDRESS_HIGH = 0x39,
     CUBIN_CALLEE = 0x4b,
+    CUBIN_GENERIC_BYTE = 0x54, /* Plus N, it is byte N of a generic address, in a variable. */
 };
 
 /* An address that the driver fills in when it loads the cubin. */

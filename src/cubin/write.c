@@ -107,7 +107,7 @@ static void put_data(struct writer *writer, uint32_t section, uint64_t offset, c
 {
     struct text *contents = writer_contents(writer, section);
     writer->sections[section].header.sh_size = offset + data->size;
-    if (writer->sections[section].header.sh_type == SHT_NOBITS)
+    if (writer->sections[section].header.sh_type == SHT_NOBITS || writer->sections[section].borrowed)
         return;
     pad_to(contents, offset);
     if (data->bytes)
@@ -157,6 +157,7 @@ static void add_memories(struct writer *writer)
         }
     for (uint32_t i = 0; i < cubin->functions.count; i++) {
         of[i].code = add_memory(writer, ".text.", functions[i].name, SHT_PROGBITS, SHF_EXECINSTR, CODE_ALIGNMENT);
+        writer->sections[of[i].code].borrowed = functions[i].code.bytes;
         put_data(writer, of[i].code, 0, &functions[i].code);
     }
     place_variables(writer, &writer->initialised, ".nv.global.init", SHT_PROGBITS, SHF_WRITE);
@@ -330,6 +331,11 @@ static uint16_t add_to_segments(Elf64_Phdr *segments, uint16_t count, const Elf6
     return count;
 }
 
+static size_t stored_size(const struct output_section *section)
+{
+    return section->borrowed ? section->header.sh_size : section->contents.size;
+}
+
 static void lay_out(struct writer *writer, struct text *file)
 {
     enum { TABLE_SEGMENTS = 2, MOST_LOADED = 4 };
@@ -337,18 +343,18 @@ static void lay_out(struct writer *writer, struct text *file)
     uint16_t loaded = 0;
     size_t room = sizeof(Elf64_Ehdr) + sizeof segments;
     for (uint32_t i = 0; i < writer->section_count; i++)
-        room += writer->sections[i].contents.size + CODE_ALIGNMENT + sizeof(Elf64_Shdr);
+        room += stored_size(&writer->sections[i]) + CODE_ALIGNMENT + sizeof(Elf64_Shdr);
     text_reserve(file, room); /* Growing it bit by bit would copy it again and again. */
     pad_to(file, sizeof(Elf64_Ehdr));
     for (uint32_t i = 1; i < writer->section_count; i++) {
         struct output_section *section = &writer->sections[i];
         if (section->header.sh_type != SHT_NOBITS) {
             pad_to(file, align_up(file->size, section->header.sh_addralign));
-            section->header.sh_size = section->contents.size;
+            section->header.sh_size = stored_size(section);
         }
         section->header.sh_offset = file->size;
-        if (section->contents.size)
-            text_append(file, section->contents.bytes, section->contents.size);
+        text_append(file, section->borrowed ? (const void *)section->borrowed : section->contents.bytes,
+                    stored_size(section));
         file->failed |= section->contents.failed;
         if (section->header.sh_flags & SHF_ALLOC && section->header.sh_size)
             loaded = add_to_segments(segments + TABLE_SEGMENTS, loaded, &section->header);

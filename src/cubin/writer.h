@@ -10,6 +10,7 @@
 struct output_section {
     Elf64_Shdr header;
     struct text contents;
+    const uint8_t *borrowed; /* If set, the contents instead: code is too large to copy twice. */
 };
 
 /* The indices of a function's sections; 0 for one that it lacks. */

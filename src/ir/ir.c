@@ -19,3 +19,11 @@ void ir_module_free(struct ir_module *module)
     arena_release(&module->arena);
     free(module);
 }
+
+bool ir_has_inline_sass(const struct ir_module *module)
+{
+    for (uint32_t i = 0; i < module->functions.count; i++)
+        if (module->functions.items[i].sass_line)
+            return true;
+    return false;
+}

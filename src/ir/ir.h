@@ -236,6 +236,7 @@ struct ir_module {
 
 /* Accepts NULL. */
 void ir_module_free(struct ir_module *module);
+bool ir_has_inline_sass(const struct ir_module *module);
 
 static inline const struct ir_operand *ir_operands(const struct ir_function *function,
                                                    const struct ir_instruction *instruction)

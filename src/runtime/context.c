@@ -58,6 +58,7 @@ static ptxl_status open_gpu(ptxl_context *context, struct diagnostic *diagnostic
     if (!status && interp_open(&context->gpu, &context->engine_state, &context->shortfall))
         context->engine_state = NULL;
     gpu_leave(&context->gpu, pushed);
+    quick_warm_up(context);
     /* The first launch needs to know the compiler, to look in the cache. */
     if (cache_is_on(&context->toolchain.cache))
         tool_find(&context->toolchain, TOOL_PTXAS);

@@ -1,4 +1,4 @@
-/* Native images on the GPU: loading one, joining it to the module's storage, and launching from it. */
+/* Native and quick images on the GPU: loading one, joining it to the module's storage, and launching from it. */
 #include "base/numbers.h"
 #include "runtime/module.h"
 
@@ -84,10 +84,12 @@ static ptxl_status adopt_addresses(ptxl_module *module, cuda_module image, struc
     return status;
 }
 
-static ptxl_status join_to_storage(ptxl_module *module, cuda_module image, struct diagnostic *diagnostic)
+static ptxl_status join_to_storage(ptxl_module *module, cuda_module image, bool has_tables,
+                                   struct diagnostic *diagnostic)
 {
-    ptxl_status status = module->storage.allocations.count ? fill_global_table(module, image, diagnostic) : PTXL_OK;
-    if (!status && module->pinned)
+    ptxl_status status =
+        has_tables && module->storage.allocations.count ? fill_global_table(module, image, diagnostic) : PTXL_OK;
+    if (!status && has_tables && module->pinned)
         status = adopt_addresses(module, image, diagnostic);
     for (uint32_t i = 0; i < module->ir->variables.count && !status; i++) {
         const struct ir_variable *variable = &module->ir->variables.items[i];
@@ -126,7 +128,8 @@ static uint32_t function_attribute(const struct driver *driver, cuda_function fu
     return driver->function_attribute(&value, which, function) ? 0 : (uint32_t)value;
 }
 
-static ptxl_status bind_function(ptxl_kernel *kernel, cuda_module image, struct diagnostic *diagnostic)
+static ptxl_status bind_function(ptxl_kernel *kernel, cuda_module image, struct native_function *native,
+                                 struct diagnostic *diagnostic)
 {
     const struct gpu *gpu = &kernel->module->context->gpu;
     cuda_function function;
@@ -135,7 +138,7 @@ static ptxl_status bind_function(ptxl_kernel *kernel, cuda_module image, struct 
         return driver_check(gpu->driver, result, "loading the kernel's native code", diagnostic);
     if (has_unbounded_stack(kernel))
         deepen_stack(gpu, function_attribute(gpu->driver, function, CUDA_FUNCTION_LOCAL_BYTES));
-    kernel->native = (struct native_function){
+    *native = (struct native_function){
         .handle = function,
         .max_threads = function_attribute(gpu->driver, function, CUDA_FUNCTION_MAX_THREADS),
         .registers = function_attribute(gpu->driver, function, CUDA_FUNCTION_REGISTERS),
@@ -143,7 +146,7 @@ static ptxl_status bind_function(ptxl_kernel *kernel, cuda_module image, struct 
     return PTXL_OK;
 }
 
-static ptxl_status add_image(ptxl_module *module, const struct text *cubin, cuda_module *image,
+static ptxl_status add_image(ptxl_module *module, const struct text *cubin, bool has_tables, cuda_module *image,
                              struct diagnostic *diagnostic)
 {
     const struct driver *driver = module->context->gpu.driver;
@@ -153,7 +156,7 @@ static ptxl_status add_image(ptxl_module *module, const struct text *cubin, cuda
         driver_check(driver, driver->module_load(image, cubin->bytes), "loading native code", diagnostic);
     if (status)
         return status;
-    status = join_to_storage(module, *image, diagnostic);
+    status = join_to_storage(module, *image, has_tables, diagnostic);
     if (status)
         driver->module_unload(*image);
     else
@@ -166,11 +169,22 @@ ptxl_status image_load(ptxl_kernel *kernel, const struct text *cubin, bool whole
     ptxl_module *module = kernel->module;
     pthread_mutex_lock(&module->lock);
     cuda_module image = module->whole_image;
-    ptxl_status status = image ? PTXL_OK : add_image(module, cubin, &image, diagnostic);
+    ptxl_status status = image ? PTXL_OK : add_image(module, cubin, true, &image, diagnostic);
     if (!status && (whole || module->pinned))
         module->whole_image = image;
     pthread_mutex_unlock(&module->lock);
-    return status ? status : bind_function(kernel, image, diagnostic);
+    return status ? status : bind_function(kernel, image, &kernel->native, diagnostic);
+}
+
+ptxl_status image_load_quick(ptxl_kernel *kernel, const struct text *cubin, struct native_function *function,
+                             struct diagnostic *diagnostic)
+{
+    ptxl_module *module = kernel->module;
+    cuda_module image;
+    pthread_mutex_lock(&module->lock);
+    ptxl_status status = add_image(module, cubin, false, &image, diagnostic);
+    pthread_mutex_unlock(&module->lock);
+    return status ? status : bind_function(kernel, image, function, diagnostic);
 }
 
 /* An image that the driver refuses, as when ptxas is newer than it, is a miss. */
@@ -197,7 +211,7 @@ bool image_find(ptxl_kernel *kernel)
     pthread_mutex_unlock(&module->lock);
     struct diagnostic ignored;
     if (image)
-        return bind_function(kernel, image, &ignored) == PTXL_OK;
+        return bind_function(kernel, image, &kernel->native, &ignored) == PTXL_OK;
     if (!cache_is_on(&context->toolchain.cache))
         return false;
     struct native_unit own = module_unit(module, kernel->view.function, context->gpu.sm);
@@ -217,10 +231,10 @@ ptxl_status image_compile_and_load(ptxl_kernel *kernel, struct diagnostic *diagn
     return status;
 }
 
-ptxl_status image_launch(ptxl_kernel *kernel, const struct engine_launch *launch, struct diagnostic *diagnostic)
+ptxl_status image_launch(ptxl_kernel *kernel, struct native_function *native, const struct engine_launch *launch,
+                         struct diagnostic *diagnostic)
 {
     const struct driver *driver = kernel->module->context->gpu.driver;
-    struct native_function *native = &kernel->native;
     uint32_t threads = launch->block[0] * launch->block[1] * launch->block[2];
     if (native->max_threads && threads > native->max_threads)
         return fail_at(diagnostic, PTXL_ERROR_DECLINED, kernel->function->line, 0,

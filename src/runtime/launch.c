@@ -16,12 +16,13 @@ struct request {
     struct engine_launch launch;
     ptxl_engine asked;
     ptxl_engine taken;
-    bool capturing; /* The stream is recording a graph, where timing and loading are not allowed. */
+    struct quick_version *quick; /* The code for a quick engine. */
+    bool capturing;              /* The stream is recording a graph, where timing and loading are not allowed. */
 };
 
 const char *ptxl_engine_name(ptxl_engine engine)
 {
-    static const char *const names[] = {"auto", "cpu", "interp", "native"};
+    static const char *const names[] = {"auto", "cpu", "interp", "native", "quick", "quick-cpu"};
     return (size_t)engine < COUNT_OF(names) ? names[engine] : NULL;
 }
 
@@ -40,6 +41,7 @@ static ptxl_status make_ready(ptxl_kernel *kernel, struct diagnostic *diagnostic
     if (status)
         return status;
     kernel->layout = layout;
+    estimate_work(kernel);
     kernel->view.layout = &kernel->layout;
     kernel->view.global_addresses = module->storage.addresses;
     kernel->view.const_address = module->storage.const_address;
@@ -71,8 +73,20 @@ static ptxl_status run_on_interp(struct request *request, struct diagnostic *dia
     if (status || !request->launch.parameters)
         return status;
     if (request->asked == PTXL_ENGINE_AUTO && !request->capturing)
-        return tiering_launch(kernel, &request->launch, diagnostic);
+        return tiering_launch(kernel, NULL, &request->launch, diagnostic);
     return kernel->module->context->engine->launch(kernel->program, &request->launch, diagnostic);
+}
+
+static ptxl_status run_on_quick(struct request *request, struct diagnostic *diagnostic)
+{
+    ptxl_kernel *kernel = request->kernel;
+    request->taken = PTXL_ENGINE_QUICK;
+    ptxl_status status = quick_prepare(kernel, &request->launch, &request->quick, diagnostic);
+    if (status)
+        return status;
+    if (request->asked == PTXL_ENGINE_AUTO && !request->capturing && request->launch.parameters)
+        return tiering_launch(kernel, request->quick, &request->launch, diagnostic);
+    return image_launch(kernel, &request->quick->function, &request->launch, diagnostic);
 }
 
 static ptxl_status run_on_native(struct request *request, struct diagnostic *diagnostic)
@@ -86,7 +100,7 @@ static ptxl_status run_on_native(struct request *request, struct diagnostic *dia
     kernel->tiering.stage = TIER_SETTLED;
     if (kernel->module->pinned)
         kernel->module->pinned_engine = PTXL_ENGINE_NATIVE;
-    return image_launch(kernel, &request->launch, diagnostic);
+    return image_launch(kernel, &kernel->native, &request->launch, diagnostic);
 }
 
 static bool has_dynamic_shared(const struct ir_module *ir)
@@ -134,58 +148,117 @@ static void announce_native(ptxl_kernel *kernel, const struct diagnostic *refusa
         toolchain_notice(toolchain, "%s waits for the native compiler: %s", name, refusal->message);
 }
 
+/* After any of these nothing has run, and another engine may need less of everything. */
+static bool is_refusal(ptxl_status status)
+{
+    return status == PTXL_ERROR_DECLINED || status == PTXL_ERROR_LIMIT || status == PTXL_ERROR_MEMORY;
+}
+
+/* Loading code waits for every running kernel, perhaps for ever. So we wait ourselves, for no longer than it saves. */
+static bool quick_pays(const struct request *request)
+{
+    ptxl_kernel *kernel = request->kernel;
+    if (quick_find(kernel, &request->launch))
+        return true;
+    double gain = request->capturing ? 0 : estimate_quick_gain(kernel, &request->launch);
+    return gain > 0 && tiering_may_load_within(kernel, gain);
+}
+
+/* Whether quick has code for the launch. The reason that it has none does not matter, since others may take it. */
+static bool try_quick(struct request *request)
+{
+    ptxl_kernel *kernel = request->kernel;
+    struct diagnostic ignored;
+    kernel->quick_declined = quick_prepare(kernel, &request->launch, &request->quick, &ignored) != PTXL_OK;
+    return !kernel->quick_declined;
+}
+
+static ptxl_status run_on_own_engine(struct request *request, struct diagnostic *diagnostic)
+{
+    ptxl_kernel *kernel = request->kernel;
+    const ptxl_context *context = kernel->module->context;
+    bool has_quick = quick_suits(context) && !context->options.no_quick;
+    if (has_quick && !kernel->quick_declined && quick_pays(request) && try_quick(request))
+        return run_on_quick(request, diagnostic);
+    ptxl_status status = run_on_interp(request, diagnostic);
+    if (is_refusal(status) && has_quick && !kernel->quick_declined && try_quick(request))
+        return run_on_quick(request, diagnostic);
+    return status;
+}
+
 static ptxl_status run_on_best(struct request *request, struct diagnostic *diagnostic)
 {
     ptxl_kernel *kernel = request->kernel;
     ptxl_module *module = kernel->module;
+    if (kernel->sass_line) {
+        kernel->tiering.stage = TIER_SETTLED;
+        return run_on_quick(request, diagnostic);
+    }
     if (!kernel->native.handle && !request->capturing)
         tiering_advance(kernel);
-    if (module->pinned_engine == PTXL_ENGINE_INTERP)
-        return run_on_interp(request, diagnostic);
-    if (kernel->native.handle || kernel->interp_declined || module->pinned_engine == PTXL_ENGINE_NATIVE) {
+    if (module->pinned_engine == PTXL_ENGINE_INTERP || (module->pinned && ir_has_inline_sass(module->ir)))
+        return run_on_own_engine(request, diagnostic);
+    if (kernel->native.handle || kernel->needs_native || module->pinned_engine == PTXL_ENGINE_NATIVE) {
         ptxl_status status = run_on_native(request, diagnostic);
-        /* Native code may use too many registers for a block that interp can run. */
-        if (status != PTXL_ERROR_DECLINED || kernel->interp_declined || module->pinned)
+        /* Native code may use too many registers for a block that our own engines can run. */
+        if (status != PTXL_ERROR_DECLINED || kernel->needs_native || module->pinned)
             return status;
         struct diagnostic second;
-        return run_on_interp(request, &second) ? status : PTXL_OK;
+        return run_on_own_engine(request, &second) ? status : PTXL_OK;
     }
 
     ptxl_status status = module->pinned ? check_interp_takes_all(request, diagnostic) : PTXL_OK;
     if (!status)
-        status = run_on_interp(request, diagnostic);
-    /* After any of these nothing has run, and native needs less of everything. */
-    if (status != PTXL_ERROR_DECLINED && status != PTXL_ERROR_LIMIT && status != PTXL_ERROR_MEMORY)
+        status = run_on_own_engine(request, diagnostic);
+    if (!is_refusal(status))
         return status;
-    kernel->interp_declined = !kernel->program;
+    kernel->needs_native = !kernel->program && !kernel->quick;
     announce_native(kernel, diagnostic);
     return run_on_native(request, diagnostic);
+}
+
+/* The engine that a pinned module is said to be on. Quick gives functions and constants the addresses of interp. */
+static ptxl_engine address_family(ptxl_engine engine)
+{
+    return engine == PTXL_ENGINE_QUICK ? PTXL_ENGINE_INTERP : engine;
 }
 
 static ptxl_status run_on_gpu(struct request *request, struct diagnostic *diagnostic)
 {
     ptxl_module *module = request->kernel->module;
     ptxl_context *context = module->context;
-    if (request->asked && module->pinned_engine && request->asked != module->pinned_engine)
+    if (request->asked && module->pinned_engine && address_family(request->asked) != module->pinned_engine)
         return fail(diagnostic, PTXL_ERROR_DECLINED,
                     "the module takes the address of a function or a .const variable, so it stays on %s; load it "
                     "again to use %s",
-                    ptxl_engine_name(module->pinned_engine), ptxl_engine_name(request->asked));
-    if (module->is_machine_code && request->asked == PTXL_ENGINE_INTERP)
-        return fail(diagnostic, PTXL_ERROR_DECLINED, "interp takes PTX, and this module is machine code");
+                    module->pinned_engine == PTXL_ENGINE_NATIVE ? "native" : "interp and quick",
+                    ptxl_engine_name(request->asked));
+    if (module->is_machine_code && address_family(request->asked) == PTXL_ENGINE_INTERP)
+        return fail(diagnostic, PTXL_ERROR_DECLINED, "%s takes PTX, and this module is machine code",
+                    ptxl_engine_name(request->asked));
     if (module->is_machine_code)
         request->asked = PTXL_ENGINE_NATIVE;
     int capture = 0;
     request->capturing = context->gpu.driver->stream_is_capturing(request->launch.stream, &capture) || capture;
     ptxl_status status = request->asked == PTXL_ENGINE_INTERP   ? run_on_interp(request, diagnostic)
+                         : request->asked == PTXL_ENGINE_QUICK  ? run_on_quick(request, diagnostic)
                          : request->asked == PTXL_ENGINE_NATIVE ? run_on_native(request, diagnostic)
                                                                 : run_on_best(request, diagnostic);
     if (!status && module->pinned)
-        module->pinned_engine = request->taken;
+        module->pinned_engine = address_family(request->taken);
     /* A launch that reports a fault may be its cause. */
     if ((!status || status == PTXL_ERROR_FAULT) && request->launch.parameters && !request->capturing)
         streams_note_launch(context, request->launch.stream, module);
     return status;
+}
+
+static ptxl_status prepare_on_cpu(struct request *request, struct diagnostic *diagnostic)
+{
+    ptxl_kernel *kernel = request->kernel;
+    if (request->asked == PTXL_ENGINE_CPU || (request->asked == PTXL_ENGINE_AUTO && !kernel->sass_line))
+        return make_program(request, diagnostic);
+    request->taken = PTXL_ENGINE_QUICK_CPU;
+    return quick_prepare(kernel, &request->launch, &request->quick, diagnostic);
 }
 
 static ptxl_status check_engine(const ptxl_context *context, ptxl_engine engine, struct diagnostic *diagnostic)
@@ -193,9 +266,10 @@ static ptxl_status check_engine(const ptxl_context *context, ptxl_engine engine,
     const char *name = ptxl_engine_name(engine);
     if (!name)
         return fail(diagnostic, PTXL_ERROR_ARGUMENT, "%d is not a ptxl_engine", (int)engine);
-    if (engine == PTXL_ENGINE_CPU && context->on_gpu)
-        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "the cpu engine needs a context made with PTXL_DEVICE_CPU");
-    if (engine > PTXL_ENGINE_CPU && !context->on_gpu)
+    bool on_cpu = engine == PTXL_ENGINE_CPU || engine == PTXL_ENGINE_QUICK_CPU;
+    if (on_cpu && context->on_gpu)
+        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "the %s engine needs a context made with PTXL_DEVICE_CPU", name);
+    if (engine != PTXL_ENGINE_AUTO && !on_cpu && !context->on_gpu)
         return fail(diagnostic, PTXL_ERROR_NO_GPU, "the %s engine needs a GPU, and %s", name,
                     context->shortfall.status ? context->shortfall.message : "this context is on the CPU");
     return PTXL_OK;
@@ -216,14 +290,15 @@ static ptxl_status submit(struct request *request, struct diagnostic *diagnostic
         status = shape_check(&kernel->view, launch,
                              context->on_gpu ? context->gpu.shared_per_block : CPU_MAX_SHARED_BYTES, diagnostic);
     if (!status)
-        status = context->on_gpu ? run_on_gpu(request, diagnostic) : make_program(request, diagnostic);
+        status = context->on_gpu ? run_on_gpu(request, diagnostic) : prepare_on_cpu(request, diagnostic);
     pthread_mutex_unlock(kernel->lock);
 
     /* What takes as long as the kernel does is done outside its lock. */
     if (status || !launch->parameters)
         return status;
     if (!context->on_gpu)
-        return context->engine->launch(kernel->program, launch, diagnostic);
+        return request->quick ? emulator_launch(request->quick->emulated, launch, diagnostic)
+                              : context->engine->launch(kernel->program, launch, diagnostic);
     return launch->timeout_seconds > 0 ? streams_wait(context, launch->stream, launch->timeout_seconds, diagnostic) : 0;
 }
 

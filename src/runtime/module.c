@@ -56,6 +56,7 @@ static ptxl_status take_options(ptxl_module *module, const ptxl_module_options *
         return fail(diagnostic, PTXL_ERROR_ARGUMENT, "%d is not a ptxl_language", (int)options->language);
     const char *name = options->name ? options->name : "<memory>";
     module->name = arena_copy(&module->arena, name, strlen(name));
+    module->line_info = options->line_info != 0;
     module->unit = (struct native_unit){.fmad = options->fmad != 0,
                                         .max_registers = options->max_registers,
                                         .ptxas_options = copy_list(&module->arena, options->ptxas_options)};
@@ -257,6 +258,7 @@ void ptxl_module_free(ptxl_module *module)
         return;
     release_device_side(module);
     for (uint32_t i = 0; i < module->kernel_count; i++) {
+        quick_release(&module->kernels[i]);
         ir_layout_release(&module->kernels[i].layout);
         pthread_mutex_destroy(&module->kernels[i].own_lock);
     }

@@ -2,6 +2,7 @@
 #ifndef PTXLAB_RUNTIME_MODULE_H
 #define PTXLAB_RUNTIME_MODULE_H
 
+#include "emulator/emulator.h"
 #include "engine/engine.h"
 #include "native/native.h"
 #include "runtime/context.h"
@@ -23,17 +24,19 @@ struct ptxl_module {
     const char *name;
     struct text source; /* Normalised PTX, for errors and for the cache's key. */
     bool from_cuda;
+    bool line_info;
     struct ir_module *ir;
     struct native_unit unit; /* The options for native; its source digest is set when `hashed`. */
     ptxl_kernel *kernels;
     uint32_t kernel_count;
     bool is_machine_code;
 
-    /* Addresses of functions and generic addresses of .const differ between engines, and kernels may store them. A
-     * module that takes any is pinned: its kernels share pin_lock, which guards the one engine that they all use. */
+    /* Addresses of functions and generic addresses of .const differ between native and our own engines, and kernels may
+     * store them. A module that takes any is pinned: its kernels share pin_lock, which guards the one engine that they
+     * all use. */
     bool pinned;
     pthread_mutex_t pin_lock;
-    ptxl_engine pinned_engine; /* PTXL_ENGINE_AUTO until it is settled. */
+    ptxl_engine pinned_engine; /* PTXL_ENGINE_AUTO until it is settled. Interp stands for quick too. */
 
     pthread_mutex_t lock; /* Guards what follows, and the arena once the module is loaded. */
     bool hashed;
@@ -49,10 +52,22 @@ struct native_function {
     uint32_t shared_allowed; /* Dynamic bytes opted in to. */
 };
 
+/* A kernel's quick code under one register limit. */
+struct quick_version {
+    struct quick_version *next;
+    unsigned limit;
+    unsigned registers;
+    bool spills;
+    struct native_function function; /* On a GPU. The rest is for the CPU. */
+    struct cubin cubin;
+    struct emulator_module *emulator;
+    const struct emulator_kernel *emulated;
+};
+
 enum tier { TIER_NEW, TIER_MEASURING, TIER_COMPILING, TIER_SETTLED };
 
-/* How `auto` moves a kernel from interp to native. One launch at a time is timed, and stands for those that are
- * not. */
+/* How `auto` moves a kernel from interp or quick to native. One launch at a time is timed, and stands for those that
+ * are not. */
 struct tiering {
     enum tier stage;
     struct native_job *job;
@@ -66,6 +81,7 @@ struct tiering {
     double launch_seconds; /* and how long it took. */
     double batch_seconds;  /* Of all that it stood for. */
     double total_seconds;
+    bool on_quick; /* The engine of the last launch timed. */
     bool called_long;
     unsigned failed_drains;
     double next_drain;
@@ -83,11 +99,24 @@ struct ptxl_kernel {
     pthread_mutex_t *lock; /* Guards what follows. */
     struct ir_layout layout;
     struct engine_kernel view; /* view.layout is NULL until the first launch. */
+    uint32_t sass_line;        /* Of inline SASS that it can reach, or 0. */
+    double statements;         /* With its callees'. */
+    double steps;              /* A guess at how many of them a thread runs. */
     void *program;             /* For the context's engine. */
-    bool interp_declined;
+    struct quick_version *quick;
+    bool quick_declined;
+    bool needs_native;
     struct native_function native;
     struct tiering tiering;
 };
+
+static inline uint64_t launch_threads(const struct engine_launch *launch)
+{
+    uint64_t threads = 1;
+    for (int axis = 0; axis < 3; axis++)
+        threads *= (uint64_t)launch->grid[axis] * launch->block[axis];
+    return threads;
+}
 
 /* ---- module.c ---- */
 
@@ -112,15 +141,37 @@ ptxl_status storage_create(ptxl_module *module, struct diagnostic *diagnostic);
 /* Rewrites the relocations that native_resolves(), given their targets' addresses in order. */
 ptxl_status storage_relocate(ptxl_module *module, const uint64_t *addresses, struct diagnostic *diagnostic);
 
-/* ---- image.c: native code on the GPU. Called with the kernel's lock held ---- */
+/* ---- quick.c and estimate.c: called with the kernel's lock held ---- */
+
+/* Whether the context's device runs quick's code. */
+bool quick_suits(const ptxl_context *context);
+/* Does the work that would otherwise delay the first compile. */
+void quick_warm_up(const ptxl_context *context);
+/* The code that serves this launch, or NULL if there is none yet. */
+struct quick_version *quick_find(const ptxl_kernel *kernel, const struct engine_launch *launch);
+/* Finds it or makes it. Loading it on a GPU waits for every running kernel. */
+ptxl_status quick_prepare(ptxl_kernel *kernel, const struct engine_launch *launch, struct quick_version **found,
+                          struct diagnostic *diagnostic);
+/* The module unloads the images. */
+void quick_release(ptxl_kernel *kernel);
+
+/* Fills in the kernel's sass_line, statements and steps from its layout. */
+void estimate_work(ptxl_kernel *kernel);
+/* The seconds that compiling with quick now should save over interp; negative if it would not pay. */
+double estimate_quick_gain(const ptxl_kernel *kernel, const struct engine_launch *launch);
+
+/* ---- image.c: machine code on the GPU. Called with the kernel's lock held ---- */
 
 /* Both leave the kernel ready for native_launch. Loading waits for every running kernel. */
 ptxl_status image_load(ptxl_kernel *kernel, const struct text *cubin, bool whole, struct diagnostic *diagnostic);
 ptxl_status image_compile_and_load(ptxl_kernel *kernel, struct diagnostic *diagnostic);
 /* As above, if there is an image in the module or the cache. */
 bool image_find(ptxl_kernel *kernel);
+ptxl_status image_load_quick(ptxl_kernel *kernel, const struct text *cubin, struct native_function *function,
+                             struct diagnostic *diagnostic);
 /* With no parameters it only checks that the launch could go. */
-ptxl_status image_launch(ptxl_kernel *kernel, const struct engine_launch *launch, struct diagnostic *diagnostic);
+ptxl_status image_launch(ptxl_kernel *kernel, struct native_function *native, const struct engine_launch *launch,
+                         struct diagnostic *diagnostic);
 /* Copies a .const variable from the storage to every loaded image. The module's lock is held instead. */
 ptxl_status images_update_constant(ptxl_module *module, uint32_t variable, ptxl_stream stream,
                                    struct diagnostic *diagnostic);
@@ -129,8 +180,11 @@ ptxl_status images_update_constant(ptxl_module *module, uint32_t variable, ptxl_
 
 /* Between launches: loads native code if there is any yet, and if that is safe now. */
 void tiering_advance(ptxl_kernel *kernel);
-/* Launches on interp, timing it if no other launch is being timed. */
-ptxl_status tiering_launch(ptxl_kernel *kernel, const struct engine_launch *launch, struct diagnostic *diagnostic);
+/* Launches quick's code, or on interp if that is NULL, timing it if no other launch is being timed. */
+ptxl_status tiering_launch(ptxl_kernel *kernel, struct quick_version *quick, const struct engine_launch *launch,
+                           struct diagnostic *diagnostic);
+/* Whether our launches have finished, so that code can be loaded. It waits for no longer than `seconds`. */
+bool tiering_may_load_within(ptxl_kernel *kernel, double seconds);
 /* Waits for a background compile, if there is one, and loads its result. */
 void tiering_finish(ptxl_kernel *kernel);
 /* These two are called with no lock held. Looking takes in the progress of timed launches, and says whether any is

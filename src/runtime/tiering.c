@@ -1,7 +1,10 @@
-/* When `auto` moves a kernel from interp to native: measuring it, compiling in the background, and switching. */
+/* When `auto` moves a kernel from interp or quick to native: measuring it, compiling in the background, and switching.
+ */
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "runtime/module.h"
+
+#include <math.h>
 
 /* ptxas takes 60 to 360 microseconds a statement on large kernels. It runs on another core, so it is started once the
  * kernel has used a tenth of what it is expected to take. */
@@ -27,8 +30,8 @@ static double compile_estimate(const ptxl_kernel *kernel)
 
 static void give_up(ptxl_kernel *kernel, const struct diagnostic *reason)
 {
-    toolchain_notice(&kernel->module->context->toolchain, "%s stays on interp: %s", ptxl_kernel_display_name(kernel),
-                     reason->message);
+    toolchain_notice(&kernel->module->context->toolchain, "%s stays on %s: %s", ptxl_kernel_display_name(kernel),
+                     kernel->quick ? "quick" : "interp", reason->message);
 }
 
 static void start_compile(ptxl_kernel *kernel)
@@ -38,7 +41,8 @@ static void start_compile(ptxl_kernel *kernel)
     struct tiering *tiering = &kernel->tiering;
     tiering->stage = TIER_SETTLED;
     /* A pinned module cannot switch, so its image can serve only a later run. */
-    if (context->options.no_background_compile || (module->pinned && !cache_is_writable(&context->toolchain.cache)))
+    if (context->options.no_background_compile ||
+        (module->pinned && (!cache_is_writable(&context->toolchain.cache) || ir_has_inline_sass(module->ir))))
         return;
     struct native_unit unit = module_unit(module, kernel->view.function, context->gpu.sm);
     struct diagnostic diagnostic;
@@ -84,7 +88,8 @@ static void take_in_progress(ptxl_kernel *kernel)
     if (tiering->stage == TIER_MEASURING && spent > COMPILE_FIXED_SECONDS * SHARE_THAT_REPAYS &&
         spent > compile_estimate(kernel) * SHARE_THAT_REPAYS)
         start_compile(kernel);
-    if (!tiering->called_long && seconds > LONG_LAUNCH_SECONDS && seconds > compile_estimate(kernel)) {
+    if (!tiering->called_long && !tiering->on_quick && seconds > LONG_LAUNCH_SECONDS &&
+        seconds > compile_estimate(kernel)) {
         tiering->called_long = true;
         toolchain_notice(&context->toolchain,
                          "one launch of %s has run for %.0f seconds on interp; engines change only between launches, "
@@ -131,30 +136,31 @@ static bool have_event(const struct driver *driver, cuda_event *event)
 }
 
 /* Timing adds about 10 microseconds, so once a kernel has proved brief, most launches of that size go untimed. */
-static bool is_worth_timing(const struct tiering *tiering, uint64_t threads)
+static bool is_worth_timing(const struct tiering *tiering, uint64_t threads, bool on_quick)
 {
-    if (tiering->timing || (tiering->stage == TIER_SETTLED && tiering->called_long))
+    if (tiering->timing || (tiering->stage == TIER_SETTLED && (tiering->called_long || on_quick)))
         return false;
     return tiering->samples < BRIEF_LAUNCHES_PER_SAMPLE || threads > tiering->threads ||
            tiering->launch_seconds > BRIEF_LAUNCH_SECONDS || tiering->launches >= BRIEF_LAUNCHES_PER_SAMPLE - 1;
 }
 
-ptxl_status tiering_launch(ptxl_kernel *kernel, const struct engine_launch *launch, struct diagnostic *diagnostic)
+ptxl_status tiering_launch(ptxl_kernel *kernel, struct quick_version *quick, const struct engine_launch *launch,
+                           struct diagnostic *diagnostic)
 {
     ptxl_context *context = kernel->module->context;
     const struct driver *driver = context->gpu.driver;
     struct tiering *tiering = &kernel->tiering;
-    uint64_t threads = 1;
-    for (int axis = 0; axis < 3; axis++)
-        threads *= (uint64_t)launch->grid[axis] * launch->block[axis];
-    bool timed = is_worth_timing(tiering, threads) && have_event(driver, &tiering->start) &&
+    uint64_t threads = launch_threads(launch);
+    bool timed = is_worth_timing(tiering, threads, quick != NULL) && have_event(driver, &tiering->start) &&
                  have_event(driver, &tiering->end) && driver->event_record(tiering->start, launch->stream) == 0;
-    ptxl_status status = context->engine->launch(kernel->program, launch, diagnostic);
+    ptxl_status status = quick ? image_launch(kernel, &quick->function, launch, diagnostic)
+                               : context->engine->launch(kernel->program, launch, diagnostic);
     tiering->launches += status == PTXL_OK;
     if (!status && timed && driver->event_record(tiering->end, launch->stream) == 0) {
         tiering->timing = true;
         tiering->samples++;
         tiering->threads = threads;
+        tiering->on_quick = quick != NULL;
         tiering->seen_running = 0;
         watch(context, kernel);
     }
@@ -164,11 +170,12 @@ ptxl_status tiering_launch(ptxl_kernel *kernel, const struct engine_launch *laun
 /* Loading code waits for every running kernel, which would be for ever if one of them is waiting for the host or for
  * the launch in hand. So we wait ourselves, for about as long as the queue should take, and otherwise try again later.
  */
-static bool may_load(ptxl_kernel *kernel)
+bool tiering_may_load_within(ptxl_kernel *kernel, double seconds)
 {
     struct tiering *tiering = &kernel->tiering;
     double queued = tiering->batch_seconds + tiering->launch_seconds * (double)tiering->launches;
     double patience = (LEAST_DRAIN_SECONDS + 2 * queued) * (1 << MIN(tiering->failed_drains, MAX_DRAIN_DOUBLINGS));
+    patience = MIN(patience, seconds);
     bool resting = clock_seconds() < tiering->next_drain;
     if (streams_drain(kernel->module->context, resting ? 0 : patience))
         return true;
@@ -202,7 +209,8 @@ void tiering_advance(ptxl_kernel *kernel)
         tiering->stage = found ? TIER_SETTLED : TIER_MEASURING;
     }
     take_in_progress(kernel);
-    if (tiering->stage == TIER_COMPILING && native_job_is_done(tiering->job) && may_load(kernel))
+    if (tiering->stage == TIER_COMPILING && native_job_is_done(tiering->job) &&
+        tiering_may_load_within(kernel, INFINITY))
         tiering_finish(kernel);
 }
 

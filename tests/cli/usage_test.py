@@ -89,6 +89,5 @@ class Options(Case):
                 self.assert_says(self.ptxlab(*line.split(), status=USAGE), "ptxlab: error: ", phrase)
 
     def test_engines_that_are_not_there(self):
-        self.assert_says(self.ptxlab("run", SAXPY, "--engine", "quick", status=DECLINED), "not available")
         for engine in [] if has_gpu() else ["interp", "native"]:
             self.assert_says(self.ptxlab("run", SAXPY, *SAXPY_ARGUMENTS, "--engine", engine, status=DECLINED), "GPU")

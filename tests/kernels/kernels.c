@@ -114,7 +114,7 @@ static void gives_its_result(void **state)
     if (!pairing.reference.context)
         return;
     run_and_check(&pairing.reference, variant, &reference);
-    bool on_cpu = pairing.tested.engine == PTXL_ENGINE_CPU || pairing.reference.engine == PTXL_ENGINE_CPU;
+    bool on_cpu = runs_on_cpu(pairing.tested.engine) || runs_on_cpu(pairing.reference.engine);
     if (!on_cpu || !variant->of->approximate)
         pairing_compare(&pairing, &tested, &reference, MAX_OUTPUTS, variant->of->output == DOUBLES ? 8 : 4);
 }

@@ -13,7 +13,7 @@ static ptxl_engine engine;
 static void open_engine(void)
 {
     use_mock_ptxas();
-    open_context((ptxl_context_options){.device = engine == PTXL_ENGINE_CPU ? PTXL_DEVICE_CPU : PTXL_DEVICE_GPU,
+    open_context((ptxl_context_options){.device = runs_on_cpu(engine) ? PTXL_DEVICE_CPU : PTXL_DEVICE_GPU,
                                         .stop_compiles_on_exit = 1});
 }
 
@@ -207,7 +207,7 @@ static void kernels_reach_registered_memory(void **state)
 int main(int argc, char **argv)
 {
     engine = harness_parse_arguments(argc, argv);
-    if (engine != PTXL_ENGINE_CPU)
+    if (!runs_on_cpu(engine))
         require_gpu();
     const struct CMUnitTest tests[] = {
         TEST(kernels_and_the_host_share_variables),

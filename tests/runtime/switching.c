@@ -48,7 +48,7 @@ static ptxl_module *open_and_load(const char *ptx, ptxl_context_options options)
 {
     use_mock_ptxas();
     options.device = PTXL_DEVICE_GPU;
-    options.stop_compiles_on_exit = 1;
+    options.stop_compiles_on_exit = options.no_quick = 1;
     open_context(options);
     return load(ptx);
 }

@@ -10,17 +10,30 @@ static void write_output(void *user, const char *text, size_t size)
     fwrite(text, 1, size, stdout);
 }
 
+static void require_sm_90(struct harness *harness)
+{
+    ptxl_description facts = {.size = sizeof facts};
+    ptxl_context_describe(harness->context, &facts);
+    if (facts.gpu_sm == 90)
+        return;
+    fprintf(stderr, "skipped: the quick engine needs sm_90\n");
+    harness_close(harness);
+    exit(EXIT_SKIPPED);
+}
+
 struct harness harness_open(ptxl_engine engine)
 {
     struct harness harness = {.engine = engine};
     ptxl_context_options options = {
         .size = sizeof options,
-        .device = engine == PTXL_ENGINE_CPU ? PTXL_DEVICE_CPU : PTXL_DEVICE_GPU,
+        .device = runs_on_cpu(engine) ? PTXL_DEVICE_CPU : PTXL_DEVICE_GPU,
         .no_cache = 1,
         .output = write_output,
     };
     ptxl_error *error = NULL;
     ptxl_status status = ptxl_context_create(&options, &harness.context, &error);
+    if (status == PTXL_OK && engine == PTXL_ENGINE_QUICK)
+        require_sm_90(&harness);
     if (status == PTXL_OK)
         return harness;
     fprintf(stderr, "%s: %s\n", status == PTXL_ERROR_NO_GPU ? "skipped" : "failed", ptxl_error_message(error));

@@ -19,7 +19,12 @@ struct harness {
     const char *ptxas_option; /* For the modules that it loads, or NULL. */
 };
 
-/* Ends the process as skipped if the engine needs a GPU and there is none. */
+static inline bool runs_on_cpu(ptxl_engine engine)
+{
+    return engine == PTXL_ENGINE_CPU || engine == PTXL_ENGINE_QUICK_CPU;
+}
+
+/* Ends the process as skipped if the engine needs a GPU and there is none that suits it. */
 struct harness harness_open(ptxl_engine engine);
 void harness_close(struct harness *harness);
 

@@ -96,7 +96,7 @@ static ptxl_status try_snippet(const struct harness *harness, struct snippet sni
         ptxl_memory_free(harness->context, input);
     }
     /* On a GPU a kernel that timed out is still running. */
-    if (status != PTXL_ERROR_TIMEOUT || harness->engine == PTXL_ENGINE_CPU)
+    if (status != PTXL_ERROR_TIMEOUT || runs_on_cpu(harness->engine))
         ptxl_module_free(module);
     return status;
 }
