@@ -89,5 +89,5 @@ class Options(Case):
                 self.assert_says(self.ptxlab(*line.split(), status=USAGE), "ptxlab: error: ", phrase)
 
     def test_engines_that_are_not_there(self):
-        for engine in [] if has_gpu() else ["interp", "native"]:
+        for engine in [] if has_gpu() else ["interp", "quick", "native"]:
             self.assert_says(self.ptxlab("run", SAXPY, *SAXPY_ARGUMENTS, "--engine", engine, status=DECLINED), "GPU")
