@@ -1,29 +1,16 @@
+#include "cli/run.h"
+
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "cli/commands.h"
 #include "cli/parameters.h"
 #include "cli/session.h"
-#include "cli/timings.h"
 #include "data/output.h"
 #include "terminal/progress.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-struct run {
-    const struct options *options;
-    const char *source;
-    struct argument *arguments;
-    void **values; /* Where each argument's value lies, as ptxl_launch takes them. */
-    size_t argument_count;
-    ptxl_context *context;
-    ptxl_module *module;
-    ptxl_kernel *kernel;
-    ptxl_launch_options launch;
-    ptxl_engine engine;
-    struct timings timings;
-};
 
 static enum exit_status parse_arguments(struct run *run)
 {
@@ -60,6 +47,8 @@ static enum exit_status check_outputs(struct run *run)
 
 static enum exit_status open_context(struct run *run)
 {
+    if (run->context)
+        return EXIT_DONE;
     ptxl_engine engine = run->options->engine;
     ptxl_device device = engine == PTXL_ENGINE_AUTO                                     ? PTXL_DEVICE_AUTO
                          : engine == PTXL_ENGINE_CPU || engine == PTXL_ENGINE_QUICK_CPU ? PTXL_DEVICE_CPU
@@ -76,7 +65,8 @@ static enum exit_status open_context(struct run *run)
 static enum exit_status load_kernel(struct run *run)
 {
     double start = clock_seconds();
-    enum exit_status status = session_load(run->options, run->context, run->source, &run->module);
+    enum exit_status status =
+        run->module ? EXIT_DONE : session_load(run->options, run->context, run->source, &run->module);
     if (status)
         return status;
     ptxl_error *error;
@@ -121,7 +111,7 @@ static enum exit_status upload_arguments(struct run *run)
     return status;
 }
 
-static enum exit_status prepare(struct run *run)
+static enum exit_status shape_launch(struct run *run)
 {
     const struct options *options = run->options;
     run->launch = (ptxl_launch_options){.size = sizeof run->launch,
@@ -130,6 +120,24 @@ static enum exit_status prepare(struct run *run)
                                         .timeout_seconds = options->timeout_seconds};
     memcpy(run->launch.grid, options->grid, sizeof options->grid);
     memcpy(run->launch.block, options->block, sizeof options->block);
+    return EXIT_DONE;
+}
+
+enum exit_status run_set_up(struct run *run)
+{
+    /* The cheapest checks come first, and all that can be checked comes before the launch. */
+    static enum exit_status (*const steps[])(struct run *) = {
+        parse_arguments, check_outputs, open_context, load_kernel, upload_arguments, shape_launch,
+    };
+    enum exit_status status = EXIT_DONE;
+    for (size_t i = 0; i < COUNT_OF(steps) && !status; i++)
+        status = steps[i](run);
+    progress_end();
+    return status;
+}
+
+static enum exit_status prepare(struct run *run)
+{
     ptxl_error *error;
     progress_begin("compiling", run->source);
     double start = clock_seconds();
@@ -150,10 +158,11 @@ static enum exit_status report_failed_launch(const struct run *run, ptxl_error *
     return status;
 }
 
-static enum exit_status launch(struct run *run)
+enum exit_status run_launch(struct run *run)
 {
-    progress_begin("running", ptxl_kernel_display_name(run->kernel));
-    enum exit_status status = EXIT_DONE;
+    enum exit_status status = prepare(run);
+    if (!status)
+        progress_begin("running", ptxl_kernel_display_name(run->kernel));
     for (uint32_t done = 0; done < run->options->repeat && !status; done++) {
         ptxl_error *error;
         progress_step(done + 1, run->options->repeat);
@@ -187,19 +196,25 @@ static enum exit_status deliver(ptxl_context *context, struct argument *argument
 }
 
 /* One output that fails does not cost the others. */
-static enum exit_status deliver_results(struct run *run)
+enum exit_status run_deliver(struct run *run)
 {
     bool failed = false;
     for (struct argument *argument = run->arguments; argument < run->arguments + run->argument_count; argument++)
         if (argument->form == ARGUMENT_OUT || argument->form == ARGUMENT_INOUT)
             failed |= deliver(run->context, argument) != EXIT_DONE;
+    return failed ? EXIT_FAILED : EXIT_DONE;
+}
+
+static enum exit_status deliver_results(struct run *run)
+{
+    bool failed = run_deliver(run) != EXIT_DONE;
     timings_report(&run->timings);
     if (run->options->stats)
         failed |= timings_save(&run->timings, run->options, ptxl_kernel_name(run->kernel)) != EXIT_DONE;
     return failed ? EXIT_FAILED : EXIT_DONE;
 }
 
-static void release(struct run *run)
+void run_release(struct run *run)
 {
     progress_end();
     for (size_t i = 0; i < run->argument_count; i++) {
@@ -216,14 +231,12 @@ static void release(struct run *run)
 
 enum exit_status command_run(const struct options *options)
 {
-    /* The cheapest checks come first, and all that can be checked comes before the launch. */
-    static enum exit_status (*const steps[])(struct run *) = {
-        parse_arguments, check_outputs, open_context, load_kernel, upload_arguments, prepare, launch, deliver_results,
-    };
     struct run run = {.options = options, .source = options->operands.items[0]};
-    enum exit_status status = EXIT_DONE;
-    for (size_t i = 0; i < COUNT_OF(steps) && !status; i++)
-        status = steps[i](&run);
-    release(&run);
+    enum exit_status status = run_set_up(&run);
+    if (!status)
+        status = run_launch(&run);
+    if (!status)
+        status = deliver_results(&run);
+    run_release(&run);
     return status;
 }

@@ -89,6 +89,7 @@ struct cuda_pool_properties {
     X(occupancy, cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *, cuda_function, int, size_t))                \
     X(allocate, cuMemAlloc_v2, (uint64_t *, size_t))                                                              \
     X(free, cuMemFree_v2, (uint64_t))                                                                             \
+    X(address_range, cuMemGetAddressRange_v2, (uint64_t *, size_t *, uint64_t))                                   \
     X(host_allocate, cuMemHostAlloc, (void **, size_t, unsigned))                                                 \
     X(host_free, cuMemFreeHost, (void *))                                                                         \
     X(host_register, cuMemHostRegister_v2, (void *, size_t, unsigned))                                            \

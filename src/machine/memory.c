@@ -97,7 +97,7 @@ static uint64_t allocate(struct machine_memory *memory, uint64_t size, enum mach
     if (!allocation)
         return 0;
     uint64_t address = align_up((uintptr_t)allocation + GAP, ALIGNMENT);
-    if (insert(memory, (struct entry){{address, size, kind}, allocation}) == PTXL_OK)
+    if (insert(memory, (struct entry){{address, size, kind, machine_host_pointer(address)}, allocation}) == PTXL_OK)
         return address;
     free(allocation);
     return 0;
@@ -131,13 +131,23 @@ ptxl_status machine_memory_register(struct machine_memory *memory, void *host, s
 {
     if (!host || size > UINTPTR_MAX - (uintptr_t)host)
         return fail(diagnostic, PTXL_ERROR_ARGUMENT, "cannot register %zu bytes at %p", size, host);
-    ptxl_status status = insert(memory, (struct entry){{(uintptr_t)host, size, MACHINE_BUFFER_REGISTERED}, NULL});
+    ptxl_status status = insert(memory, (struct entry){{(uintptr_t)host, size, MACHINE_BUFFER_REGISTERED, host}, NULL});
     if (status == PTXL_ERROR_ARGUMENT)
         return fail(diagnostic, status, "the %zu bytes at %p overlap memory that is already registered", size, host);
     if (status != PTXL_OK)
         return fail_memory(diagnostic);
     *address = (uintptr_t)host;
     return PTXL_OK;
+}
+
+ptxl_status machine_memory_mirror(struct machine_memory *memory, uint64_t address, size_t size,
+                                  struct diagnostic *diagnostic)
+{
+    uint8_t *host = calloc(1, size + 1);
+    if (host && insert(memory, (struct entry){{address, size, MACHINE_BUFFER_ALLOCATED, host}, host}) == PTXL_OK)
+        return PTXL_OK;
+    free(host);
+    return fail(diagnostic, PTXL_ERROR_MEMORY, "cannot mirror the %zu bytes at 0x%" PRIx64, size, address);
 }
 
 bool machine_memory_free(struct machine_memory *memory, uint64_t address)
@@ -163,6 +173,17 @@ bool machine_memory_find(struct machine_memory *memory, uint64_t address, uint64
         *buffer = memory->entries.items[after - 1].buffer;
     pthread_mutex_unlock(&memory->lock);
     return after && size <= buffer->size && address - buffer->address <= buffer->size - size;
+}
+
+bool machine_memory_next(struct machine_memory *memory, uint64_t address, struct machine_buffer *buffer)
+{
+    pthread_mutex_lock(&memory->lock);
+    uint32_t index = address ? count_up_to(memory, address - 1) : 0;
+    bool found = index < memory->entries.count;
+    if (found)
+        *buffer = memory->entries.items[index].buffer;
+    pthread_mutex_unlock(&memory->lock);
+    return found;
 }
 
 uint64_t machine_memory_generation(const struct machine_memory *memory)
@@ -217,32 +238,32 @@ void machine_memory_describe(struct machine_memory *memory, uint64_t address, ch
     }
 }
 
-static ptxl_status check_copy(struct machine_memory *memory, const char *verb, uint64_t address, size_t size,
-                              struct diagnostic *diagnostic)
+static uint8_t *find_copy(struct machine_memory *memory, const char *verb, uint64_t address, size_t size,
+                          struct diagnostic *diagnostic)
 {
     struct machine_buffer buffer;
-    if (size == 0 || machine_memory_find(memory, address, size, &buffer))
-        return PTXL_OK;
+    if (machine_memory_find(memory, address, size, &buffer))
+        return buffer.host + (address - buffer.address);
     char place[160];
     machine_memory_describe(memory, address, place, sizeof place);
-    return fail(diagnostic, PTXL_ERROR_ARGUMENT, "cannot %s %zu bytes at 0x%" PRIx64 ", %s", verb, size, address,
-                place);
+    fail(diagnostic, PTXL_ERROR_ARGUMENT, "cannot %s %zu bytes at 0x%" PRIx64 ", %s", verb, size, address, place);
+    return NULL;
 }
 
 ptxl_status machine_memory_write(struct machine_memory *memory, uint64_t address, const void *source, size_t size,
                                  struct diagnostic *diagnostic)
 {
-    ptxl_status status = check_copy(memory, "write", address, size, diagnostic);
-    if (status == PTXL_OK && size)
-        memmove(machine_host_pointer(address), source, size);
-    return status;
+    uint8_t *host = size ? find_copy(memory, "write", address, size, diagnostic) : NULL;
+    if (host)
+        memmove(host, source, size);
+    return host || !size ? PTXL_OK : PTXL_ERROR_ARGUMENT;
 }
 
 ptxl_status machine_memory_read(struct machine_memory *memory, void *destination, uint64_t address, size_t size,
                                 struct diagnostic *diagnostic)
 {
-    ptxl_status status = check_copy(memory, "read", address, size, diagnostic);
-    if (status == PTXL_OK && size)
-        memmove(destination, machine_host_pointer(address), size);
-    return status;
+    const uint8_t *host = size ? find_copy(memory, "read", address, size, diagnostic) : NULL;
+    if (host)
+        memmove(destination, host, size);
+    return host || !size ? PTXL_OK : PTXL_ERROR_ARGUMENT;
 }

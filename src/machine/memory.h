@@ -1,5 +1,6 @@
 /* The simulated GPU's global memory: host buffers whose bounds are known, so that every access can be checked. A
- * buffer's address is its host address. Every function may be called from several threads at once. */
+ * buffer's address is its host address, unless it is a mirror. Every function may be called from several threads at
+ * once. */
 #ifndef PTXLAB_MACHINE_MEMORY_H
 #define PTXLAB_MACHINE_MEMORY_H
 
@@ -19,6 +20,7 @@ struct machine_buffer {
     uint64_t address;
     uint64_t size;
     enum machine_buffer_kind kind;
+    uint8_t *host;
 };
 
 /* NULL when memory runs out. */
@@ -32,6 +34,9 @@ ptxl_status machine_memory_allocate(struct machine_memory *memory, size_t size, 
 /* Lets kernels reach the caller's own memory, which must not overlap another buffer. */
 ptxl_status machine_memory_register(struct machine_memory *memory, void *host, size_t size, uint64_t *address,
                                     struct diagnostic *diagnostic);
+/* A zeroed buffer that answers to an address of the caller's choice, such as one on a real GPU. */
+ptxl_status machine_memory_mirror(struct machine_memory *memory, uint64_t address, size_t size,
+                                  struct diagnostic *diagnostic);
 /* Frees an allocation or forgets a registration. False if none begins at `address`. */
 bool machine_memory_free(struct machine_memory *memory, uint64_t address);
 
@@ -47,6 +52,8 @@ bool machine_heap_free(struct machine_memory *memory, uint64_t address);
 
 /* The buffer that holds all of the range. */
 bool machine_memory_find(struct machine_memory *memory, uint64_t address, uint64_t size, struct machine_buffer *buffer);
+/* The buffer with the lowest address from `address` on. False if there is none. */
+bool machine_memory_next(struct machine_memory *memory, uint64_t address, struct machine_buffer *buffer);
 /* Changes whenever a buffer goes away, so that what machine_memory_find gave may be kept until then. */
 uint64_t machine_memory_generation(const struct machine_memory *memory);
 /* Says where an address stands against the nearest buffer, as in "4 bytes past the end of the 64-byte buffer at ...".

@@ -125,13 +125,18 @@ static void print_inner_note(struct module_printer *state, const struct ir_funct
 static void print_body(struct module_printer *state, const struct ir_function *function)
 {
     struct printer *printer = &state->printer;
+    const struct ptx_print_options *options = printer->options;
     printer->function = function;
     const struct ir_note *note = function->notes.items, *end = note + function->notes.count;
     for (uint32_t i = 0; i < function->instructions.count - function->ret_added; i++) {
         for (; note < end && note->instruction == i; note++)
             print_inner_note(state, function, note);
         move_to_line(printer, function->instructions.items[i].line, true);
+        if (options->annotate)
+            options->annotate(options->user, function, i, false, printer->text);
         print_instruction(printer, &function->instructions.items[i]);
+        if (options->annotate)
+            options->annotate(options->user, function, i, true, printer->text);
     }
     for (; note < end; note++)
         print_inner_note(state, function, note);

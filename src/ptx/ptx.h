@@ -40,6 +40,10 @@ struct ptx_print_options {
      * and every .const variable stands at module scope under its ir_variable.name. */
     const char *global_table;
     bool table_in_global; /* Makes that array .global, for a module whose constant bank is full. */
+    /* If set, it is called before and after each instruction, and may append statements with no line break. */
+    void (*annotate)(void *user, const struct ir_function *function, uint32_t instruction, bool after,
+                     struct text *text);
+    void *user;
 };
 
 /* Appends ASCII PTX that means the same. Kernels and module variables keep their names exactly, and every

@@ -340,6 +340,22 @@ static ptxl_status pack_arguments(const ptxl_kernel *kernel, void **arguments, u
     return PTXL_OK;
 }
 
+ptxl_status launch_describe(ptxl_kernel *kernel, const ptxl_launch_options *options, void **arguments,
+                            unsigned char *block, struct engine_launch *launch, struct diagnostic *diagnostic)
+{
+    struct request request;
+    if (read_options(kernel, options, &request, diagnostic) ||
+        check_engine(kernel->module->context, request.asked, diagnostic) ||
+        pack_arguments(kernel, arguments, block, diagnostic))
+        return diagnostic->status;
+    *launch = request.launch;
+    launch->parameters = block;
+    pthread_mutex_lock(kernel->lock);
+    ptxl_status status = make_ready(kernel, diagnostic);
+    pthread_mutex_unlock(kernel->lock);
+    return status ? status : shape_check(&kernel->view, launch, CPU_MAX_SHARED_BYTES, diagnostic);
+}
+
 /* With no `block` for the arguments, it only prepares. */
 static ptxl_status launch_or_prepare(ptxl_kernel *kernel, const ptxl_launch_options *options, void **arguments,
                                      unsigned char *block, ptxl_engine *engine, ptxl_error **error)

@@ -132,6 +132,11 @@ ptxl_status machine_code_load(ptxl_module *module, ptxl_language language, struc
 
 /* ---- launch.c ---- */
 
+/* For a debugger, which runs the launch itself: checks it, fills in kernel->view, and packs the arguments in `block`.
+ */
+ptxl_status launch_describe(ptxl_kernel *kernel, const ptxl_launch_options *options, void **arguments,
+                            unsigned char *block, struct engine_launch *launch, struct diagnostic *diagnostic);
+
 /* Settles a pinned module's engine as `auto` would, if it has none yet. No lock may be held. */
 ptxl_status module_settle_engine(ptxl_module *module, struct diagnostic *diagnostic);
 

@@ -30,6 +30,16 @@ cuda_result cuMemFree_v2(uint64_t address)
     return machine_memory_free(fake_gpu.memory, address) ? result : FAKE_INVALID_VALUE;
 }
 
+cuda_result cuMemGetAddressRange_v2(uint64_t *start, size_t *size, uint64_t address)
+{
+    struct machine_buffer buffer;
+    if (fake_state() || !machine_memory_find(fake_gpu.memory, address, 1, &buffer))
+        return fake_state() ? fake_state() : CUDA_NOT_FOUND;
+    *start = buffer.address;
+    *size = buffer.size;
+    return 0;
+}
+
 cuda_result cuMemHostAlloc(void **host, size_t size, unsigned flags)
 {
     (void)flags;
