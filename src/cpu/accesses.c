@@ -1,41 +1,10 @@
-/* Loads, stores, atomics and fences. Other host threads run other blocks, so each element is one host atomic access,
- * and memory orders become the host's fences. */
+/* Loads, stores, atomics and fences. Memory orders become the host's fences. */
 #include "base/numbers.h"
 #include "cpu/handlers.h"
 
-#include <pthread.h>
 #include <string.h>
 
 enum { MAX_ELEMENTS = 8 };
-
-static inline uint64_t load_element(const uint8_t *pointer, unsigned size)
-{
-    switch (size) {
-    case 1: return __atomic_load_n(pointer, __ATOMIC_RELAXED);
-    case 2: return __atomic_load_n((const uint16_t *)pointer, __ATOMIC_RELAXED);
-    case 4: return __atomic_load_n((const uint32_t *)pointer, __ATOMIC_RELAXED);
-    default: return __atomic_load_n((const uint64_t *)pointer, __ATOMIC_RELAXED);
-    }
-}
-
-static inline void store_element(void *pointer, unsigned size, uint64_t value)
-{
-    switch (size) {
-    case 1: __atomic_store_n((uint8_t *)pointer, (uint8_t)value, __ATOMIC_RELAXED); break;
-    case 2: __atomic_store_n((uint16_t *)pointer, (uint16_t)value, __ATOMIC_RELAXED); break;
-    case 4: __atomic_store_n((uint32_t *)pointer, (uint32_t)value, __ATOMIC_RELAXED); break;
-    default: __atomic_store_n((uint64_t *)pointer, value, __ATOMIC_RELAXED); break;
-    }
-}
-
-static bool replace_element(void *pointer, unsigned size, uint64_t old, uint64_t value)
-{
-    switch (size) {
-    case 2: return __sync_bool_compare_and_swap((uint16_t *)pointer, (uint16_t)old, (uint16_t)value);
-    case 4: return __sync_bool_compare_and_swap((uint32_t *)pointer, (uint32_t)old, (uint32_t)value);
-    default: return __sync_bool_compare_and_swap((uint64_t *)pointer, old, value);
-    }
-}
 
 static bool is_ordered(const struct ir_opcode *opcode)
 {
@@ -53,10 +22,6 @@ static unsigned element_count(const struct ir_opcode *opcode)
     return opcode->type == IR_B128 ? 2 : opcode->vector;
 }
 
-/* Not every host can access 16 bytes at once, so the .b128 accesses that must be indivisible take turns. The ISA makes
- * them so only against one another. */
-static pthread_mutex_t wide_access_lock = PTHREAD_MUTEX_INITIALIZER;
-
 static bool needs_lock(const struct ir_opcode *opcode)
 {
     return opcode->type == IR_B128 && (is_ordered(opcode) || opcode->op == IR_OP_ATOM);
@@ -65,27 +30,27 @@ static bool needs_lock(const struct ir_opcode *opcode)
 static void begin_access(const struct ir_opcode *opcode)
 {
     if (needs_lock(opcode))
-        pthread_mutex_lock(&wide_access_lock);
+        machine_begin_wide_access();
 }
 
 static void end_access(const struct ir_opcode *opcode)
 {
     if (needs_lock(opcode))
-        pthread_mutex_unlock(&wide_access_lock);
+        machine_end_wide_access();
 }
 
 static bool locate(struct cpu_warp *warp, const struct cpu_instruction *instruction, const struct cpu_operand *address,
-                   struct cpu_access access, uint32_t lanes, uint8_t *pointers[WARP_SIZE])
+                   struct machine_access access, uint32_t lanes, uint8_t *pointers[WARP_SIZE])
 {
     uint64_t addresses[WARP_SIZE];
     cpu_gather(warp, address, 64, addresses);
     return cpu_locate(warp, instruction, access, lanes, addresses, pointers);
 }
 
-static struct cpu_access access_for(const struct ir_opcode *opcode, enum cpu_purpose purpose)
+static struct machine_access access_for(const struct ir_opcode *opcode, enum machine_purpose purpose)
 {
     uint32_t size = ir_types[opcode->type].bits / 8 * opcode->vector;
-    return (struct cpu_access){opcode->space, purpose, size, size};
+    return (struct machine_access){opcode->space, purpose, size, size};
 }
 
 /* Reading the same values from the same places as last time is the mark of a thread that waits for another. */
@@ -117,16 +82,16 @@ const struct cpu_instruction *cpu_run_load(struct cpu_warp *warp, const struct c
                    opcode->space != IR_SPACE_GENERIC;
     uint32_t readers = uniform ? lanes & -lanes : lanes;
     uint8_t *pointers[WARP_SIZE];
-    if (!locate(warp, instruction, &operands[1], access_for(opcode, CPU_READ), readers, pointers))
+    if (!locate(warp, instruction, &operands[1], access_for(opcode, MACHINE_READ), readers, pointers))
         return cpu_leave(warp);
     uint64_t values[WARP_SIZE];
     begin_access(opcode);
     for (unsigned i = 0, at = 0; i < element_count(opcode); i++, at += size) {
-        uint64_t first = load_element(pointers[first_lane(lanes)] + at, size);
+        uint64_t first = machine_load(pointers[first_lane(lanes)] + at, size);
         for (unsigned lane = 0; lane < WARP_SIZE; lane++)
             values[lane] = first;
         FOR_EACH_LANE (lane, readers & (readers - 1))
-            values[lane] = load_element(pointers[lane] + at, size);
+            values[lane] = machine_load(pointers[lane] + at, size);
         cpu_scatter(warp, cpu_element(warp->program, &operands[0], i), opcode->type, lanes, values);
         if (i == 0 && is_ordered(opcode))
             note_ordered_read(warp, instruction, readers, pointers, values);
@@ -145,7 +110,7 @@ const struct cpu_instruction *cpu_run_store(struct cpu_warp *warp, const struct 
     const struct cpu_operand *operands = cpu_operands(warp, detail);
     unsigned size = element_size(opcode);
     uint8_t *pointers[WARP_SIZE];
-    if (!locate(warp, instruction, &operands[0], access_for(opcode, CPU_WRITE), lanes, pointers))
+    if (!locate(warp, instruction, &operands[0], access_for(opcode, MACHINE_WRITE), lanes, pointers))
         return cpu_leave(warp);
     if (is_ordered(opcode))
         atomic_thread_fence(memory_order_release);
@@ -155,7 +120,7 @@ const struct cpu_instruction *cpu_run_store(struct cpu_warp *warp, const struct 
         uint64_t values[WARP_SIZE];
         cpu_gather(warp, source, 64, values);
         FOR_EACH_LANE (lane, source->kind == CPU_OPERAND_NONE ? 0 : lanes)
-            store_element(pointers[lane] + at, size, values[lane]);
+            machine_store(pointers[lane] + at, size, values[lane]);
     }
     end_access(opcode);
     return is_ordered(opcode) ? after_ordered_write(warp, instruction) : instruction + 1;
@@ -177,9 +142,9 @@ static bool update(struct cpu_warp *warp, const struct cpu_detail *detail, unsig
         uint8_t *pointer = pointers[lane] + (size_t)element * size;
         uint64_t value;
         do {
-            old[lane] = load_element(pointer, size);
+            old[lane] = machine_load(pointer, size);
             value = arithmetic_atomic(opcode, space, old[lane], b[lane], c[lane]);
-        } while (!replace_element(pointer, size, old[lane], value));
+        } while (!machine_replace(pointer, size, old[lane], value));
         changed |= value != old[lane];
     }
     return changed;
@@ -199,12 +164,12 @@ static bool exchange_wide(struct cpu_warp *warp, const struct cpu_detail *detail
     atomic_thread_fence(memory_order_seq_cst);
     begin_access(detail->opcode);
     FOR_EACH_LANE (lane, lanes) {
-        old[0][lane] = load_element(pointers[lane], 8);
-        old[1][lane] = load_element(pointers[lane] + 8, 8);
+        old[0][lane] = machine_load(pointers[lane], 8);
+        old[1][lane] = machine_load(pointers[lane] + 8, 8);
         if (compares && (old[0][lane] != expected[0][lane] || old[1][lane] != expected[1][lane]))
             continue;
-        store_element(pointers[lane], 8, fresh[0][lane]);
-        store_element(pointers[lane] + 8, 8, fresh[1][lane]);
+        machine_store(pointers[lane], 8, fresh[0][lane]);
+        machine_store(pointers[lane] + 8, 8, fresh[1][lane]);
         changed |= old[0][lane] != fresh[0][lane] || old[1][lane] != fresh[1][lane];
     }
     end_access(detail->opcode);
@@ -222,7 +187,7 @@ const struct cpu_instruction *cpu_run_atomic(struct cpu_warp *warp, const struct
     uint64_t addresses[WARP_SIZE], old[MAX_ELEMENTS][WARP_SIZE];
     uint8_t *pointers[WARP_SIZE];
     cpu_gather(warp, &operands[has_result], 64, addresses);
-    if (!cpu_locate(warp, instruction, access_for(opcode, CPU_UPDATE), lanes, addresses, pointers))
+    if (!cpu_locate(warp, instruction, access_for(opcode, MACHINE_UPDATE), lanes, addresses, pointers))
         return cpu_leave(warp);
     for (unsigned i = 0; i < opcode->vector; i++)
         changed |= opcode->type == IR_B128 ? exchange_wide(warp, detail, lanes, pointers, old)
@@ -256,14 +221,14 @@ const struct cpu_instruction *cpu_run_copy(struct cpu_warp *warp, const struct c
     if (size != 4 && size != 8 && size != 16)
         return cpu_fault(warp, instruction, first_lane(lanes), "cp.async copies 4, 8 or 16 bytes, not %u", size);
     uint8_t *to[WARP_SIZE], *from[WARP_SIZE];
-    if (!locate(warp, instruction, &operands[0], (struct cpu_access){IR_SPACE_SHARED, CPU_WRITE, size, size}, lanes,
-                to))
+    if (!locate(warp, instruction, &operands[0], (struct machine_access){IR_SPACE_SHARED, MACHINE_WRITE, size, size},
+                lanes, to))
         return cpu_leave(warp);
     uint64_t sources[WARP_SIZE], sizes[WARP_SIZE];
     cpu_gather(warp, &operands[1], 64, sources);
     gather_source_sizes(warp, detail, size, sizes);
     FOR_EACH_LANE (lane, lanes) {
-        struct cpu_access read = {IR_SPACE_GLOBAL, CPU_READ, (uint32_t)sizes[lane], size};
+        struct machine_access read = {IR_SPACE_GLOBAL, MACHINE_READ, (uint32_t)sizes[lane], size};
         if (read.size > size)
             return cpu_fault(warp, instruction, lane, "cp.async cannot read %u bytes for a copy of %u", read.size,
                              size);

@@ -62,7 +62,7 @@ static void read_passed(struct cpu_warp *warp, const struct cpu_operand *operand
     if (size && operand->kind == CPU_OPERAND_FRAME_BYTES) {
         memcpy(bytes, thread->stack + thread->frame + operand->value, size);
     } else if (operand->kind == CPU_OPERAND_PARAMETER_BYTES) {
-        memcpy(bytes, warp->worker->launch->parameters + operand->value, size);
+        memcpy(bytes, cpu_launch_of(warp->worker)->parameters + operand->value, size);
     } else if (operand->bits == 128) {
         struct cpu_operand low = cpu_half(operand, 0), high = cpu_half(operand, 1);
         memcpy(bytes, (uint64_t[]){read_scalar(warp, &low, lane), read_scalar(warp, &high, lane)}, size);
@@ -151,12 +151,12 @@ static void restore_registers(struct cpu_warp *warp, unsigned lane, const struct
 /* ---- Instructions ---- */
 
 static bool call_builtin(struct cpu_warp *warp, const struct cpu_instruction *instruction, unsigned lane,
-                         enum cpu_builtin builtin)
+                         enum machine_service builtin)
 {
     const struct cpu_operand *operands = cpu_operands(warp, cpu_detail(warp, instruction));
     const struct cpu_operand *list = &operands[IR_CALL_ARGUMENTS];
-    uint64_t arguments[CPU_MAX_BUILTIN_ARGUMENTS] = {0};
-    for (unsigned i = 0; i < MIN(cpu_element_count(list), CPU_MAX_BUILTIN_ARGUMENTS); i++)
+    uint64_t arguments[MACHINE_MAX_SERVICE_ARGUMENTS] = {0};
+    for (unsigned i = 0; i < MIN(cpu_element_count(list), MACHINE_MAX_SERVICE_ARGUMENTS); i++)
         read_passed(warp, cpu_element(warp->program, list, i), lane, (uint8_t *)&arguments[i], sizeof arguments[i]);
     uint64_t result = 0;
     if (!cpu_call_builtin(warp, instruction, lane, builtin, arguments, &result))
@@ -204,7 +204,7 @@ const struct cpu_instruction *cpu_run_call(struct cpu_warp *warp, const struct c
             !program->functions[index].callable)
             return cpu_fault(warp, instruction, lane, "call to 0x%" PRIx64 ", which is not a function",
                              addresses[lane]);
-        enum cpu_builtin builtin = program->functions[index].builtin;
+        enum machine_service builtin = program->functions[index].builtin;
         if (!(builtin ? call_builtin(warp, instruction, lane, builtin)
                       : enter_function(warp, instruction, lane, (uint32_t)index)))
             break;

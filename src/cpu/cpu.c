@@ -1,27 +1,14 @@
 #include "cpu/state.h"
 
-#include <sched.h>
 #include <stdlib.h>
-
-static unsigned usable_cores(void)
-{
-    cpu_set_t set;
-    return sched_getaffinity(0, sizeof set, &set) == 0 ? (unsigned)CPU_COUNT(&set) : 1;
-}
 
 ptxl_status cpu_open(struct machine_memory *memory, cpu_output_function *output, void *user, void **state,
                      struct diagnostic *diagnostic)
 {
-    struct cpu_device *device = malloc(sizeof *device);
+    struct machine_device *device = malloc(sizeof *device);
     if (!device)
         return fail_memory(diagnostic);
-    *device = (struct cpu_device){
-        .memory = memory,
-        .output = output,
-        .user = user,
-        .host_threads = usable_cores(),
-        .output_lock = PTHREAD_MUTEX_INITIALIZER,
-    };
+    machine_device_start(device, memory, output, user);
     *state = device;
     return PTXL_OK;
 }
@@ -41,7 +28,7 @@ static ptxl_status run(void *program, const struct engine_launch *shape, struct 
     struct cpu_launch launch;
     ptxl_status status = cpu_launch_start(&launch, program, shape, diagnostic);
     if (status == PTXL_OK)
-        status = cpu_launch_run(&launch, diagnostic);
+        status = machine_launch_run(&launch.base, diagnostic);
     cpu_launch_release(&launch);
     return status;
 }

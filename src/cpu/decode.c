@@ -95,7 +95,7 @@ static ptxl_status check_callee(const struct decoder *decoder, const struct ir_f
     if (operand.kind != IR_OPERAND_FUNCTION)
         return PTXL_OK;
     const struct ir_function *callee = &decoder->module->functions.items[operand.index];
-    if (callee->is_defined || cpu_builtin_find(callee->name))
+    if (callee->is_defined || machine_service_find(callee->name))
         return PTXL_OK;
     return fail_at(diagnostic, PTXL_ERROR_DECLINED, instruction->line, 0,
                    "the cpu engine cannot call %s, which this module does not define", callee->name);
@@ -307,8 +307,8 @@ static bool decode_function(struct decoder *decoder, uint32_t index)
     const struct ir_function *function = decoder->function = &decoder->module->functions.items[index];
     struct cpu_function *decoded = &program->functions[index];
     if (!function->is_defined) {
-        decoded->builtin = cpu_builtin_find(function->name);
-        decoded->callable = decoded->builtin != CPU_BUILTIN_NONE;
+        decoded->builtin = machine_service_find(function->name);
+        decoded->callable = decoded->builtin != MACHINE_SERVICE_NONE;
         return true;
     }
     decoded->callable = !function->is_kernel;
@@ -354,7 +354,7 @@ static ptxl_status decode_program(struct decoder *decoder, struct diagnostic *di
     return PTXL_OK;
 }
 
-ptxl_status cpu_program_decode(struct cpu_device *device, const struct engine_kernel *kernel, bool for_stepping,
+ptxl_status cpu_program_decode(struct machine_device *device, const struct engine_kernel *kernel, bool for_stepping,
                                struct cpu_program **program, struct diagnostic *diagnostic)
 {
     const struct ir_module *module = kernel->module;

@@ -6,22 +6,14 @@
 
 static void report(struct cpu_warp *warp, ptxl_status status, uint32_t pc, unsigned lane, const char *cause)
 {
-    struct cpu_worker *worker = warp->worker;
-    if (worker->diagnostic.status != PTXL_OK)
-        return;
-    const uint32_t *block = warp->block->id;
-    uint32_t thread[3];
-    cpu_thread_id(warp, lane, thread);
-    fail_at(&worker->diagnostic, status, warp->program->details.items[pc].line, 0,
-            "%s, in block (%u,%u,%u), thread (%u,%u,%u)", cause, block[0], block[1], block[2], thread[0], thread[1],
-            thread[2]);
-    worker->failed_block = warp->block->index;
+    machine_worker_fail(&warp->worker->base, warp->block, warp->index * WARP_SIZE + lane, status,
+                        warp->program->details.items[pc].line, cause);
 }
 
 const struct cpu_instruction *cpu_fault(struct cpu_warp *warp, const struct cpu_instruction *instruction, unsigned lane,
                                         const char *format, ...)
 {
-    char cause[sizeof warp->worker->diagnostic.message - 128];
+    char cause[sizeof warp->worker->base.diagnostic.message - 128];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(cause, sizeof cause, format, arguments);
@@ -32,16 +24,14 @@ const struct cpu_instruction *cpu_fault(struct cpu_warp *warp, const struct cpu_
 
 const struct cpu_instruction *cpu_fault_memory(struct cpu_warp *warp)
 {
-    fail_memory(&warp->worker->diagnostic);
+    fail_memory(&warp->worker->base.diagnostic);
     return cpu_leave(warp);
 }
 
-void cpu_fault_timeout(struct cpu_warp *warp, struct machine_group group)
+void cpu_fault_chosen(struct machine_worker *worker, ptxl_status status, const char *cause)
 {
-    char cause[96];
-    snprintf(cause, sizeof cause, "timeout: the kernel was still running after %g seconds",
-             warp->worker->launch->shape.timeout_seconds);
-    report(warp, PTXL_ERROR_TIMEOUT, group.pc, first_lane(group.lanes), cause);
+    const struct cpu_worker *own = (struct cpu_worker *)worker;
+    report(own->warp, status, own->group.pc, first_lane(own->group.lanes), cause);
 }
 
 static const struct cpu_instruction *instruction_of(const struct cpu_warp *warp, unsigned lane)
@@ -67,7 +57,7 @@ static void report_meeting(struct cpu_warp *warp)
               other, theirs->opcode->spelling, theirs->line, same_kind ? " with another member mask" : "");
 }
 
-static void report_barrier(struct cpu_block *block)
+static void report_barrier(struct machine_block *block)
 {
     const struct machine_barriers *barriers = &block->barriers;
     struct cpu_warp *warp = block->warps[first_lane(barriers->alive)];
@@ -88,11 +78,12 @@ static void report_barrier(struct cpu_block *block)
 }
 
 /* A warp that is at odds with itself holds up any barrier too, so it is the better one to name. */
-void cpu_fault_deadlock(struct cpu_block *block)
+void cpu_fault_deadlock(struct machine_block *block)
 {
     FOR_EACH_LANE (index, block->barriers.alive) {
-        if (block->warps[index]->lanes.meeting) {
-            report_meeting(block->warps[index]);
+        struct cpu_warp *warp = block->warps[index];
+        if (warp->lanes.meeting) {
+            report_meeting(warp);
             return;
         }
     }

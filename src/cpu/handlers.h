@@ -29,19 +29,10 @@ void cpu_fast_apply(const struct cpu_fast_form *form, enum cpu_vector_level leve
 
 /* ---- addresses.c ---- */
 
-enum cpu_purpose { CPU_READ, CPU_WRITE, CPU_UPDATE };
-
-struct cpu_access {
-    enum ir_space space;
-    enum cpu_purpose purpose;
-    uint32_t size;
-    uint32_t alignment;
-};
-
 /* The space that a generic address points into. */
 enum ir_space cpu_space_of(const struct cpu_program *program, uint64_t address);
 /* Checks each lane's address and gives its host pointer. False after a fault. */
-bool cpu_locate(struct cpu_warp *warp, const struct cpu_instruction *instruction, struct cpu_access access,
+bool cpu_locate(struct cpu_warp *warp, const struct cpu_instruction *instruction, struct machine_access access,
                 uint32_t lanes, const uint64_t addresses[WARP_SIZE], uint8_t *pointers[WARP_SIZE]);
 
 /* ---- accesses.c ---- */
@@ -62,11 +53,10 @@ uint32_t cpu_passed_bytes(const struct cpu_operand *operand);
 
 /* ---- builtins.c ---- */
 
-enum { CPU_MAX_BUILTIN_ARGUMENTS = 5 };
-enum cpu_builtin cpu_builtin_find(const char *name);
 /* False after a fault. */
 bool cpu_call_builtin(struct cpu_warp *warp, const struct cpu_instruction *instruction, unsigned lane,
-                      enum cpu_builtin builtin, const uint64_t arguments[CPU_MAX_BUILTIN_ARGUMENTS], uint64_t *result);
+                      enum machine_service builtin, const uint64_t arguments[MACHINE_MAX_SERVICE_ARGUMENTS],
+                      uint64_t *result);
 
 /* ---- meetings.c ---- */
 

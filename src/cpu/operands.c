@@ -2,20 +2,11 @@
 #include "base/clock.h"
 #include "cpu/state.h"
 
-void cpu_thread_id(const struct cpu_warp *warp, unsigned lane, uint32_t id[3])
-{
-    const uint32_t *size = warp->worker->launch->shape.block;
-    uint32_t linear = warp->index * WARP_SIZE + lane;
-    id[0] = linear % size[0];
-    id[1] = linear / size[0] % size[1];
-    id[2] = linear / size[0] / size[1];
-}
-
 static void gather_thread_ids(const struct cpu_warp *warp, unsigned dimension, uint64_t values[WARP_SIZE])
 {
-    const uint32_t *size = warp->worker->launch->shape.block;
+    const uint32_t *size = warp->worker->base.launch->block;
     uint32_t id[3];
-    cpu_thread_id(warp, 0, id);
+    machine_thread_id(warp->worker->base.launch, warp->index * WARP_SIZE, id);
     for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
         values[lane] = id[dimension];
         for (unsigned i = 0; i < 3 && ++id[i] == size[i]; i++)
@@ -34,23 +25,23 @@ static uint64_t read_time(struct cpu_warp *warp, clockid_t clock)
 
 static uint64_t read_uniform_special(struct cpu_warp *warp, enum ir_special special)
 {
-    const struct cpu_launch *launch = warp->worker->launch;
+    const struct cpu_launch *launch = cpu_launch_of(warp->worker);
     switch (special) {
-    case IR_SPECIAL_NTID_X ... IR_SPECIAL_NTID_Z: return launch->shape.block[special - IR_SPECIAL_NTID_X];
+    case IR_SPECIAL_NTID_X ... IR_SPECIAL_NTID_Z: return launch->base.block[special - IR_SPECIAL_NTID_X];
     case IR_SPECIAL_CTAID_X ... IR_SPECIAL_CTAID_Z: return warp->block->id[special - IR_SPECIAL_CTAID_X];
-    case IR_SPECIAL_NCTAID_X ... IR_SPECIAL_NCTAID_Z: return launch->shape.grid[special - IR_SPECIAL_NCTAID_X];
+    case IR_SPECIAL_NCTAID_X ... IR_SPECIAL_NCTAID_Z: return launch->base.grid[special - IR_SPECIAL_NCTAID_X];
     case IR_SPECIAL_WARPID: return warp->index;
-    case IR_SPECIAL_NWARPID: return 2ULL * CPU_MAX_WARPS;
-    case IR_SPECIAL_SMID: return warp->worker->index;
+    case IR_SPECIAL_NWARPID: return 2ULL * MACHINE_MAX_WARPS;
+    case IR_SPECIAL_SMID: return warp->worker->base.index;
     case IR_SPECIAL_NSMID: return warp->program->device->host_threads;
-    case IR_SPECIAL_GRIDID: return launch->id;
+    case IR_SPECIAL_GRIDID: return launch->base.id;
     case IR_SPECIAL_CLOCK:
     case IR_SPECIAL_CLOCK64: return read_time(warp, CLOCK_MONOTONIC);
     case IR_SPECIAL_CLOCK_HI: return read_time(warp, CLOCK_MONOTONIC) >> 32;
     case IR_SPECIAL_GLOBALTIMER:
     case IR_SPECIAL_GLOBALTIMER_LO: return read_time(warp, CLOCK_REALTIME);
     case IR_SPECIAL_GLOBALTIMER_HI: return read_time(warp, CLOCK_REALTIME) >> 32;
-    default: return launch->shape.shared_bytes;
+    default: return launch->dynamic_shared_bytes;
     }
 }
 

@@ -5,14 +5,8 @@
 
 #include "cpu/rows.h"
 #include "engine/engine.h"
+#include "machine/access.h"
 #include "machine/arithmetic.h"
-
-/* Generic addresses: global and constant memory keep their host addresses, and each other space has a window of 4 GiB
- * where no host has memory. */
-static inline uint64_t cpu_window(enum ir_space space)
-{
-    return (0x7000000ULL + space) << 32;
-}
 
 enum { CPU_MAX_LITERALS = 2 };
 
@@ -70,18 +64,9 @@ struct cpu_detail {
     uint32_t line;
 };
 
-enum cpu_builtin {
-    CPU_BUILTIN_NONE,
-    CPU_BUILTIN_VPRINTF,
-    CPU_BUILTIN_ASSERT,
-    CPU_BUILTIN_MALLOC,
-    CPU_BUILTIN_FREE,
-    CPU_BUILTIN_COUNT
-};
-
 struct cpu_function {
     bool callable;
-    enum cpu_builtin builtin;
+    enum machine_service builtin;
     uint32_t entry;
     struct cpu_rows rows;
     struct cpu_operand parameters, results; /* Lists. */
@@ -89,7 +74,7 @@ struct cpu_function {
 };
 
 struct cpu_program {
-    struct cpu_device *device;
+    struct machine_device *device;
     struct engine_kernel kernel;
     ARRAY(struct cpu_instruction) code;
     ARRAY(struct cpu_detail) details;
@@ -101,7 +86,7 @@ struct cpu_program {
 };
 
 /* With `for_stepping`, every register keeps its value to the end of its function, at some cost in speed. */
-ptxl_status cpu_program_decode(struct cpu_device *device, const struct engine_kernel *kernel, bool for_stepping,
+ptxl_status cpu_program_decode(struct machine_device *device, const struct engine_kernel *kernel, bool for_stepping,
                                struct cpu_program **program, struct diagnostic *diagnostic);
 /* Accepts NULL. */
 void cpu_program_free(struct cpu_program *program);
@@ -129,7 +114,7 @@ static inline uint64_t cpu_generic_base(const struct cpu_program *program, enum 
 {
     if (space == IR_SPACE_GENERIC || space == IR_SPACE_GLOBAL)
         return 0;
-    return space == IR_SPACE_CONST ? program->kernel.const_address : cpu_window(space);
+    return space == IR_SPACE_CONST ? program->kernel.const_address : machine_window(space);
 }
 
 #endif

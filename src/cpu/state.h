@@ -1,40 +1,19 @@
-/* A launch in progress. A launch has one worker for each host thread, a worker holds some blocks, and a block has its
- * warps. Only the launch is shared between host threads. */
+/* A launch in progress: what the cpu engine adds to the simulated GPU's launch, workers and warps. */
 #ifndef PTXLAB_CPU_STATE_H
 #define PTXLAB_CPU_STATE_H
 
 #include "cpu/cpu.h"
 #include "cpu/program.h"
-#include "machine/barrier.h"
-#include "machine/warp.h"
+#include "machine/access.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
-
-enum { CPU_MAX_WARPS = CPU_MAX_BLOCK_THREADS / WARP_SIZE, CPU_STACK_BYTES = 512 * 1024 };
-
-struct cpu_device {
-    struct machine_memory *memory;
-    cpu_output_function *output;
-    void *user;
-    unsigned host_threads;
-    pthread_mutex_t output_lock;
-    _Atomic uint64_t launches;
-};
+enum { CPU_STACK_BYTES = 512 * 1024 };
 
 struct cpu_launch {
+    struct machine_launch base;
     const struct cpu_program *program;
-    struct engine_launch shape;
     uint8_t *parameters;
     uint32_t parameter_bytes;
-    uint32_t block_threads;
-    uint32_t shared_bytes; /* Static and dynamic. */
-    uint64_t block_count;
-    uint64_t id;
-    double deadline; /* 0 for none. */
-    unsigned worker_count;
-    _Atomic uint64_t next_block;
-    atomic_bool stopping;
+    uint32_t dynamic_shared_bytes;
 };
 
 /* What a `ret` needs. */
@@ -59,7 +38,7 @@ struct cpu_warp {
     uint8_t *registers;
     const struct cpu_program *program;
     struct cpu_worker *worker;
-    struct cpu_block *block;
+    struct machine_block *block;
     unsigned index;
     uint32_t running;    /* The group in hand. */
     int budget;          /* Backward branches and returns left in this turn, which ends below 0. */
@@ -71,35 +50,19 @@ struct cpu_warp {
     struct cpu_warp *next_spare;
 };
 
-struct cpu_block {
-    uint64_t index;
-    uint32_t id[3];
-    uint8_t *shared;
-    /* A warp has memory only from its first instruction to its last, so warps that never wait all use the same. */
-    struct cpu_warp *warps[CPU_MAX_WARPS];
-    struct machine_barriers barriers;
-    unsigned turn;   /* The warp in hand. */
-    bool progressed; /* In this round of its warps. */
-    bool stalled;    /* One of its warps has seemed to wait since the worker last looked for more blocks. */
-};
-
-enum { CPU_KNOWN_BUFFERS = 8 };
-
 struct cpu_worker {
-    struct cpu_launch *launch;
-    unsigned index;
-    /* The first `resident` are running; the rest are spare. */
-    ARRAY(struct cpu_block *) blocks;
-    uint32_t resident;
-    uint32_t turn; /* The block in hand. */
+    struct machine_worker base;
+    struct cpu_warp *warp; /* With `group`, the threads that were chosen last. */
+    struct machine_group group;
+    bool single; /* They run one instruction at a time. */
     struct cpu_warp *spare_warps;
     uint8_t *call_buffer;
-    struct machine_buffer known_buffers[CPU_KNOWN_BUFFERS];
-    unsigned oldest_buffer;
-    uint64_t memory_generation;
-    uint64_t failed_block;
-    struct diagnostic diagnostic; /* Its status stays PTXL_OK until something fails. */
 };
+
+static inline const struct cpu_launch *cpu_launch_of(const struct cpu_worker *worker)
+{
+    return (const struct cpu_launch *)worker->base.launch;
+}
 
 static inline uint32_t cpu_pc(const struct cpu_warp *warp, const struct cpu_instruction *instruction)
 {
@@ -142,16 +105,10 @@ static inline void cpu_spend(struct cpu_warp *warp, uint32_t lanes)
 ptxl_status cpu_launch_start(struct cpu_launch *launch, const struct cpu_program *program,
                              const struct engine_launch *shape, struct diagnostic *diagnostic);
 void cpu_launch_release(struct cpu_launch *launch);
-/* Runs all its blocks over the host's threads. */
-ptxl_status cpu_launch_run(struct cpu_launch *launch, struct diagnostic *diagnostic);
 
 /* ---- worker.c ---- */
 
-/* The warp to run next, with a group of its threads. NULL when the worker has finished or failed. */
-struct cpu_warp *cpu_worker_select(struct cpu_worker *worker, struct machine_group *group);
-/* Runs the group that was selected until it reaches its limit or must wait. With `single`, for one instruction. */
-void cpu_worker_run(struct cpu_warp *warp, struct machine_group group, bool single);
-void cpu_worker_release(struct cpu_worker *worker);
+extern const struct machine_simulator cpu_simulator;
 /* Notes a sign that the running threads are waiting for others. */
 void cpu_poll(struct cpu_warp *warp, enum machine_poll poll);
 
@@ -161,8 +118,8 @@ void cpu_poll(struct cpu_warp *warp, enum machine_poll poll);
 const struct cpu_instruction *cpu_fault(struct cpu_warp *warp, const struct cpu_instruction *instruction, unsigned lane,
                                         const char *format, ...) __attribute__((format(printf, 4, 5), cold));
 const struct cpu_instruction *cpu_fault_memory(struct cpu_warp *warp);
-void cpu_fault_timeout(struct cpu_warp *warp, struct machine_group group);
-void cpu_fault_deadlock(struct cpu_block *block);
+void cpu_fault_chosen(struct machine_worker *worker, ptxl_status status, const char *cause);
+void cpu_fault_deadlock(struct machine_block *block);
 
 /* ---- operands.c ---- */
 
@@ -177,7 +134,6 @@ static inline uint32_t cpu_true_lanes(const struct cpu_warp *warp, uint32_t row)
     return ~machine_lanes_with((const uint32_t *)(warp->registers + row), 0, ALL_LANES);
 }
 
-void cpu_thread_id(const struct cpu_warp *warp, unsigned lane, uint32_t id[3]);
 /* Every lane's value, cut to `bits`. */
 void cpu_gather(struct cpu_warp *warp, const struct cpu_operand *operand, unsigned bits, uint64_t values[WARP_SIZE]);
 /* Stores values of `type`, zero-extended, in a register that may be wider. Does nothing for a sink. */

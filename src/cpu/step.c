@@ -2,7 +2,6 @@
 
 #include "cpu/handlers.h"
 
-#include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,17 +16,16 @@ struct cpu_stepper {
 /* Passes over the jumps that the layout added, which are in nobody's source. */
 static ptxl_status find_next(struct cpu_stepper *stepper, struct diagnostic *diagnostic)
 {
-    struct machine_group group;
-    struct cpu_warp *warp;
-    while ((warp = cpu_worker_select(&stepper->worker, &group)) && !stepper->program->details.items[group.pc].opcode)
-        cpu_worker_run(warp, group, true);
-    if (stepper->worker.diagnostic.status != PTXL_OK) {
-        *diagnostic = stepper->worker.diagnostic;
+    struct cpu_worker *worker = &stepper->worker;
+    bool found;
+    while ((found = machine_worker_select(&worker->base)) && !stepper->program->details.items[worker->group.pc].opcode)
+        machine_worker_step(&worker->base);
+    if (stepper->worker.base.diagnostic.status != PTXL_OK) {
+        *diagnostic = stepper->worker.base.diagnostic;
         return diagnostic->status;
     }
-    stepper->warp = warp;
-    if (warp)
-        stepper->group = group;
+    stepper->warp = found ? worker->warp : NULL;
+    stepper->group = worker->group;
     return PTXL_OK;
 }
 
@@ -37,7 +35,8 @@ ptxl_status cpu_stepper_open(void *state, const struct engine_kernel *kernel, co
     struct cpu_stepper *opened = calloc(1, sizeof *opened);
     if (!opened)
         return fail_memory(diagnostic);
-    opened->worker.launch = &opened->launch;
+    opened->launch.base.simulator = &cpu_simulator;
+    opened->worker = (struct cpu_worker){.base.launch = &opened->launch.base, .single = true};
     ptxl_status status = cpu_program_decode(state, kernel, true, &opened->program, diagnostic);
     if (status == PTXL_OK)
         status = cpu_launch_start(&opened->launch, opened->program, launch, diagnostic);
@@ -54,7 +53,7 @@ void cpu_stepper_close(struct cpu_stepper *stepper)
 {
     if (!stepper)
         return;
-    cpu_worker_release(&stepper->worker);
+    machine_worker_release(&stepper->worker.base);
     cpu_launch_release(&stepper->launch);
     cpu_program_free(stepper->program);
     free(stepper);
@@ -80,13 +79,8 @@ bool cpu_stepper_position(const struct cpu_stepper *stepper, struct cpu_position
 
 ptxl_status cpu_stepper_step(struct cpu_stepper *stepper, struct diagnostic *diagnostic)
 {
-    if (stepper->warp && stepper->worker.diagnostic.status == PTXL_OK) {
-        fenv_t environment;
-        fegetenv(&environment);
-        fesetenv(FE_DFL_ENV);
-        cpu_worker_run(stepper->warp, stepper->group, true);
-        fesetenv(&environment);
-    }
+    if (stepper->warp && stepper->worker.base.diagnostic.status == PTXL_OK)
+        machine_worker_step(&stepper->worker.base);
     return find_next(stepper, diagnostic);
 }
 
@@ -113,10 +107,10 @@ bool cpu_stepper_read(struct cpu_stepper *stepper, unsigned lane, enum ir_space 
     uint64_t addresses[WARP_SIZE];
     uint8_t *pointers[WARP_SIZE];
     addresses[lane] = address;
-    ptxl_status status = stepper->worker.diagnostic.status;
+    ptxl_status status = stepper->worker.base.diagnostic.status;
     bool found = cpu_locate(stepper->warp, &stepper->program->code.items[stepper->group.pc],
-                            (struct cpu_access){space, CPU_READ, size, 1}, 1U << lane, addresses, pointers);
-    stepper->worker.diagnostic.status = status;
+                            (struct machine_access){space, MACHINE_READ, size, 1}, 1U << lane, addresses, pointers);
+    stepper->worker.base.diagnostic.status = status;
     if (found)
         memcpy(destination, pointers[lane], size);
     return found;

@@ -1,1 +1,1 @@
-ptxlab_layer(machine ptxlab_ir m)
+ptxlab_layer(machine ptxlab_ir Threads::Threads m)
