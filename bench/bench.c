@@ -4,6 +4,7 @@
 #include "data/output.h"
 #include "driver/driver.h"
 #include "jobs.h"
+#include "quick/quick.h"
 #include "sass.h"
 #include "subject.h"
 #include "terminal/report.h"
@@ -16,23 +17,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char help[] = "usage: ptxlab bench [GROUP]... [OPTION]...\n\n"
-                           "Measures the engines against NVIDIA's compilers, on generated kernels (GROUP interp),\n"
-                           "and asm and disasm against nvdisasm (GROUP sass).\n"
-                           "Without a GPU, interp measures only the way from text to bytecode.\n\n"
-                           "  --json FILE          also write the figures to FILE\n"
-                           "  --workload NAME      only this one; may be repeated\n"
-                           "                       (tape, shapes, kinetics325, kinetics2000, bigint, branchy)\n"
-                           "  --binary FILE        the code that sass takes (default: the toolkit's cuRAND)\n"
-                           "  --samples N          take each of our times as the median of N (default 5)\n"
-                           "  --work-directory DIR keep nvcc's PTX and native's cubins in DIR, and reuse them\n"
-                           "  --brief              only check bits and time the GPU; time no compiler\n"
-                           "  --prepare ARCH       only fill the work directory for a GPU such as sm_90; needs none\n";
+static const char help[] =
+    "usage: ptxlab bench [GROUP]... [OPTION]...\n\n"
+    "Measures the engines against NVIDIA's compilers, on generated kernels (GROUP interp, quick),\n"
+    "and asm and disasm against nvdisasm (GROUP sass).\n"
+    "Without a GPU, only the way from text to bytecode or cubin is measured.\n\n"
+    "  --json FILE          also write the figures to FILE\n"
+    "  --workload NAME      only this one; may be repeated\n"
+    "                       (tape, shapes, kinetics325, kinetics2000, bigint, branchy)\n"
+    "  --binary FILE        the code that sass takes (default: the toolkit's cuRAND)\n"
+    "  --samples N          take each of our times as the median of N (default 5)\n"
+    "  --work-directory DIR keep nvcc's PTX and native's cubins in DIR, and reuse them\n"
+    "  --baselines FILE     take NVIDIA's figures and bits from the JSON of an earlier run\n"
+    "  --brief              only check bits and time our engines; time none of NVIDIA's compilers\n"
+    "  --prepare ARCH       only fill the work directory for a GPU such as sm_90; needs none\n";
+
+#define CHARTED_WORKLOAD "kinetics325"
 
 struct settings {
-    const char *json, *directory, *prepare, *binary;
+    const char *json, *directory, *prepare, *binary, *baselines;
     bool picked[SUITE_WORKLOADS], any_picked, brief, help;
-    bool interp, sass; /* The groups that were named. */
+    bool interp, quick, sass; /* The groups that were named. */
     unsigned samples;
 };
 
@@ -63,26 +68,25 @@ static enum exit_status pick_group(struct settings *settings, const char *name)
 {
     if (strcmp(name, "interp") == 0)
         settings->interp = true;
+    else if (strcmp(name, "quick") == 0)
+        settings->quick = true;
     else if (strcmp(name, "sass") == 0)
         settings->sass = true;
     else
-        return report_unknown("group", name, strlen(name), (const char *[]){"interp", "sass", NULL});
+        return report_unknown("group", name, strlen(name), (const char *[]){"interp", "quick", "sass", NULL});
     return EXIT_DONE;
 }
 
 static enum exit_status parse(struct settings *settings, int argc, char **argv)
 {
-    static const char *const names[] = {
-        "--json", "--workload", "--samples", "--work-directory", "--brief", "--prepare", "--binary", "--help", NULL};
-    static const struct option options[] = {{"json", required_argument, NULL, 'j'},
-                                            {"workload", required_argument, NULL, 'w'},
-                                            {"samples", required_argument, NULL, 's'},
-                                            {"work-directory", required_argument, NULL, 'd'},
-                                            {"brief", no_argument, NULL, 'b'},
-                                            {"prepare", required_argument, NULL, 'p'},
-                                            {"binary", required_argument, NULL, 'y'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
+    static const char *const names[] = {"--json",    "--workload", "--samples",   "--work-directory", "--brief",
+                                        "--prepare", "--binary",   "--baselines", "--help",           NULL};
+    static const struct option options[] = {
+        {"json", required_argument, NULL, 'j'},    {"workload", required_argument, NULL, 'w'},
+        {"samples", required_argument, NULL, 's'}, {"work-directory", required_argument, NULL, 'd'},
+        {"brief", no_argument, NULL, 'b'},         {"prepare", required_argument, NULL, 'p'},
+        {"binary", required_argument, NULL, 'y'},  {"baselines", required_argument, NULL, 'l'},
+        {"help", no_argument, NULL, 'h'},          {0}};
     enum exit_status status = EXIT_DONE;
     optind = 0;
     /* The leading "-" keeps the words in order, so argv[word] is the one being read. */
@@ -95,6 +99,7 @@ static enum exit_status parse(struct settings *settings, int argc, char **argv)
         case 'b': settings->brief = true; break;
         case 'p': settings->prepare = optarg; break;
         case 'y': settings->binary = optarg; break;
+        case 'l': settings->baselines = optarg; break;
         case 'h': settings->help = true; break;
         case ':': status = report_usage("%s needs a value", argv[word]); break;
         case '?': status = report_unknown("option", argv[word], strlen(argv[word]), names); break;
@@ -155,12 +160,11 @@ static enum exit_status measure(const struct settings *settings, struct session 
     struct sighting sighting;
     if (!job_call("looking for a GPU", look_for_gpu, NULL, &sighting, sizeof sighting))
         return EXIT_FAILED;
-    if (sighting.absence.status && settings->brief)
+    if (sighting.absence.status && settings->brief && !settings->quick)
         return report_error(EXIT_DECLINED, NULL, "--brief needs a GPU: %s", sighting.absence.message);
 
     bool sound = make_ptx(session);
-    if (!settings->brief)
-        sound &= measure_lowering(session);
+    sound &= measure_lowering(session, !settings->brief);
     if (sighting.absence.status) {
         report("the figures that need a GPU were not measured: %s", sighting.absence.message);
     } else {
@@ -169,7 +173,15 @@ static enum exit_status measure(const struct settings *settings, struct session 
         snprintf(results->gpu, sizeof results->gpu, "%s", sighting.gpu.name);
         results->driver_version = sighting.gpu.driver_version;
         read_driver_release(results);
-        sound &= make_cubins(session, architecture, !settings->brief);
+        if (session->quick && sighting.gpu.sm != QUICK_SM) {
+            report("quick was not measured on the GPU: it needs sm_%d", QUICK_SM);
+            session->quick = false;
+        }
+        if (session->quick && !settings->brief) {
+            results->curve.workload = CHARTED_WORKLOAD;
+            session->curve = &results->curve;
+        }
+        sound &= session->has_baselines || make_cubins(session, architecture, !settings->brief);
         sound &= measure_on_gpu(session, FIRST_RESULT_THREADS, RUN_THREADS);
     }
     return sound ? EXIT_DONE : EXIT_FAILED;
@@ -200,7 +212,7 @@ static enum exit_status run_sass(const struct settings *settings, const char *pt
 {
     char found[PATH_MAX];
     bool asked = settings->sass || settings->binary;
-    if (!asked && (settings->interp || settings->any_picked || settings->brief))
+    if (!asked && (settings->interp || settings->quick || settings->any_picked || settings->brief))
         return EXIT_DONE;
     if (!settings->binary && !find_sass_binary(ptxas, found)) {
         report("the sass figures were not measured: cuRAND was not found; name other code with --binary FILE");
@@ -214,8 +226,13 @@ static enum exit_status run_sass(const struct settings *settings, const char *pt
 static enum exit_status run(const struct settings *settings, struct session *session)
 {
     struct results results = {.ptxas_version = session->tools.ptxas_version};
-    bool interp = settings->interp || !settings->sass;
-    for (size_t i = 0; interp && i < SUITE_WORKLOADS; i++)
+    bool everything = !settings->interp && !settings->quick && !settings->sass;
+    session->interp = settings->interp || everything;
+    session->quick = settings->quick || everything;
+    results.omits_interp = !session->interp;
+    results.omits_quick = !session->quick;
+    bool uses_suite = session->interp || session->quick;
+    for (size_t i = 0; uses_suite && i < SUITE_WORKLOADS; i++)
         if (settings->picked[i] || !settings->any_picked) {
             struct column *column = &results.columns[results.count++];
             column->name = suite[i].name;
@@ -224,8 +241,11 @@ static enum exit_status run(const struct settings *settings, struct session *ses
     if (settings->prepare)
         return make_ptx(session) && make_cubins(session, settings->prepare, false) ? EXIT_DONE : EXIT_FAILED;
 
+    session->has_baselines = settings->baselines != NULL;
+    if (settings->baselines && !figures_read_baselines(&results, settings->baselines))
+        return EXIT_FAILED;
     enum exit_status sass_status = run_sass(settings, session->tools.ptxas_path, &results);
-    enum exit_status status = interp ? measure(settings, session, &results) : EXIT_DONE;
+    enum exit_status status = uses_suite ? measure(settings, session, &results) : EXIT_DONE;
     if (!status)
         status = sass_status;
     if (status != EXIT_DECLINED && publish(&results, settings->json))

@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 static const struct {
@@ -24,6 +25,9 @@ static const struct {
 
 /* The suite's CUDA sources are compiled for the oldest GPU that we support, so their PTX is the same everywhere. */
 static const char virtual_architecture[] = "-arch=compute_75";
+
+/* Quick is compared with the run times of ptxas's fast modes, so they get this long even when they lose. */
+enum { PATIENCE_SECONDS = 30 };
 
 enum { MAX_JOBS = SUITE_WORKLOADS * (BUILD_COUNT + 1) };
 
@@ -56,6 +60,8 @@ static bool run_batch(const char *activity, struct batch *batch)
     bool sound = jobs_run(activity, batch->jobs, batch->count);
     for (size_t i = 0; i < batch->count; i++) {
         const struct job *job = &batch->jobs[i];
+        if (job->state == JOB_OVERTAKEN)
+            recall(batch->paths[i], job->output);
         struct output_part part = {job->output->bytes, job->output->size};
         struct diagnostic diagnostic;
         if (job->state == JOB_FINISHED && batch->paths[i][0] && output_write(batch->paths[i], &part, 1, &diagnostic)) {
@@ -114,7 +120,7 @@ static bool is_miscompiled(const struct workload *workload)
 static struct job *plan_cubin(const struct session *session, struct subject *subject, enum build build,
                               const char *architecture, bool timed, struct batch *batch)
 {
-    bool needed = build == BUILD_O3 || build == BUILD_EXACT;
+    bool needed = build == BUILD_O3 || build == BUILD_EXACT || (build == BUILD_OFC && session->quick);
     if (!needed && !timed)
         return NULL;
     bool unoptimized = build == BUILD_EXACT && is_miscompiled(subject->workload);
@@ -125,7 +131,8 @@ static struct job *plan_cubin(const struct session *session, struct subject *sub
                         .output = &subject->cubins[build],
                         .memory_bytes = subject->ptx.size * builds[build].memory_per_byte,
                         .race = timed ? subject : NULL,
-                        .only_if_first = !needed};
+                        .only_if_first = !needed,
+                        .grace_seconds = session->quick ? PATIENCE_SECONDS : 0};
     snprintf(job->name, sizeof job->name, "%s-%s-%s%s", subject->workload->name, architecture, builds[build].name,
              unoptimized ? "-O0" : "");
     char *path = batch->paths[batch->count];
@@ -135,6 +142,8 @@ static struct job *plan_cubin(const struct session *session, struct subject *sub
         path[0] = '\0';
         return NULL;
     }
+    /* A kept -Ofc max cubin gives the run time if this compile, which may take minutes, loses its race. */
+    job->only_if_first |= build == BUILD_OFC && path[0] && access(path, R_OK) == 0;
     batch->count++;
     return job;
 }
@@ -189,6 +198,7 @@ bool make_cubins(struct session *session, const char *architecture, bool baselin
             if (job && job->race && job->state == JOB_FINISHED)
                 order[i]->compile_seconds[build] = job->seconds;
         }
+        order[i]->figures[FIGURE_O3_COMPILE] = order[i]->compile_seconds[BUILD_O3];
         if (answers[i].size == 2 * sizeof(double))
             memcpy(&order[i]->figures[FIGURE_JIT_FIRST], answers[i].bytes + sizeof(double), sizeof(double));
         text_release(&answers[i]);

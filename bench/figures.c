@@ -6,12 +6,13 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const struct {
     const char *name;
-    bool seconds;
+    enum figure_kind kind;
 } rows[FIGURE_COUNT] = {
-#define AS_ROW(id, name, seconds) {name, seconds},
+#define AS_ROW(id, name, kind) {name, KIND_##kind},
     FIGURES(AS_ROW)
 #undef AS_ROW
 };
@@ -46,10 +47,28 @@ double figures_mean(const struct results *results, enum figure figure)
     return count ? exp(logarithms / (double)count) : FIGURE_MISSING;
 }
 
-/* A mean of times or sizes would tell nothing. */
 static bool has_mean(enum figure figure)
 {
-    return figure != FIGURE_STATEMENTS && !rows[figure].seconds;
+    return rows[figure].kind == KIND_RATIO;
+}
+
+static bool is_in_group(enum figure figure, const char *group)
+{
+    return strncmp(rows[figure].name, group, strlen(group)) == 0;
+}
+
+static bool is_omitted(const struct results *results, enum figure figure)
+{
+    return (results->omits_interp && is_in_group(figure, "interp.")) ||
+           (results->omits_quick && is_in_group(figure, "quick."));
+}
+
+static double worst_slowdown(const struct results *results)
+{
+    double worst = FIGURE_MISSING;
+    for (size_t i = 0; i < results->count && figures_mean(results, FIGURE_QUICK_SLOWDOWN); i++)
+        worst = fmax(worst, results->columns[i].figures[FIGURE_QUICK_SLOWDOWN]);
+    return worst;
 }
 
 struct version {
@@ -68,10 +87,10 @@ static void write_cell(struct text *text, enum figure figure, double value)
 {
     if (value <= 0)
         text_format(text, " %12s", "-");
-    else if (rows[figure].seconds)
+    else if (rows[figure].kind == KIND_SECONDS)
         text_format(text, " %12s", duration(value).text);
     else
-        text_format(text, " %12.*f", value < 100 ? 2 : 0, value);
+        text_format(text, " %12.*f", has_mean(figure) && value < 100 ? 2 : 0, value);
 }
 
 static void write_row(const struct results *results, enum figure figure, struct text *text)
@@ -79,7 +98,7 @@ static void write_row(const struct results *results, enum figure figure, struct 
     bool measured = false;
     for (size_t i = 0; i < results->count; i++)
         measured |= results->columns[i].figures[figure] > 0;
-    if (!measured && !has_mean(figure))
+    if ((!measured && !has_mean(figure)) || is_omitted(results, figure) || rows[figure].kind == KIND_DIGEST)
         return;
     text_format(text, "%-30s", rows[figure].name);
     for (size_t i = 0; measured && i < results->count; i++)
@@ -103,6 +122,8 @@ static void write_workloads(const struct results *results, struct text *text)
     text_format(text, " %12s\n", "mean");
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
         write_row(results, figure, text);
+    if (worst_slowdown(results))
+        text_format(text, "%-30s %12.2f\n", "quick.worst_slowdown", worst_slowdown(results));
 }
 
 void figures_write_table(const struct results *results, struct text *text)
@@ -121,21 +142,61 @@ static json_t *string_or_null(const char *string)
     return string[0] ? json_string(string) : json_null();
 }
 
+struct key {
+    char text[96];
+};
+
+static struct key key_of(enum figure figure, const struct column *column)
+{
+    struct key key;
+    snprintf(key.text, sizeof key.text, "%s.%s", rows[figure].name, column->name);
+    return key;
+}
+
 /* Non-zero if memory ran out, as in Jansson. */
 static int add_figure(json_t *object, const struct results *results, enum figure figure)
 {
     double mean = figures_mean(results, figure);
+    bool is_whole = rows[figure].kind == KIND_NUMBER || rows[figure].kind == KIND_DIGEST;
     int failed =
         has_mean(figure) && json_object_set_new(object, rows[figure].name, mean ? json_real(mean) : json_null());
     for (size_t i = 0; i < results->count; i++) {
-        char key[96];
-        snprintf(key, sizeof key, "%s.%s", rows[figure].name, results->columns[i].name);
         double value = results->columns[i].figures[figure];
         if (value > 0)
-            failed |= json_object_set_new(
-                object, key, figure == FIGURE_STATEMENTS ? json_integer((json_int_t)value) : json_real(value));
+            failed |= json_object_set_new(object, key_of(figure, &results->columns[i]).text,
+                                          is_whole ? json_integer((json_int_t)value) : json_real(value));
     }
     return failed;
+}
+
+static int add_quick_totals(json_t *object, const struct results *results)
+{
+    double worst = worst_slowdown(results);
+    int failed = json_object_set_new(object, "quick.worst_slowdown", worst ? json_real(worst) : json_null());
+    for (size_t i = 0; i < results->curve.count; i++) {
+        char key[96];
+        snprintf(key, sizeof key, "auto.after_%u_launches_s.%s", 1U << i, results->curve.workload);
+        failed |= json_object_set_new(object, key, json_real(results->curve.seconds[i]));
+    }
+    return failed;
+}
+
+bool figures_read_baselines(struct results *results, const char *path)
+{
+    json_error_t error;
+    json_t *object = json_load_file(path, 0, &error);
+    if (!object)
+        return !report_error(EXIT_FAILED, path, "%s", error.text);
+    bool sound = true;
+    for (struct column *column = results->columns; sound && column < results->columns + results->count; column++) {
+        for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+            if (is_in_group(figure, "native."))
+                column->figures[figure] = json_number_value(json_object_get(object, key_of(figure, column).text));
+        if (!column->figures[FIGURE_OUTPUT_DIGEST])
+            sound = !report_error(EXIT_FAILED, path, "it is not from a run of %s on a GPU", column->name);
+    }
+    json_decref(object);
+    return sound;
 }
 
 void figures_write_json(const struct results *results, struct text *text)
@@ -150,7 +211,9 @@ void figures_write_json(const struct results *results, struct text *text)
                                string_or_null(version(results->ptxas_version).text), "workloads", names.bytes);
     int failed = !object || names.failed;
     for (enum figure figure = 0; !failed && results->count && figure < FIGURE_COUNT; figure++)
-        failed = add_figure(object, results, figure);
+        failed = !is_omitted(results, figure) && add_figure(object, results, figure);
+    if (!failed && results->count && !results->omits_quick)
+        failed = add_quick_totals(object, results);
     for (size_t i = 0; !failed && i < SASS_FIGURE_COUNT; i++)
         if (results->sass.values[i] > 0)
             failed = json_object_set_new(object, sass_names[i],

@@ -5,26 +5,49 @@
 #include "base/text.h"
 #include "suite/suite.h"
 
-/* Columns: id, name, whether it is in seconds. */
-#define FIGURES(X)                                             \
-    X(STATEMENTS, "suite.statements", false)                   \
-    X(JIT_FIRST, "native.jit_first_result_s", true)            \
-    X(O3_FIRST, "native.o3_first_result_s", true)              \
-    X(O0_FIRST, "native.o0_first_result_s", true)              \
-    X(OFC_FIRST, "native.ofc_first_result_s", true)            \
-    X(NATIVE_RUN, "native.run_s", true)                        \
-    X(INTERP_OPEN, "interp.context_open_s", true)              \
-    X(INTERP_FIRST, "interp.first_result_s", true)             \
-    X(INTERP_RUN, "interp.run_s", true)                        \
-    X(VERSUS_JIT, "interp.first_result_vs_jit", false)         \
-    X(VERSUS_FASTEST, "interp.first_result_vs_fastest", false) \
-    X(SLOWDOWN, "interp.slowdown", false)                      \
-    X(STATEMENTS_PER_SECOND, "interp.statements_per_s", false) \
-    X(MEMORY_PER_BYTE, "interp.memory_per_byte", false)        \
-    X(GROWTH, "interp.growth", false)
+/* Only ratios have a mean. A digest is for the JSON file alone. */
+enum figure_kind { KIND_NUMBER, KIND_SECONDS, KIND_RATIO, KIND_DIGEST };
+
+/* Columns: id, name, kind. */
+#define FIGURES(X)                                                  \
+    X(STATEMENTS, "suite.statements", NUMBER)                       \
+    X(JIT_FIRST, "native.jit_first_result_s", SECONDS)              \
+    X(O3_FIRST, "native.o3_first_result_s", SECONDS)                \
+    X(O0_FIRST, "native.o0_first_result_s", SECONDS)                \
+    X(OFC_FIRST, "native.ofc_first_result_s", SECONDS)              \
+    X(O3_COMPILE, "native.o3_compile_s", SECONDS)                   \
+    X(NATIVE_RUN, "native.run_s", SECONDS)                          \
+    X(O0_RUN, "native.o0_run_s", SECONDS)                           \
+    X(OFC_RUN, "native.ofc_run_s", SECONDS)                         \
+    X(EXACT_RUN, "native.unfused_run_s", SECONDS)                   \
+    X(OUTPUT_DIGEST, "native.output_digest", DIGEST)                \
+    X(INTERP_OPEN, "interp.context_open_s", SECONDS)                \
+    X(INTERP_FIRST, "interp.first_result_s", SECONDS)               \
+    X(INTERP_RUN, "interp.run_s", SECONDS)                          \
+    X(VERSUS_JIT, "interp.first_result_vs_jit", RATIO)              \
+    X(VERSUS_FASTEST, "interp.first_result_vs_fastest", RATIO)      \
+    X(SLOWDOWN, "interp.slowdown", RATIO)                           \
+    X(STATEMENTS_PER_SECOND, "interp.statements_per_s", RATIO)      \
+    X(MEMORY_PER_BYTE, "interp.memory_per_byte", RATIO)             \
+    X(GROWTH, "interp.growth", RATIO)                               \
+    X(QUICK_INSTRUCTIONS, "quick.instructions", NUMBER)             \
+    X(QUICK_REGISTERS, "quick.registers", NUMBER)                   \
+    X(QUICK_SPILLS, "quick.spill_accesses", NUMBER)                 \
+    X(QUICK_COMPILE, "quick.compile_s", SECONDS)                    \
+    X(QUICK_OPEN, "quick.context_open_s", SECONDS)                  \
+    X(QUICK_FIRST, "quick.first_result_s", SECONDS)                 \
+    X(QUICK_RUN, "quick.run_s", SECONDS)                            \
+    X(QUICK_VERSUS_JIT, "quick.first_result_vs_jit", RATIO)         \
+    X(QUICK_VERSUS_FASTEST, "quick.first_result_vs_fastest", RATIO) \
+    X(QUICK_VERSUS_PTXAS, "quick.compile_vs_ptxas", RATIO)          \
+    X(QUICK_SLOWDOWN, "quick.slowdown", RATIO)                      \
+    X(QUICK_OVER_OFC, "quick.run_over_ofc", RATIO)                  \
+    X(QUICK_STATEMENTS_PER_SECOND, "quick.statements_per_s", RATIO) \
+    X(QUICK_MEMORY_PER_BYTE, "quick.memory_per_byte", RATIO)        \
+    X(QUICK_GROWTH, "quick.growth", RATIO)
 
 enum figure {
-#define AS_ENUM(id, name, seconds) FIGURE_##id,
+#define AS_ENUM(id, name, kind) FIGURE_##id,
     FIGURES(AS_ENUM)
 #undef AS_ENUM
         FIGURE_COUNT
@@ -50,6 +73,14 @@ struct sass_figures {
     double values[SASS_FIGURE_COUNT];
 };
 
+/* The time from text to the end of 1, 2, 4 and more launches on `auto`, for one workload. */
+enum { MAX_CURVE_POINTS = 20 };
+struct curve {
+    const char *workload;
+    double seconds[MAX_CURVE_POINTS];
+    size_t count;
+};
+
 /* What is not known is "" or 0. */
 struct results {
     char gpu[256];
@@ -57,6 +88,8 @@ struct results {
     char driver_release[32];
     struct column columns[SUITE_WORKLOADS];
     size_t count;
+    bool omits_interp, omits_quick;
+    struct curve curve;
     struct sass_figures sass;
 };
 
@@ -65,6 +98,9 @@ double median(double *samples, size_t count);
 
 /* The geometric mean over the workloads that have a part in the figure. Missing if any of them is. */
 double figures_mean(const struct results *results, enum figure figure);
+
+/* Takes the native figures of each workload from the JSON of an earlier run. False, after a report, if it cannot. */
+bool figures_read_baselines(struct results *results, const char *path);
 
 void figures_write_table(const struct results *results, struct text *text);
 void figures_write_json(const struct results *results, struct text *text);

@@ -128,7 +128,7 @@ static bool has_lost(const struct pool *pool, const struct job *job)
 {
     for (const struct job *rival = pool->jobs; job->only_if_first && rival < pool->jobs + pool->count; rival++)
         if (rival->race == job->race && rival->state == JOB_FINISHED &&
-            job->seconds > rival->seconds + losing_margin_seconds)
+            job->seconds > MAX(rival->seconds + losing_margin_seconds, job->grace_seconds))
             return true;
     return false;
 }

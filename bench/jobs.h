@@ -24,7 +24,8 @@ struct job {
     struct text *output;
     uint64_t memory_bytes; /* An estimate. */
     const void *race;      /* Unless NULL, jobs with the same value compete. */
-    bool only_if_first;    /* It is stopped once it has clearly lost its race. */
+    bool only_if_first;    /* It is stopped once it has clearly lost its race, */
+    double grace_seconds;  /* and has run for this long. */
 
     enum job_state state;
     double seconds;

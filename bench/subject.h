@@ -23,6 +23,9 @@ struct session {
     struct subject subjects[SUITE_WORKLOADS];
     size_t count;
     unsigned samples;
+    bool interp, quick;    /* The engines to measure. */
+    bool has_baselines;    /* The native figures came from a file, and there are no cubins. */
+    struct curve *curve;   /* Is measured, unless NULL, for the workload that it names. */
     const char *directory; /* Keeps PTX and cubins between runs; may be NULL. */
     ptxl_description tools;
 };
@@ -30,7 +33,8 @@ struct session {
 bool make_ptx(struct session *session);
 /* With `baselines`, also times the compilers, and the driver's JIT in forks. */
 bool make_cubins(struct session *session, const char *architecture, bool baselines);
-bool measure_lowering(struct session *session);
+/* With `scaling`, also at larger sizes. */
+bool measure_lowering(struct session *session, bool scaling);
 /* Uses CUDA in this process, so it must come last. */
 bool measure_on_gpu(struct session *session, uint32_t first_result_threads, uint32_t run_threads);
 

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 struct trial {
     struct device device;
@@ -128,30 +129,38 @@ bool measure_jit(const void *subject, int output)
     return sound;
 }
 
-static bool measure_native(struct trial *trial)
+/* It fits a double, and is never 0. */
+static double output_digest(const struct trial *trial)
 {
-    static const enum figure first_results[] = {
-        [BUILD_O3] = FIGURE_O3_FIRST, [BUILD_O0] = FIGURE_O0_FIRST, [BUILD_OFC] = FIGURE_OFC_FIRST};
+    return (double)((XXH3_64bits(trial->output, output_bytes(trial, trial->run_threads)) >> 16) + 1);
+}
+
+static bool measure_build(struct trial *trial, enum build build)
+{
+    static const enum figure first_results[] = {FIGURE_O3_FIRST, FIGURE_O0_FIRST, FIGURE_OFC_FIRST};
+    static const enum figure runs[] = {FIGURE_NATIVE_RUN, FIGURE_O0_RUN, FIGURE_OFC_RUN, FIGURE_EXACT_RUN};
     const struct subject *subject = trial->subject;
-    for (enum build build = 0; build < BUILD_EXACT; build++) {
-        double seconds;
-        if (!subject->compile_seconds[build])
-            continue;
+    double seconds;
+    if (build != BUILD_EXACT && subject->compile_seconds[build]) {
         if (!time_image(trial, subject->cubins[build].bytes, &seconds))
             return false;
         subject->figures[first_results[build]] = subject->compile_seconds[build] + seconds;
     }
-
     struct contender native;
-    bool sound = device_load(&trial->device, subject->cubins[BUILD_O3].bytes, &native) &&
-                 time_runs(trial, &native, &subject->figures[FIGURE_NATIVE_RUN]);
+    bool sound = device_load(&trial->device, subject->cubins[build].bytes, &native) &&
+                 time_runs(trial, &native, &subject->figures[runs[build]]);
     device_unload(&trial->device, &native);
-    sound = sound && device_load(&trial->device, subject->cubins[BUILD_EXACT].bytes, &native) &&
-            run_checked(trial, &native);
-    device_unload(&trial->device, &native);
-    if (sound)
-        memcpy(trial->reference, trial->output, output_bytes(trial, trial->run_threads));
     return sound;
+}
+
+static bool measure_native(struct trial *trial)
+{
+    for (enum build build = 0; build < BUILD_COUNT; build++)
+        if (trial->subject->cubins[build].size && !measure_build(trial, build))
+            return false;
+    memcpy(trial->reference, trial->output, output_bytes(trial, trial->run_threads));
+    trial->subject->figures[FIGURE_OUTPUT_DIGEST] = output_digest(trial);
+    return true;
 }
 
 static void guest_release(struct guest *guest)
@@ -162,53 +171,130 @@ static void guest_release(struct guest *guest)
 }
 
 /* Starts afresh, so that nothing of an earlier sample is cached, not even its heap pages. */
-static bool time_first_result(struct trial *trial, struct guest *guest, double *opening, double *seconds)
+static bool guest_open(struct trial *trial, struct guest *guest, double *seconds)
 {
-    struct device *device = &trial->device;
-    const struct text *ptx = &trial->subject->ptx;
-    ptxl_context_options options = {.size = sizeof options, .device = PTXL_DEVICE_GPU, .no_cache = 1};
+    ptxl_context_options options = {
+        .size = sizeof options, .device = PTXL_DEVICE_GPU, .no_cache = 1, .stop_compiles_on_exit = 1};
     ptxl_error *error = NULL;
     guest_release(guest);
     malloc_trim(0);
-    if (!clear_output(trial, trial->first_threads))
+    if (!clear_output(trial, trial->run_threads))
         return false;
-
     double start = clock_seconds();
-    if (!device_accept(device, ptxl_context_create(&options, &guest->context, &error), &error))
-        return false;
-    *opening = clock_seconds() - start;
+    ptxl_status status = ptxl_context_create(&options, &guest->context, &error);
+    *seconds = clock_seconds() - start;
+    return device_accept(&trial->device, status, &error);
+}
 
-    start = clock_seconds();
+static bool guest_load(struct trial *trial, struct guest *guest)
+{
+    const struct text *ptx = &trial->subject->ptx;
+    ptxl_error *error = NULL;
     ptxl_status status = ptxl_module_load(guest->context, ptx->bytes, ptx->size, NULL, &guest->module, &error);
     if (!status)
         status = ptxl_module_find_kernel(guest->module, SUITE_KERNEL, &guest->contender.kernel, &error);
-    bool sound = device_accept(device, status, &error) && device_run(device, &guest->contender, trial->first_threads);
+    return device_accept(&trial->device, status, &error);
+}
+
+static bool time_first_result(struct trial *trial, struct guest *guest, double *opening, double *seconds)
+{
+    if (!guest_open(trial, guest, opening))
+        return false;
+    double start = clock_seconds();
+    bool sound = guest_load(trial, guest) && device_run(&trial->device, &guest->contender, trial->first_threads);
     *seconds = clock_seconds() - start;
     return sound && check_output(trial, &guest->contender, trial->first_threads);
 }
 
-static bool measure_interp(struct trial *trial)
+/* With stored baselines there is no native code. An output that has its digest serves as the reference. */
+static bool recover_reference(struct trial *trial, struct guest *guest)
+{
+    size_t bytes = output_bytes(trial, trial->run_threads);
+    double opening;
+    if (!guest_open(trial, guest, &opening) || !guest_load(trial, guest) ||
+        !device_run(&trial->device, &guest->contender, trial->run_threads) ||
+        !device_read(&trial->device, trial->output, bytes))
+        return false;
+    memcpy(trial->reference, trial->output, bytes);
+    return output_digest(trial) == trial->subject->figures[FIGURE_OUTPUT_DIGEST] ||
+           !fail(&trial->device.diagnostic, PTXL_ERROR_FAULT, "%s differs from the baseline's output",
+                 ptxl_engine_name(guest->contender.engine));
+}
+
+struct engine_figures {
+    ptxl_engine engine;
+    enum figure open, first, run, versus_jit, versus_fastest, slowdown;
+};
+
+static const struct engine_figures interp_figures = {PTXL_ENGINE_INTERP, FIGURE_INTERP_OPEN, FIGURE_INTERP_FIRST,
+                                                     FIGURE_INTERP_RUN,  FIGURE_VERSUS_JIT,  FIGURE_VERSUS_FASTEST,
+                                                     FIGURE_SLOWDOWN};
+static const struct engine_figures quick_figures = {
+    PTXL_ENGINE_QUICK,       FIGURE_QUICK_OPEN,           FIGURE_QUICK_FIRST,   FIGURE_QUICK_RUN,
+    FIGURE_QUICK_VERSUS_JIT, FIGURE_QUICK_VERSUS_FASTEST, FIGURE_QUICK_SLOWDOWN};
+
+static double ratio(double dividend, double divisor)
+{
+    return divisor > 0 ? dividend / divisor : FIGURE_MISSING;
+}
+
+static bool measure_engine(struct trial *trial, const struct engine_figures *own, bool has_baselines)
 {
     double *figures = trial->subject->figures, openings[MAX_SAMPLES], samples[MAX_SAMPLES];
-    struct guest guest = {.contender.engine = PTXL_ENGINE_INTERP};
-    bool sound = true;
+    struct guest guest = {.contender.engine = own->engine};
+    bool sound = !has_baselines || recover_reference(trial, &guest);
     for (unsigned i = 0; sound && i < trial->samples; i++)
         sound = time_first_result(trial, &guest, &openings[i], &samples[i]);
-    sound = sound && time_runs(trial, &guest.contender, &figures[FIGURE_INTERP_RUN]);
+    sound = sound && time_runs(trial, &guest.contender, &figures[own->run]);
     guest_release(&guest);
     if (!sound)
         return false;
-    figures[FIGURE_INTERP_OPEN] = median(openings, trial->samples);
-    figures[FIGURE_INTERP_FIRST] = median(samples, trial->samples);
+    figures[own->open] = median(openings, trial->samples);
+    figures[own->first] = median(samples, trial->samples);
 
     double fastest = figures[FIGURE_O3_FIRST];
     for (enum figure other = FIGURE_O0_FIRST; other <= FIGURE_OFC_FIRST; other++)
         if (figures[other])
             fastest = fmin(fastest, figures[other]);
-    figures[FIGURE_VERSUS_FASTEST] = fastest / figures[FIGURE_INTERP_FIRST];
-    figures[FIGURE_VERSUS_JIT] = figures[FIGURE_JIT_FIRST] / figures[FIGURE_INTERP_FIRST];
-    figures[FIGURE_SLOWDOWN] = figures[FIGURE_INTERP_RUN] / figures[FIGURE_NATIVE_RUN];
+    figures[own->versus_fastest] = fastest / figures[own->first];
+    figures[own->versus_jit] = figures[FIGURE_JIT_FIRST] / figures[own->first];
+    figures[own->slowdown] = ratio(figures[own->run], figures[FIGURE_NATIVE_RUN]);
+    if (own->engine == PTXL_ENGINE_QUICK) {
+        figures[FIGURE_QUICK_OVER_OFC] = ratio(figures[own->run], figures[FIGURE_OFC_RUN]);
+        figures[FIGURE_QUICK_VERSUS_PTXAS] = ratio(figures[FIGURE_O3_COMPILE], figures[FIGURE_QUICK_COMPILE]);
+    }
     return true;
+}
+
+/* Launches on `auto` until it has had time to move to native code. */
+static bool measure_curve(struct trial *trial, struct curve *curve)
+{
+    const double enough_seconds = 1.25 * trial->subject->figures[FIGURE_O3_FIRST];
+    struct guest guest = {.contender.engine = PTXL_ENGINE_AUTO};
+    double elapsed;
+    bool sound = guest_open(trial, &guest, &elapsed);
+    double start = clock_seconds();
+    sound = sound && guest_load(trial, &guest);
+    size_t count = 0;
+    elapsed = 0;
+    for (uint32_t launches = 1; sound && count < MAX_CURVE_POINTS && elapsed < enough_seconds; launches++) {
+        sound = device_run(&trial->device, &guest.contender, trial->run_threads);
+        if (launches == 1U << count)
+            elapsed = curve->seconds[count++] = clock_seconds() - start;
+    }
+    sound = sound && (!count || check_output(trial, &guest.contender, trial->run_threads));
+    guest_release(&guest);
+    curve->count = sound ? count : 0;
+    return sound;
+}
+
+static bool measure_subject(struct trial *trial, const struct session *session)
+{
+    struct curve *curve = session->curve;
+    return (session->has_baselines || measure_native(trial)) &&
+           (!session->interp || measure_engine(trial, &interp_figures, session->has_baselines)) &&
+           (!session->quick || measure_engine(trial, &quick_figures, session->has_baselines)) &&
+           (!curve || strcmp(curve->workload, trial->subject->workload->name) != 0 || measure_curve(trial, curve));
 }
 
 bool measure_on_gpu(struct session *session, uint32_t first_result_threads, uint32_t run_threads)
@@ -220,10 +306,11 @@ bool measure_on_gpu(struct session *session, uint32_t first_result_threads, uint
     bool sound = true;
     for (size_t i = 0; i < session->count; i++) {
         const struct subject *subject = trial.subject = &session->subjects[i];
-        if (!subject->cubins[BUILD_O3].size || !subject->cubins[BUILD_EXACT].size)
+        if (session->has_baselines ? !subject->ptx.size
+                                   : !subject->cubins[BUILD_O3].size || !subject->cubins[BUILD_EXACT].size)
             continue;
         progress_begin("timing", subject->workload->name);
-        if (!measure_native(&trial) || !measure_interp(&trial))
+        if (!measure_subject(&trial, session))
             sound = !report_error(EXIT_FAILED, subject->workload->name, "%s", trial.device.diagnostic.message);
     }
     progress_end();

@@ -9,7 +9,7 @@
 static bool measure(uint64_t reference_seed, double *figures)
 {
     static const struct workload workload = {"tape", generate_tape, 100, PTXL_LANGUAGE_PTX, ELEMENT_F32};
-    struct session session = {.count = 1, .samples = 2};
+    struct session session = {.count = 1, .samples = 2, .interp = true};
     struct subject *subject = session.subjects;
     *subject = (struct subject){
         .workload = &workload, .figures = figures, .compile_seconds = {[BUILD_O3] = 5000, [BUILD_OFC] = 1000}};

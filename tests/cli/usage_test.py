@@ -55,7 +55,7 @@ class Options(Case):
             ("run k.ptx --gird=4", "did you mean '--grid'"),
             ("run k.ptx -grid 4", "did you mean '--grid'"),
             ("run k.ptx --engine nativ", "did you mean 'native'"),
-            ("run k.ptx --engine gpu", "interp and native run on the GPU"),
+            ("run k.ptx --engine gpu", "interp, quick and native run on the GPU"),
             ("run k.ptx --engine fastest", "the choices are: auto cpu interp native"),
             ("run k.ptx --grid", "needs a value"),
             ("run k.ptx --kernel=", "needs a value"),
