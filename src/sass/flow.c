@@ -43,8 +43,10 @@ static void read_operands(const struct sass_instruction *instruction, struct ste
     *accesses = (struct accesses){as_set(&read), as_set(&written)};
     step->read_summary = set_summary(&accesses->read);
     step->write_summary = set_summary(&accesses->written);
-    for (unsigned i = 0; i < instruction->operand_count; i++)
+    for (unsigned i = 0; i < instruction->operand_count; i++) {
         step->has_groups |= (instruction->operands[i].width | instruction->operands[i].uniform_width) > 1;
+        step->has_odd_constant |= is_odd_constant(&instruction->operands[i]);
+    }
 
     if (instruction->guard != SASS_PT) {
         int guard =
@@ -69,6 +71,21 @@ static void read_operands(const struct sass_instruction *instruction, struct ste
     }
 }
 
+/* Both the last product of a batch and the wait for batches name gsb0. */
+static void read_batch(const struct sass_instruction *instruction, struct step *step)
+{
+    for (unsigned i = 0; i < instruction->operand_count; i++)
+        if (instruction->operands[i].kind == SASS_NAME)
+            *(step->traits & TRAIT_IN_BATCH ? &step->ends_batch : &step->awaits_batch) = true;
+    if (step->awaits_batch)
+        step->count = (uint8_t)instruction->operands[instruction->operand_count - 1].value;
+}
+
+static uint8_t checked_unit(const struct sass_timing *timing)
+{
+    return timing->traits & TRAIT_LIKE_ALU ? UNIT_ALU : timing->traits & TRAIT_LIKE_FMA ? UNIT_FMA : timing->unit;
+}
+
 static void read_steps(struct flow *flow)
 {
     const struct sass_code *code = flow->code;
@@ -85,13 +102,15 @@ static void read_steps(struct flow *flow)
             continue;
         }
         const struct sass_timing *timing = find_timing(flow, cache, instruction);
-        step->unit = timing->unit;
+        step->unit = flow->scheduling ? timing->unit : checked_unit(timing);
         step->traits = timing->traits;
         step->scheduled = flow->scheduling && !(code->given && code->given[i]);
         if (step->scheduled)
             step->control = (struct sass_control){
                 .stall = timing->stall, .write_scoreboard = SASS_NO_SCOREBOARD, .read_scoreboard = SASS_NO_SCOREBOARD};
         read_operands(instruction, step, &flow->accesses[i]);
+        if (step->unit == UNIT_WARPGROUP)
+            read_batch(instruction, step);
         flow->counted |= step->counted;
     }
     /* A raw word could be a DEPBAR, so the check cannot say that one is missing. */

@@ -81,6 +81,13 @@ static inline unsigned scoreboard_bit(unsigned scoreboard)
     return 1U << scoreboard & ALL_SCOREBOARDS;
 }
 
+/* One at a fixed offset that would not suit 64 bits. */
+static inline bool is_odd_constant(const struct sass_operand *operand)
+{
+    return operand->kind == SASS_CONSTANT && operand->value % 8 && operand->number == SASS_RZ &&
+           !(operand->flags & SASS_ADDS_UNIFORM);
+}
+
 struct step {
     uint64_t read_summary, write_summary;
     struct sass_control control;
@@ -91,6 +98,9 @@ struct step {
     bool scheduled;  /* Its control code is ours to choose. */
     bool continues;  /* The next instruction may follow it. */
     bool has_groups; /* An operand is a pair of registers, or more. */
+    bool has_odd_constant;
+    bool ends_batch;   /* Of warpgroup products. */
+    bool awaits_batch; /* Then `count` of them may still be in flight. */
     /* 0 for none. Else one more than the predicate's bit in PREDICATE_WORD, and negative for @!. */
     int16_t guard;
 };
@@ -178,5 +188,8 @@ void flow_report(const struct flow *flow, enum sass_hazard_kind kind, uint32_t i
 
 bool flow_cover_scoreboards(struct flow *flow);
 bool flow_cover_stalls(struct flow *flow);
+
+/* For one instruction that has reuse flags. It only reports. */
+void flow_check_reuse(const struct flow *flow, uint32_t index);
 
 #endif

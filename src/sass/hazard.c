@@ -1,8 +1,12 @@
 /* The hazard check. What one instruction can get wrong alone is found here. */
 #include "sass/flow.h"
 
+#include "sass/program.h"
+
 /* The hardware keeps the last two of a kernel's registers for itself. */
 enum { RESERVED_REGISTERS = 2 };
+/* The bits of an opcode that do not depend on the kinds of its operands. */
+enum { OPERATION_MASK = 0x1ff };
 
 static void check_control(const struct flow *flow, uint32_t index)
 {
@@ -42,6 +46,47 @@ static void check_alignment(const struct flow *flow, uint32_t index)
     }
 }
 
+/* A constant stands where another form of the instruction has registers, and is as wide as those. */
+static unsigned constant_words(const struct sass_instruction *instruction, unsigned position)
+{
+    const struct sass_form *own = instruction->form;
+    const struct sass_form *form = sass_forms_of(sass_architecture_find(SASS_PROGRAM_SM, &(struct diagnostic){0}),
+                                                 own->mnemonic, strlen(own->mnemonic));
+    for (; form; form = form->next_of_mnemonic) {
+        bool fits = form->slot_count == own->slot_count && !((form->fixed ^ own->fixed) & OPERATION_MASK) &&
+                    form->slots[position]->kind == SASS_REGISTER;
+        const struct sass_choice *width = fits ? form->slots[position]->width : NULL;
+        const struct sass_option *chosen = width ? sass_chosen(width, sass_bits_of(instruction->opcode)) : NULL;
+        if (fits)
+            return chosen ? chosen->number : 1;
+    }
+    return 1;
+}
+
+static unsigned constant_bytes(const struct sass_instruction *instruction, unsigned position)
+{
+    if (!sass_is(instruction, "LDC") && !sass_is(instruction, "ULDC"))
+        return constant_words(instruction, position) * (unsigned)sizeof(uint32_t);
+    if (sass_has_modifier(instruction, "U8") || sass_has_modifier(instruction, "S8"))
+        return 1;
+    if (sass_has_modifier(instruction, "U16") || sass_has_modifier(instruction, "S16"))
+        return 2;
+    return instruction->operands[0].width * (unsigned)sizeof(uint32_t);
+}
+
+static void check_constant(const struct flow *flow, uint32_t index)
+{
+    const struct sass_instruction *instruction = &flow->code->instructions[index];
+    for (unsigned i = 0; flow->steps[index].has_odd_constant && i < instruction->operand_count; i++) {
+        const struct sass_operand *operand = &instruction->operands[i];
+        unsigned bytes = is_odd_constant(operand) ? constant_bytes(instruction, i) : 1;
+        if (bytes && operand->value % bytes)
+            flow_report(flow, SASS_HAZARD_ALIGNMENT, index, index,
+                        "the constant at 0x%x has %u bytes, so its offset must be a multiple of %u",
+                        (uint16_t)operand->value, bytes, bytes);
+    }
+}
+
 static void check_register_count(const struct flow *flow, uint32_t index)
 {
     const struct accesses *accesses = &flow->accesses[index];
@@ -72,6 +117,9 @@ ptxl_status sass_check_hazards(const struct sass_code *code, struct sass_hazards
             sass_prefetch(code->instructions, i, flow.count);
         check_control(&flow, i);
         check_alignment(&flow, i);
+        check_constant(&flow, i);
+        if (flow.steps[i].control.reuse)
+            flow_check_reuse(&flow, i);
         count_holds &= !(flow.steps[i].traits & TRAIT_RESIZES);
     }
     for (uint32_t i = 0; count_holds && i < flow.count; i++)

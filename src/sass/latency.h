@@ -59,6 +59,10 @@ enum sass_trait {
     TRAIT_FLUSHES = 1 << 10,         /* It takes the stall count 0, which with a yield is a long wait. */
     TRAIT_RESIZES = 1 << 11,         /* It changes the number of registers. */
     TRAIT_EARLY_PREDICATE = 1 << 12, /* Its predicate result is ready once its sources have been read. */
+    /* It is scheduled with its unit, but measures like another, and the check goes by that. */
+    TRAIT_LIKE_ALU = 1 << 13,
+    TRAIT_LIKE_FMA = 1 << 14,
+    TRAIT_IN_BATCH = 1 << 15, /* A warpgroup's product, which holds its registers until its batch has been awaited. */
 };
 
 struct sass_timing {
@@ -92,6 +96,9 @@ struct sass_latencies {
     uint32_t writes_before[UNIT_COUNT];
     /* ptxas takes these units' results after a barrier without waiting, so the check allows it. */
     uint32_t done_by_barrier;
+    /* UNIT_WIDE writes the low word of a pair this much sooner than its `least` says, and reads the high word of its
+     * addend this much later. */
+    uint8_t wide_word_gap;
     uint8_t scoreboard_delay; /* From setting a scoreboard until a wait sees it. */
     uint8_t jump_cycles;      /* A taken jump lasts at least this long, whatever its stall. */
 };

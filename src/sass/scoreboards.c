@@ -11,7 +11,7 @@
 struct origin {
     uint8_t scoreboards; /* A wait for any of them ends the access. */
     uint8_t unit;
-    uint8_t younger; /* Operations since then on the scoreboard, if DEPBAR counts it. */
+    uint8_t younger; /* Operations since then on the scoreboard, if DEPBAR counts it. For a product, batches. */
     int8_t guard;    /* 0 once the predicate has changed. */
     bool writes;
     bool scheduled;
@@ -43,6 +43,8 @@ struct tracker {
 
 /* A search back from a clash gives up after this many steps. */
 enum { MAX_SEARCH = 4096 };
+/* More than a wait can leave in flight. */
+enum { MAX_BATCHES = 8 };
 
 /* ---- What is in flight ---- */
 
@@ -161,6 +163,27 @@ static void launch(struct tracker *tracker, uint32_t index)
     add_new_flight(tracker, &write);
 }
 
+/* The check follows a warpgroup's products until a wait covers their batch. They keep their order among themselves. */
+static void follow_batches(struct tracker *tracker, uint32_t index)
+{
+    const struct flow *flow = tracker->flow;
+    const struct step *step = &flow->steps[index];
+    for (int writes = 0; writes < 2 && step->traits & TRAIT_IN_BATCH; writes++) {
+        struct flight flight = {.origin = {.unit = UNIT_WARPGROUP, .writes = writes},
+                                .registers = writes ? flow->accesses[index].written : flow->accesses[index].read};
+        flight.registers.words[FIRST_UNIFORM / 64] = flight.registers.words[PREDICATE_WORD] = 0;
+        add_new_flight(tracker, &flight);
+    }
+    for (uint32_t i = tracker->flights.count; i-- > 0;) {
+        struct origin *origin = &tracker->flights.items[i].origin;
+        if (origin->unit != UNIT_WARPGROUP)
+            continue;
+        origin->younger += step->ends_batch && origin->younger < MAX_BATCHES;
+        if (step->awaits_batch && origin->younger > step->count)
+            remove_flight(tracker, i);
+    }
+}
+
 /* ---- Clashes ---- */
 
 static void visit_predecessors(struct tracker *tracker, uint32_t index)
@@ -239,9 +262,10 @@ static void report(struct tracker *tracker, uint32_t index, const struct flight 
     const char *use = reads ? "is read" : set_has(&accesses->written, slot) ? "is written" : "may be used";
     char wait[] = "wait for scoreboard 0";
     wait[sizeof wait - 2] = (char)('0' + flight->soonest);
-    const char *remedy = !flight->origin.scoreboards ? "give that a scoreboard, and wait for it"
-                         : flight->origin.scheduled  ? "put a NOP between them"
-                                                     : wait;
+    const char *remedy = flight->origin.unit == UNIT_WARPGROUP ? "wait for its batch with WARPGROUP.DEPBAR"
+                         : !flight->origin.scoreboards         ? "give that a scoreboard, and wait for it"
+                         : flight->origin.scheduled            ? "put a NOP between them"
+                                                               : wait;
     bool found = could_launch(flow, producer, &flight->origin, &registers);
     flow_report(flow, SASS_HAZARD_SCOREBOARD, index, producer, "%s %s while %s may still be %s it; %s",
                 register_name(slot).text, use, found ? flow_mnemonic(flow, producer) : "an earlier instruction",
@@ -256,7 +280,8 @@ static struct register_set find_clash(const struct flow *flow, uint32_t index, c
     if (step->traits & TRAIT_DRAINS && (origin->scheduled || (step->scheduled && origin->scoreboards)))
         return flight->registers;
     if ((flow->scheduling && !origin->scheduled && !step->scheduled) ||
-        (origin->guard && origin->guard == -step->guard))
+        (origin->guard && origin->guard == -step->guard) ||
+        (origin->unit == UNIT_WARPGROUP && step->unit == UNIT_WARPGROUP))
         return used;
     if (!stays_behind(flow, origin, step) || (step->scheduled && origin->scoreboards))
         used = flow->accesses[index].written;
@@ -310,6 +335,8 @@ static void run_step(struct tracker *tracker, uint32_t index)
         age(tracker, index);
     if (step_is_variable(step) || (step->unit == UNIT_UNKNOWN && flow->scheduling))
         launch(tracker, index);
+    if (step->unit == UNIT_WARPGROUP && !flow->scheduling)
+        follow_batches(tracker, index);
 }
 
 static void pass_on(struct tracker *tracker, uint32_t block)

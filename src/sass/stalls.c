@@ -84,6 +84,35 @@ static bool is_hidden(const struct walk *walk, unsigned depth, int slot)
     return earlier && earlier == -later && !(changed & guard_bit(earlier));
 }
 
+/* Whether a wide multiplication reads the register only as the high word of its addend. */
+static bool is_read_late(const struct sass_instruction *instruction, int slot)
+{
+    bool late = false;
+    for (unsigned i = 0; i < instruction->operand_count; i++) {
+        const struct sass_operand *operand = &instruction->operands[i];
+        if (!(operand->access & SASS_READ) || operand->kind != SASS_REGISTER)
+            continue;
+        if (operand->number == slot)
+            return false;
+        late |= operand->width == 2 && operand->number + 1 == slot;
+    }
+    return late;
+}
+
+/* The cycles by which the later access may come sooner than the table says. A guard is read at once. */
+static unsigned leeway(const struct flow *flow, enum sass_dependence dependence, uint32_t earlier, uint32_t later,
+                       int slot)
+{
+    const struct sass_operand *result = &flow->code->instructions[earlier].operands[0];
+    if (dependence == WRITE_AFTER_READ && step_unit_for(&flow->steps[earlier], READ_AFTER_WRITE, slot) == UNIT_GUARD)
+        return MAX_STALL;
+    if (dependence != READ_AFTER_WRITE || slot >= FIRST_UNIFORM)
+        return 0;
+    bool early = flow->steps[earlier].unit == UNIT_WIDE && result->width == 2 && result->number == slot;
+    bool late = flow->steps[later].unit == UNIT_WIDE && is_read_late(&flow->code->instructions[later], slot);
+    return (unsigned)(early + late) * flow->table->wide_word_gap;
+}
+
 static void find_clash(const struct walk *walk, unsigned depth, enum sass_dependence dependence, bool cautious,
                        struct clash *worst)
 {
@@ -99,6 +128,8 @@ static void find_clash(const struct walk *walk, unsigned depth, enum sass_depend
             struct sass_latency latency = sass_latency_of(flow->table, dependence, flow->steps[index].unit,
                                                           file_of(slot), step_unit_for(later, dependence, slot));
             unsigned cycles = cautious ? latency.safe : latency.least;
+            if (!cautious && cycles > worst->cycles)
+                cycles -= MIN(cycles, leeway(flow, dependence, index, walk->later, slot));
             if (cycles > worst->cycles && (cautious || !is_hidden(walk, depth, slot)))
                 *worst = (struct clash){cycles, dependence, slot};
         }

@@ -221,6 +221,7 @@ struct pair {
     const char *last;
     const char *fetch; /* What comes after both, or "". */
     struct sass_latency latency;
+    uint32_t position; /* Of the first, in the latest trial. */
 };
 
 static void add_head(struct listing *listing, const struct probe *probe, const char *last)
@@ -237,7 +238,7 @@ static void add_trial(struct listing *listing, struct pair *pair, unsigned dista
     uint32_t top = listing->instructions.count;
     add_slowly(listing, stale_values, NULL);
 
-    uint32_t first = listing->instructions.count;
+    uint32_t first = pair->position = listing->instructions.count;
     add_head(listing, pair->first, pair->last);
     for (unsigned left = distance; left > 0; left -= MIN(left, MAX_STALL)) {
         if (left < distance)
@@ -276,6 +277,19 @@ static unsigned measure(struct pair *pair)
     while (distance > 1 && memcmp(results[distance - 2], results[DISTANCES - 1], sizeof *results) == 0)
         distance--;
     return distance;
+}
+
+/* Whether the hazard check objects to the pair at that distance. */
+static bool is_reported(struct pair *pair, unsigned distance)
+{
+    struct listing listing = {0};
+    add_trial(&listing, pair, distance);
+    struct sass_hazards hazards = listing_check(&listing);
+    bool reported = false;
+    for (uint32_t i = 0; i < hazards.count; i++)
+        reported |= hazards.items[i].kind == SASS_HAZARD_STALL && hazards.items[i].producer == pair->position;
+    listing_release(&listing);
+    return reported;
 }
 
 static bool is_variable(const struct probe *probe)
@@ -324,15 +338,17 @@ static void scheduled_distances_are_enough(void **state)
         pairs++;
         sensitive += measured > 1;
         unsafe += measured > pair.latency.safe;
-        unreported += measured > pair.latency.least;
-        if (verbose || measured > pair.latency.safe)
-            printf("%s | %s | %s | %s | measured %u, checked %u, scheduled %u\n", names[dependence], pair.last,
-                   pair.first->text, pair.second->text, measured, pair.latency.least, pair.latency.safe);
+        bool missed = measured > 1 && !is_reported(&pair, measured - 1);
+        unreported += missed;
+        if (verbose || missed || measured > pair.latency.safe)
+            printf("%s | %s | %s | %s | measured %u, scheduled %u%s\n", names[dependence], pair.last, pair.first->text,
+                   pair.second->text, measured, pair.latency.safe, missed ? ", missed by the check" : "");
     }
     printf("%s: %u pairs; %u go wrong when too close, %u of them at a distance that the check accepts\n",
            names[dependence], pairs, sensitive, unreported);
     assert_true(sensitive > 0);
     assert_int_equal(unsafe, 0);
+    assert_int_equal(unreported, 0);
 }
 
 /* ---- Random programs ---- */

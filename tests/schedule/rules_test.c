@@ -64,6 +64,71 @@ static bool waits_for_result(uint32_t index, uint32_t producer)
 
 /* ---- The check ---- */
 
+TEST(the_words_of_a_wide_product_have_their_own_timing)
+{
+    accept("{stall 3} IMAD.WIDE R0, R2, R3, R4; {} IADD3 R6, R0, R2, RZ");
+    report("{stall 4} IMAD.WIDE R0, R2, R3, R4; {} IADD3 R6, R1, R2, RZ", 1, 0,
+           "R1 is read 4 cycles after IMAD writes it, but needs 5");
+    report("{stall 4} IMAD.HI R0, R2, R3, R4; {} IADD3 R6, R0, R2, RZ", 1, 0,
+           "R0 is read 4 cycles after IMAD writes it, but needs 5");
+    accept("{stall 3} MOV R5, R2; {} IMAD.WIDE R0, R2, R3, R4");
+    report("{stall 4} MOV R4, R2; {} IMAD.WIDE R0, R2, R3, R4", 1, 0,
+           "R4 is read 4 cycles after MOV writes it, but needs 5");
+    report("{stall 4} MOV R5, R2; {} IMAD.WIDE R0, R5, R3, R4", 1, 0,
+           "R5 is read 4 cycles after MOV writes it, but needs 5");
+}
+
+TEST(some_half_instructions_run_in_other_units)
+{
+    accept("{stall 4} HADD2 R0, R1, R2; {} HADD2 R3, R0, R0");
+    report("{stall 4} HMNMX2 R0, R1, R2, PT; {} HADD2 R3, R0, R0", 1, 0,
+           "R0 is read 4 cycles after HMNMX2 writes it, but needs 5");
+    report("{stall 4} HADD2 R0, R1, R2; {} HADD2.F32 R3, -RZ, R0.H0_H0", 1, 0,
+           "R0 is read 4 cycles after HADD2 writes it, but needs 5");
+}
+
+TEST(a_constant_must_be_aligned)
+{
+    static const char odd[] = "the constant at 0x214 has 8 bytes, so its offset must be a multiple of 8";
+    accept("{} LDC R0, c[0x0][0x214]; {} LDC.U8 R1, c[0x0][0x213]; {} IMAD.WIDE R2, R4, c[0x0][0x214], R6");
+    accept("{} F2F.F64.F32 R0, c[0x0][0x214]; {} LDC.64 R2, c[0x0][R4+0x214]");
+    report("{} LDC.64 R0, c[0x0][0x214]", 0, 0, odd);
+    report("{} ULDC.64 UR4, c[0x0][0x214]", 0, 0, odd);
+    report("{} DADD R0, R2, c[0x0][0x214]", 0, 0, odd);
+    report("{} IMAD.WIDE R2, R4, R5, c[0x0][0x214]", 0, 0, odd);
+    report("{} F2F.F32.F64 R0, c[0x0][0x214]", 0, 0, odd);
+    report("{} LDC.U16 R0, c[0x0][0x213]", 0, 0,
+           "the constant at 0x213 has 2 bytes, so its offset must be a multiple of 2");
+}
+
+TEST(a_stale_reuse_is_reported)
+{
+    static const char stale[] = "R6 has been written since IADD3 kept it with .reuse, so this may read the old value";
+#define KEEPS "{stall 1} IADD3 R7, R6.reuse, 0x10, RZ;"
+#define READS "; {} IADD3 R4, R6, RZ, RZ"
+    report("{stall 6} IADD3 R6, R6.reuse, 0x10, RZ" READS, 1, 0, stale);
+    report(KEEPS "{stall 6} MOV R6, 0x11" READS, 2, 0, stale);
+    report(KEEPS "{stall 6} IADD3 R6, R9, 0x11, RZ" READS, 2, 0, stale);
+    accept(KEEPS "{stall 6} IADD3 R6, R8, 0x11, RZ" READS);
+    accept(KEEPS "{stall 6} IMAD R6, R8, R9, R11" READS);
+    accept(KEEPS "{stall 12} MOV R6, 0x11" READS);
+    accept(KEEPS "{stall 6} MOV R5, 0x11" READS);
+}
+
+#define PRODUCT(result) "{} HGMMA.64x8x16.F32 " result ", gdesc[UR4], " result
+
+TEST(a_warpgroup_product_holds_its_registers)
+{
+    static const char early[] =
+        "R9 is read while HGMMA may still be writing it; wait for its batch with WARPGROUP.DEPBAR";
+    accept(PRODUCT("R8") ";" PRODUCT("R8") ", gsb0; {} WARPGROUP.DEPBAR.LE gsb0, 0x0; {} MOV R0, R9");
+    accept(PRODUCT("R8") ", gsb0;" PRODUCT("R12") ", gsb0; {} WARPGROUP.DEPBAR.LE gsb0, 0x1; {} MOV R0, R9");
+    report(PRODUCT("R8") ", gsb0; {} MOV R0, R9", 1, 0, early);
+    report(PRODUCT("R8") "; {} WARPGROUP.DEPBAR.LE gsb0, 0x0; {} MOV R0, R9", 2, 0, early);
+    report(PRODUCT("R12") ", gsb0;" PRODUCT("R8") ", gsb0; {} WARPGROUP.DEPBAR.LE gsb0, 0x1; {} MOV R0, R9", 3, 1,
+           early);
+}
+
 TEST(a_short_stall_is_reported)
 {
     accept("{stall 4} FADD R0, R1, R2; {} FADD R3, R0, R0");
@@ -311,6 +376,11 @@ TEST(tangled_code_takes_linear_time)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_words_of_a_wide_product_have_their_own_timing),
+        cmocka_unit_test(some_half_instructions_run_in_other_units),
+        cmocka_unit_test(a_stale_reuse_is_reported),
+        cmocka_unit_test(a_constant_must_be_aligned),
+        cmocka_unit_test(a_warpgroup_product_holds_its_registers),
         cmocka_unit_test(a_short_stall_is_reported),
         cmocka_unit_test(a_guard_is_read_early),
         cmocka_unit_test(predicates_from_a_register_come_a_cycle_later),
