@@ -5,7 +5,7 @@
 const struct cubin_setting cubin_settings[] = {
     {"api_version", 0x37, CUBIN_WORDS, 1, true, 130},
     {"sparse_mma_mask", 0x50, CUBIN_HALF, 1, true, 0},
-    {"max_registers", 0x1b, CUBIN_HALF, 1, true, 255},
+    {"max_registers", CUBIN_MAX_REGISTERS, CUBIN_HALF, 1, true, 255},
     {"mercury_version", 0x5f, CUBIN_HALF, 1, true, 0x101},
     {"workarounds", 0x36, CUBIN_WORDS, 1, true, 8},
     {"max_threads", CUBIN_MAX_THREADS, CUBIN_WORDS, 3, false, 0},
@@ -38,7 +38,7 @@ const struct cubin_mark_kind cubin_mark_kinds[] = {
     {"targets", CUBIN_BRANCH_TARGETS, 0}, /* A zero, a count and that many offsets follow. */
     {"mbarrier", 0x39, 3},
     {"unused_bytes", 0x44, 1},
-    {"system_call", 0x46, 0},
+    {"system_call", CUBIN_SYSTEM_CALLS, 0},
     {"spill", CUBIN_ANNOTATIONS, 0}, /* A 1, for this kind of annotation, goes before the offset. */
     {0},
 };

@@ -3,6 +3,7 @@
 #include "base/suggest.h"
 #include "cubin/layout.h"
 #include "sass/assembler.h"
+#include "sass/callees.h"
 #include "sass/program_words.h"
 
 #include <stdlib.h>
@@ -75,12 +76,11 @@ static bool parse_function(struct assembler *assembler, unsigned is_kernel)
     if (!scan_expect_name(scanner, "a name", &name) ||
         !asm_define_symbol(assembler, name, NOT_A_VARIABLE, &function.name))
         return false;
-    if (!ARRAY_PUSH(&cubin->functions, function))
+    if (!ARRAY_PUSH(&cubin->functions, function) || !ARRAY_PUSH(&assembler->function_places, name.bytes))
         return scan_fail_memory(scanner);
     assembler->function = &cubin->functions.items[cubin->functions.count - 1];
-    assembler->function_place = name.bytes;
     assembler->table_place = NULL;
-    assembler->statements.count = assembler->meanings.count = 0;
+    assembler->statements.count = assembler->meanings.count = assembler->typed_names.count = 0;
     name_table_release(&assembler->names);
     return asm_define_label(assembler, name);
 }
@@ -96,50 +96,6 @@ static bool parse_subroutine(struct assembler *assembler, unsigned unused)
            (subroutine.offset || scan_fail(scanner, name.bytes, "a subroutine must follow its function's own code")) &&
            asm_define_symbol(assembler, name, NOT_A_VARIABLE, &subroutine.name) && asm_define_label(assembler, name) &&
            (ARRAY_PUSH(&assembler->function->subroutines, subroutine) || scan_fail_memory(scanner));
-}
-
-bool asm_read_register(struct span word, struct sass_operand *operand)
-{
-    static const struct {
-        const char *prefix;
-        enum sass_operand_kind kind;
-        unsigned count;
-    } files[] = {{"R", SASS_REGISTER, SASS_RZ},
-                 {"UR", SASS_UNIFORM, SASS_URZ},
-                 {"P", SASS_PREDICATE, SASS_PT},
-                 {"UP", SASS_UNIFORM_PREDICATE, SASS_PT},
-                 {"B", SASS_BARRIER, MAX_BARRIERS}};
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        size_t length = strlen(files[i].prefix);
-        if (word.length <= length || strncmp(word.bytes, files[i].prefix, length) != 0 ||
-            strspn(word.bytes + length, "0123456789") != word.length - length)
-            continue;
-        unsigned long number = strtoul(word.bytes + length, NULL, 10);
-        *operand = sass_numbered(files[i].kind, (unsigned)number);
-        return number < files[i].count;
-    }
-    return false;
-}
-
-/* name "=" register {"," ...} */
-static bool parse_registers(struct assembler *assembler, unsigned unused)
-{
-    (void)unused;
-    struct scanner *scanner = &assembler->scanner;
-    do {
-        struct span name;
-        struct sass_operand operand;
-        if (!scan_expect_name(scanner, "a name", &name) || !scan_expect(scanner, '='))
-            return false;
-        struct span word = scan_name(scanner);
-        if (!asm_read_register(word, &operand)) {
-            scanner->at = word.bytes;
-            return scan_fail_expecting(scanner, "a register such as R0, UR4, P0, UP0 or B0");
-        }
-        if (!asm_define_name(assembler, name, operand))
-            return false;
-    } while (scan_accept(scanner, ','));
-    return true;
 }
 
 static bool parse_quantity(struct assembler *assembler, unsigned quantity)
@@ -238,7 +194,7 @@ static const struct directive {
     {"loc", parse_location, 0, true},
     {"param", asm_parse_parameters, 0, true},
     {"shared", asm_parse_shared, 0, true},
-    {"reg", parse_registers, 0, true},
+    {"reg", asm_parse_registers, 0, true},
     {"registers", parse_quantity, REGISTERS, true},
     {"barriers", parse_quantity, BARRIERS, true},
     {"frame", parse_quantity, FRAME, true},
@@ -377,6 +333,21 @@ static bool parse_statement(struct assembler *assembler)
     return scan_expect_number(scanner, "an offset", UINT32_MAX, &assembler->at_offset);
 }
 
+static void report_resources(void *user, uint32_t function, struct diagnostic *fault)
+{
+    const struct assembler *assembler = user;
+    scan_locate(&assembler->scanner, assembler->function_places.items[function], fault);
+    assembler->listener->hazard(assembler->listener->user, fault);
+}
+
+static bool settle_resources(struct assembler *assembler)
+{
+    return (sass_cover_callees(assembler->cubin, assembler->architecture) &&
+            (!assembler->listener ||
+             sass_check_resources(assembler->cubin, assembler->architecture, report_resources, assembler))) ||
+           scan_fail_memory(&assembler->scanner);
+}
+
 static bool parse_program(struct assembler *assembler)
 {
     struct scanner *scanner = &assembler->scanner;
@@ -390,7 +361,7 @@ static bool parse_program(struct assembler *assembler)
     }
     if (!assembler->begun)
         return scan_fail(scanner, scanner->start, "the file is empty; begin a kernel with .kernel NAME");
-    if (!asm_finish_function(assembler) || !asm_check_references(assembler) || !asm_cover_callees(assembler))
+    if (!asm_finish_function(assembler) || !asm_check_references(assembler) || !settle_resources(assembler))
         return false;
     cubin->addresses.size = assembler->addresses.size;
     if (cubin->addresses.size > CUBIN_BANK_BYTES)
@@ -416,7 +387,9 @@ ptxl_status sass_assemble(struct text *text, const struct sass_listener *listene
     name_table_release(&assembler.symbols);
     name_table_release(&assembler.names);
     free(assembler.references.items);
+    free(assembler.function_places.items);
     free(assembler.meanings.items);
+    free(assembler.typed_names.items);
     free(assembler.statements.items);
     free(assembler.given.items);
     sass_listing_release(&assembler.listing);

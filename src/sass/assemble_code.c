@@ -149,17 +149,25 @@ static bool has_target(const struct sass_instruction *instruction)
     return false;
 }
 
+static bool fail_parsing(struct assembler *assembler)
+{
+    if (assembler->lacks_word.length)
+        return scan_fail(&assembler->scanner, assembler->lacks_word.bytes, "%.*s lies past the end of its name",
+                         SPAN_ARGUMENTS(assembler->lacks_word));
+    return assembler->unknown.length ? asm_fail_undefined(assembler, assembler->unknown)
+                                     : fail_in_instruction(assembler, assembler->current);
+}
+
 static bool parse_new_text(struct assembler *assembler, struct statement *statement,
                            struct sass_instruction *instruction)
 {
     struct span text = {statement->start, statement->length};
-    assembler->unknown.length = 0;
+    assembler->unknown.length = assembler->lacks_word.length = 0;
     assembler->named = false;
     if (sass_parse_word(assembler->architecture, text.bytes, text.length,
                         &(struct sass_names){assembler, asm_resolve_name, NULL}, instruction, &statement->word,
                         assembler->scanner.diagnostic))
-        return assembler->unknown.length ? asm_fail_undefined(assembler, assembler->unknown)
-                                         : fail_in_instruction(assembler, assembler->current);
+        return fail_parsing(assembler);
     statement->encoded = !has_target(instruction) && !sass_is(instruction, "BRX");
     if (statement->encoded && !assembler->named)
         memo_add(&assembler->memo, text, statement->hash, instruction, statement->word);
@@ -180,6 +188,19 @@ static bool parse_text(struct assembler *assembler, struct statement *statement,
     return true;
 }
 
+static bool is_raw(struct assembler *assembler, const struct statement *statement)
+{
+    assembler->scanner.at = statement->start;
+    return *statement->start == '.' && scan_accept_word(&assembler->scanner, ".raw");
+}
+
+bool asm_try_instruction(struct assembler *assembler, struct sass_instruction *instruction)
+{
+    struct statement statement = assembler->statements.items[assembler->current];
+    return is_raw(assembler, &statement) ? parse_raw(assembler, instruction)
+                                         : parse_text(assembler, &statement, instruction);
+}
+
 static bool has_mark(const struct cubin_function *function, uint32_t first, uint8_t id)
 {
     for (uint32_t i = first; i < function->marks.count; i++)
@@ -195,8 +216,7 @@ static bool parse_instruction(struct assembler *assembler)
     struct sass_instruction *instruction = &assembler->listing.instructions.items[assembler->current];
     bool *given = &assembler->given.items[assembler->current];
     uint32_t marks = assembler->function->marks.count;
-    scanner->at = statement->start;
-    *given = *statement->start == '.' && scan_accept_word(scanner, ".raw");
+    *given = is_raw(assembler, statement);
     if (!(*given ? parse_raw(assembler, instruction) : parse_text(assembler, statement, instruction)) ||
         (scan_accept(scanner, '{') && !parse_notes(assembler, statement, instruction, given)) ||
         !scan_expect(scanner, ';'))
@@ -224,8 +244,8 @@ static bool parse_instructions(struct assembler *assembler)
     uint32_t count = assembler->statements.count;
     struct statement *statements = assembler->statements.items;
     if (!count)
-        return scan_fail(&assembler->scanner, assembler->function_place, "%s has no instructions",
-                         assembler->function->name);
+        return scan_fail(&assembler->scanner, assembler->function_places.items[assembler->function_places.count - 1],
+                         "%s has no instructions", assembler->function->name);
     assembler->listing.instructions.count = 0;
     if (!ARRAY_RESERVE(&assembler->listing.instructions, count) || !ARRAY_RESERVE(&assembler->given, count))
         return scan_fail_memory(&assembler->scanner);
@@ -233,6 +253,8 @@ static bool parse_instructions(struct assembler *assembler)
     for (uint32_t i = count - 1; i-- > 0;)
         if (!statements[i].returns)
             statements[i].returns = statements[i + 1].returns;
+    if (!asm_number_registers(assembler))
+        return false;
     uint32_t declared_barriers = assembler->function->barriers;
     for (assembler->current = 0; assembler->current < count; assembler->current++) {
         uint32_t far = MIN(assembler->current + 2 * SASS_LOOKAHEAD, count - 1);

@@ -35,6 +35,12 @@ static const struct element *expect_type(struct scanner *scanner)
     return NULL;
 }
 
+uint32_t asm_expect_type(struct scanner *scanner)
+{
+    const struct element *type = expect_type(scanner);
+    return type ? type->size : 0;
+}
+
 /* [".align" N] type */
 static bool parse_shape(struct scanner *scanner, struct declaration *declaration)
 {

@@ -28,7 +28,8 @@ bool asm_define_name(struct assembler *assembler, struct span name, struct sass_
     if (meaning.kind != SASS_TARGET && is_register(name))
         return scan_fail(&assembler->scanner, name.bytes, "%.*s is a register already; choose another name",
                          SPAN_ARGUMENTS(name));
-    if (name_table_find(&assembler->names, name.bytes, name.length, NULL) || span_is(name, SASS_RETURN_LABEL))
+    if (name_table_find(&assembler->names, name.bytes, name.length, NULL) || span_is(name, SASS_RETURN_LABEL) ||
+        span_is(name, SASS_CALLER_LABEL))
         return scan_fail(&assembler->scanner, name.bytes, "%.*s is already defined in this function",
                          SPAN_ARGUMENTS(name));
     return (name_table_set(&assembler->names, name.bytes, name.length, assembler->meanings.count) &&
@@ -80,10 +81,43 @@ static const struct sass_operand *find_name(const struct assembler *assembler, s
                                                                                : NULL;
 }
 
+/* The last name in a CALL's text. */
+static struct span callee_of(const struct statement *call)
+{
+    const char *end = call->start + call->length;
+    while (end > call->start && !sass_is_name_character(end[-1]))
+        end--;
+    const char *start = end;
+    while (start > call->start && sass_is_name_character(start[-1]))
+        start--;
+    return (struct span){start, (size_t)(end - start)};
+}
+
+/* Where the only call of the subroutine in hand returns to; 0 unless there is exactly one. */
+static uint32_t find_caller(const struct assembler *assembler)
+{
+    const struct cubin_function *function = assembler->function;
+    uint32_t inside = function->subroutines.count, returns = 0, calls = 0;
+    while (inside && function->subroutines.items[inside - 1].offset > assembler->current * SASS_WORD_SIZE)
+        inside--;
+    for (uint32_t i = 0; inside && i < assembler->statements.count; i++) {
+        const struct statement *statement = &assembler->statements.items[i];
+        const struct sass_operand *callee =
+            statement->returns == i + 1 ? find_name(assembler, callee_of(statement)) : NULL;
+        if (callee && callee->kind == SASS_TARGET && callee->value == function->subroutines.items[inside - 1].offset) {
+            returns = statement->returns;
+            calls++;
+        }
+    }
+    return calls == 1 ? returns * SASS_WORD_SIZE : 0;
+}
+
 bool asm_find_label(const struct assembler *assembler, struct span name, uint32_t *offset)
 {
     if (span_is(name, SASS_RETURN_LABEL) && assembler->current < assembler->statements.count)
         return (*offset = assembler->statements.items[assembler->current].returns * SASS_WORD_SIZE) != 0;
+    if (span_is(name, SASS_CALLER_LABEL))
+        return (*offset = find_caller(assembler)) != 0;
     const struct sass_operand *meaning = find_name(assembler, name);
     *offset = meaning ? (uint32_t)meaning->value : 0;
     return meaning && meaning->kind == SASS_TARGET;
@@ -93,6 +127,8 @@ bool asm_fail_undefined(struct assembler *assembler, struct span name)
 {
     if (span_is(name, SASS_RETURN_LABEL))
         return scan_fail(&assembler->scanner, name.bytes, "no CALL follows, so there is nowhere to return to");
+    if (span_is(name, SASS_CALLER_LABEL))
+        return scan_fail(&assembler->scanner, name.bytes, "this must lie in a subroutine that exactly one CALL names");
     return scan_fail(&assembler->scanner, name.bytes, "undefined label %.*s", SPAN_ARGUMENTS(name));
 }
 
@@ -149,9 +185,9 @@ bool asm_resolve_name(void *user, const char *bytes, size_t length, struct sass_
     const struct sass_operand *meaning = find_name(assembler, name);
     if (meaning && (quoted || !span_is(name, assembler->function->name))) {
         *operand = *meaning;
-        return true;
+        return meaning->kind > SASS_BARRIER || asm_resolve_register(assembler, name, operand);
     }
-    if (span_is(name, SASS_RETURN_LABEL) && asm_find_label(assembler, name, &offset)) {
+    if (*bytes == '.' && asm_find_label(assembler, name, &offset)) {
         *operand = (struct sass_operand){.kind = SASS_TARGET, .symbol = 1, .value = offset};
         return true;
     }

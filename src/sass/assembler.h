@@ -24,6 +24,15 @@ struct reference {
     const char *place;
 };
 
+/* A register name that the assembler is to number. Its meaning has a `width`, which a bound name's lacks. */
+struct typed_name {
+    struct span name;
+    uint32_t meaning;
+};
+
+/* What typed names stand for while the code is searched for the registers that it names outright. */
+enum trial { TRIAL_NONE, TRIAL_ZEROS, TRIAL_WIDTHS };
+
 /* Symbols other than variables have this index. */
 #define NOT_A_VARIABLE UINT32_MAX
 
@@ -36,6 +45,7 @@ struct assembler {
     ARRAY(struct reference) references;
     struct text addresses; /* The bytes of constant bank 4. */
     uint32_t constant_end;
+    ARRAY(const char *) function_places;
     bool begun;
     struct memo memo;
 
@@ -45,22 +55,30 @@ struct assembler {
 
     /* The function in hand, or NULL. */
     struct cubin_function *function;
-    const char *function_place;
     const char *table_place;
     struct name_table names; /* To indices of meanings. */
     ARRAY(struct sass_operand) meanings;
+    ARRAY(struct typed_name) typed_names;
+    enum trial trial;
     ARRAY(struct statement) statements;
     ARRAY(bool) given;
     struct sass_listing listing;
-    uint32_t current;    /* The instruction being read; the number of them while the table is. */
-    struct span unknown; /* The last name that could not be resolved. */
-    bool named;          /* The instruction being read has a name in it. */
+    uint32_t current;       /* The instruction being read; the number of them while the table is. */
+    struct span unknown;    /* The last name that could not be resolved. */
+    struct span lacks_word; /* The last register name that was asked for a word past its end. */
+    bool named;             /* The instruction being read has a name in it. */
 };
 
-/* ---- assemble.c ---- */
+/* ---- assemble_registers.c ---- */
 
 /* False, with no diagnostic, if the word is not a numbered register or predicate. */
 bool asm_read_register(struct span word, struct sass_operand *operand);
+/* Begins after `.reg`. */
+bool asm_parse_registers(struct assembler *assembler, unsigned unused);
+/* Turns a register name's meaning into an operand, minding any `.hi` after it. */
+bool asm_resolve_register(struct assembler *assembler, struct span name, struct sass_operand *operand);
+/* Gives each name that was declared by its type registers of its own. */
+bool asm_number_registers(struct assembler *assembler);
 
 /* ---- assemble_names.c ---- */
 
@@ -80,6 +98,8 @@ bool asm_resolve_name(void *assembler, const char *name, size_t length, struct s
 
 /* ---- assemble_data.c: each begins after its directive's name ---- */
 
+/* Gives its size in bytes, or 0. */
+uint32_t asm_expect_type(struct scanner *scanner);
 enum cubin_binding asm_parse_binding(struct scanner *scanner);
 bool asm_parse_variables(struct assembler *assembler, unsigned space);
 bool asm_parse_parameters(struct assembler *assembler, unsigned unused);
@@ -92,12 +112,9 @@ bool asm_parse_relocation(struct assembler *assembler, struct span word, uint32_
 
 /* ---- assemble_code.c ---- */
 
+/* Reads the current statement's instruction, and records nothing. */
+bool asm_try_instruction(struct assembler *assembler, struct sass_instruction *instruction);
 /* Reads, schedules, checks and encodes the instructions of the function in hand, if there is one. */
 bool asm_finish_function(struct assembler *assembler);
-
-/* ---- assemble_calls.c ---- */
-
-/* Raises each kernel's registers, barriers and stack to what its callees need. */
-bool asm_cover_callees(struct assembler *assembler);
 
 #endif

@@ -45,7 +45,7 @@ static void put_place(struct printer *printer, uint32_t symbol)
 {
     const struct place *place = symbol >= PLACE_FIRST ? &printer->places.of.items[symbol - PLACE_FIRST] : NULL;
     if (!place || place->name)
-        text_put(printer->text, place ? place->name : SASS_RETURN_LABEL);
+        text_put(printer->text, place ? place->name : symbol == PLACE_CALLER ? SASS_CALLER_LABEL : SASS_RETURN_LABEL);
     else
         text_format(printer->text, ".L%u", place->label);
 }

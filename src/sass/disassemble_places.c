@@ -59,12 +59,15 @@ static bool has_relocated_return(const struct cubin_function *function, uint32_t
     return false;
 }
 
-/* The offset to return to is a plain number, moved into a register somewhere in the call's own block. */
-static void find_return_address(struct places *places, uint32_t call)
+struct moves {
+    struct sass_operand *last;
+    unsigned count;
+};
+
+/* Counts the moves of the call's return address in the part of a block that lies before `end`. */
+static void find_moves(struct places *places, uint32_t end, uint32_t call, struct moves *found)
 {
-    struct sass_operand *found = NULL;
-    unsigned count = 0;
-    for (uint32_t i = call; i > 0 && !places->of.items[i].label; i--) {
+    for (uint32_t i = end; i > 0 && !places->of.items[i].label; i--) {
         struct sass_instruction *instruction = &places->listing.instructions.items[i - 1];
         if (sass_is(instruction, "CALL"))
             break;
@@ -72,13 +75,48 @@ static void find_return_address(struct places *places, uint32_t call)
             sass_is(instruction, "MOV") || (sass_is(instruction, "IMAD") && instruction->operands[1].number == SASS_RZ);
         struct sass_operand *source = &instruction->operands[moves ? instruction->operand_count - 1 : 0];
         if (moves && source->kind == SASS_INTEGER && source->value == ((int64_t)call + 1) * SASS_WORD_SIZE) {
-            found = source;
-            count++;
+            found->last = source;
+            found->count++;
         }
     }
-    if (count == 1)
-        found->symbol = PLACE_RETURN;
-    else
+}
+
+/* The index of the instruction that a direct call reaches, or 0. */
+static uint32_t callee_of(const struct sass_instruction *call)
+{
+    uint32_t symbol = sass_is(call, "CALL") ? call->operands[call->operand_count - 1].symbol : PLACE_NONE;
+    return symbol >= PLACE_FIRST && !sass_calls_indirectly(call) ? symbol - PLACE_FIRST : 0;
+}
+
+/* A subroutine with only one caller may set the address itself, before each of its returns. */
+static bool find_returns_in_callee(struct places *places, uint32_t call)
+{
+    const struct sass_instruction *instructions = places->listing.instructions.items;
+    uint32_t count = places->listing.instructions.count, start = callee_of(&instructions[call]), returns = 0;
+    for (uint32_t i = 0; i < count; i++)
+        if (i != call && callee_of(&instructions[i]) == start)
+            return false;
+    for (uint32_t i = start; i < count && (i == start || !places->of.items[i].name); i++) {
+        struct moves found = {0};
+        if (!sass_is(&instructions[i], "RET"))
+            continue;
+        find_moves(places, i, call, &found);
+        if (found.count != 1)
+            return false;
+        found.last->symbol = PLACE_CALLER;
+        returns++;
+    }
+    return returns > 0;
+}
+
+/* The offset to return to is a plain number, which is usually moved into a register in the call's own block. */
+static void find_return_address(struct places *places, uint32_t call)
+{
+    struct moves found = {0};
+    find_moves(places, call, call, &found);
+    if (found.count == 1)
+        found.last->symbol = PLACE_RETURN;
+    else if (found.count || !find_returns_in_callee(places, call))
         places->pinned = "the return address of a call was not found";
 }
 

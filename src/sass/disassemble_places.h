@@ -5,7 +5,7 @@
 #include "sass/program.h"
 
 /* An operand's `symbol` is one of these, or PLACE_FIRST plus an instruction's index. */
-enum { PLACE_NONE, PLACE_RETURN, PLACE_FIRST };
+enum { PLACE_NONE, PLACE_RETURN, PLACE_CALLER, PLACE_FIRST };
 
 struct place {
     const char *name; /* The function's or a subroutine's, if one begins here. */

@@ -38,10 +38,8 @@ static bool place_value(const struct sass_slot *slot, struct sass_operand *opera
     if (slot->kind == SASS_TARGET)
         return !address || place_number(&slot->value, (int64_t)((uint64_t)value - *address - SASS_WORD_SIZE), bits);
     /* A full word means the same signed or not, and so does an address that is only a number. */
-    bool is_bank_offset =
-        slot->kind == SASS_CONSTANT && slot->value.is_signed && !(slot->fixed_flags & SASS_UNIFORM_USES);
-    bool is_absolute = (slot->unsigned_alone || is_bank_offset) && operand->number == SASS_RZ;
-    if (slot->value.size && (is_absolute || (slot->kind == SASS_INTEGER && slot->value.size == 32))) {
+    if (slot->value.size &&
+        (sass_is_absolute(slot, operand) || (slot->kind == SASS_INTEGER && slot->value.size == 32))) {
         int64_t half = 1LL << (slot->value.size + slot->value.shift - 1);
         if (slot->value.is_signed ? value >= half && value < 2 * half : value < 0 && value >= -half)
             value += slot->value.is_signed ? -2 * half : 2 * half;

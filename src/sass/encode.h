@@ -109,4 +109,12 @@ ptxl_status sass_explain_misfit(const struct sass_form *form, unsigned index, co
 ptxl_status sass_explain_conflict(const struct sass_form *form, uint32_t column, struct diagnostic *diagnostic)
     __attribute__((cold));
 
+/* Whether an address is only a number, whose offset may then be written signed or unsigned. */
+static inline bool sass_is_absolute(const struct sass_slot *slot, const struct sass_operand *operand)
+{
+    bool is_bank_offset =
+        slot->kind == SASS_CONSTANT && slot->value.is_signed && !(slot->fixed_flags & SASS_UNIFORM_USES);
+    return (slot->unsigned_alone || is_bank_offset) && operand->number == SASS_RZ;
+}
+
 #endif

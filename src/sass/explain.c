@@ -68,7 +68,7 @@ static void put_range(struct text *message, const char *what, const struct sass_
         text_format(message, " and a multiple of %" PRIu64, step);
 }
 
-static void put_bad_value(struct text *message, const struct sass_slot *slot)
+static void put_bad_value(struct text *message, const struct sass_slot *slot, const struct sass_operand *operand)
 {
     static const char *const formats[] = {
         [SASS_F32] = "a 32-bit float",
@@ -81,6 +81,8 @@ static void put_bad_value(struct text *message, const struct sass_slot *slot)
         text_format(message, "it must fit %s", formats[slot->float_format]);
     else if (slot->kind == SASS_INTEGER && slot->value.size == 32)
         text_put(message, "it must fit 32 bits");
+    else if (sass_is_absolute(slot, operand))
+        put_range(message, "the offset", &(struct sass_field){.size = slot->value.size, .shift = slot->value.shift});
     else
         put_range(message,
                   slot->kind == SASS_INTEGER  ? "it"
@@ -128,7 +130,7 @@ ptxl_status sass_explain_misfit(const struct sass_form *form, unsigned index, co
     struct text message = {0};
     text_format(&message, "operand %u of %s ", index + 1, form->mnemonic);
     if (misfit == SASS_BAD_VALUE)
-        put_bad_value(&message, slot);
+        put_bad_value(&message, slot, operand);
     else if (misfit == SASS_BAD_SIGN)
         put_bad_sign(&message, slot, operand);
     else if (misfit == SASS_BAD_SUFFIX)

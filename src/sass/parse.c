@@ -251,8 +251,14 @@ static bool read_term(struct parser *parser, struct sass_operand *term)
     parser->at = word_end(parser, start + (peek(parser) == '.'), false);
     if (parser->at == start)
         return reject(parser, start, "expected an operand");
-    return read_register(parser, start, parser->at, term) &&
-           (term->kind != SASS_NAME || resolve(parser, start, parser->at, term));
+    if (!read_register(parser, start, parser->at, term) ||
+        (term->kind == SASS_NAME && !resolve(parser, start, parser->at, term)))
+        return false;
+    if (term->kind <= SASS_UNIFORM && term->suffix) {
+        parser->at = term->suffix;
+        term->suffix = NULL;
+    }
+    return true;
 }
 
 static bool add_value(const struct parser *parser, const char *at, int64_t *sum, int64_t value, bool subtract)

@@ -1,5 +1,7 @@
 #include "sass/program.h"
 
+#include "sass/callees.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -88,6 +90,19 @@ void sass_listing_release(struct sass_listing *listing)
     *listing = (struct sass_listing){0};
 }
 
+struct checked_cubin {
+    const struct cubin *cubin;
+    const struct sass_listener *listener;
+};
+
+static void report_resources(void *user, uint32_t function, struct diagnostic *fault)
+{
+    const struct checked_cubin *checked = user;
+    struct diagnostic report;
+    fail(&report, PTXL_ERROR_INPUT, "%.900s: %.1100s", checked->cubin->functions.items[function].name, fault->message);
+    checked->listener->hazard(checked->listener->user, &report);
+}
+
 ptxl_status sass_check_cubin(const struct cubin *cubin, const struct sass_listener *listener,
                              struct diagnostic *diagnostic)
 {
@@ -111,5 +126,8 @@ ptxl_status sass_check_cubin(const struct cubin *cubin, const struct sass_listen
         }
     }
     sass_listing_release(&listing);
+    if (!status &&
+        !sass_check_resources(cubin, architecture, report_resources, &(struct checked_cubin){cubin, listener}))
+        return fail_memory(diagnostic);
     return status;
 }

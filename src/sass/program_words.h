@@ -8,6 +8,9 @@
 /* Stands for the instruction after the next CALL, wherever edits move that. */
 #define SASS_RETURN_LABEL ".return"
 
+/* In a subroutine that only one CALL reaches, stands for the instruction after that. */
+#define SASS_CALLER_LABEL ".caller"
+
 #define SASS_LINK_WORDS                                                          \
     {                                                                            \
         "calls", "address_taken", "calls_indirectly", "takes_address", "imports" \

@@ -1,5 +1,5 @@
 /* Stands in for ptxl_module_load_file: the PTX is compiled and disassembled, and what is loaded is the edited text.
- * $EDIT is "inserted" for NOPs among ptxas's instructions, or "stripped" to drop the control codes as well. */
+ * $EDIT is "inserted" for new instructions among ptxas's, or "stripped" to drop the control codes as well. */
 #include "assembler/support.h"
 
 ptxl_status __real_ptxl_module_load_file(ptxl_context *context, const char *path, const ptxl_module_options *options,
@@ -21,7 +21,7 @@ static char *edited_text(ptxl_context *context, const char *path)
     const char *edit = getenv("EDIT");
     bool strip = edit && strcmp(edit, "stripped") == 0;
     ptxl_cubin *cubin = must_read(bytes, size);
-    char *text = must_disassemble(cubin, strip), *edited = insert_nops(text, strip ? 37 : 3);
+    char *text = must_disassemble(cubin, strip), *edited = insert_work(text, strip ? 37 : 3);
     ptxl_free(text);
     ptxl_cubin_free(cubin);
     ptxl_free(bytes);

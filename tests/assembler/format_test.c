@@ -30,6 +30,18 @@ static void names_stand_for_their_places(void **state)
                      "LDC R4, c[0x0][0x10]; @!P1 BRA `(.L); EXIT;");
 }
 
+static void typed_names_get_the_registers_that_are_free(void **state)
+{
+    (void)state;
+    assert_same_code(KERNEL ".reg .u32 i, j\n.reg .f64 x\n.reg .f32 row[4]\n.reg .pred go\n.reg .barrier join\n"
+                            ".reg .uniform .u64 memory\n.reg .uniform .pred all\n.reg kept=R3\n"
+                            "LDS.64 R0, [R5]; @P0 LDS.128 row, [i]; @go BSYNC join; MOV x.hi, row.w2; MOV j, x.lo;\n"
+                            "ULDC UR4, c[0x0][0x0]; STG.E desc[memory][x.64], j; @all UMOV memory.hi, URZ; EXIT;",
+                     KERNEL "LDS.64 R0, [R5]; @P0 LDS.128 R8, [R2]; @P1 BSYNC B0; MOV R7, R10; MOV R4, R6;\n"
+                            "ULDC UR4, c[0x0][0x0]; STG.E desc[UR6][R6.64], R4; @UP0 UMOV UR7, URZ; EXIT;");
+    assert_same_code(KERNEL ".reg x=R4\nLDS x.hi, [x.w2+0x4]; EXIT;", KERNEL "LDS R5, [R6+0x4]; EXIT;");
+}
+
 /* ptxas writes an offset in the upper half of a bank as a negative number. */
 static void names_reach_the_whole_of_a_bank(void **state)
 {
@@ -208,6 +220,47 @@ static void a_kernel_covers_its_callees(void **state)
     ptxl_cubin_free(cubin);
 }
 
+static void an_indirect_call_covers_every_function_with_an_address(void **state)
+{
+    (void)state;
+    ptxl_cubin *cubin =
+        must_assemble(".global .u64 pointer = address(f)\n" KERNEL ".registers 24\nCALL.ABS.NOINC R4;\nEXIT;\n"
+                      ".kernel prints\n.registers 24\nCALL.ABS.NOINC R4 {system_call};\nEXIT;\n"
+                      ".function f\nMOV R50, RZ;\nRET.ABS.NODEC R20 0x0;\n"
+                      ".function unreached\nMOV R100, RZ;\nRET.ABS.NODEC R20 0x0;");
+    assert_int_equal(cubin->contents.functions.items[0].registers, 50 + 3);
+    assert_int_equal(cubin->contents.functions.items[1].registers, 24);
+    ptxl_cubin_free(cubin);
+}
+
+static void a_cubin_must_cover_its_callees(void **state)
+{
+    (void)state;
+    ptxl_cubin *cubin = must_assemble(KERNEL ".registers 24\nCALL.ABS.NOINC 0x0 {callee(f)};\nEXIT;\n"
+                                             ".function f\nMOV R50, RZ;\nRET.ABS.NODEC R20 0x0;");
+    ptxl_error *error;
+    assert_int_equal(ptxl_cubin_check(cubin, NULL, NULL), PTXL_OK);
+    cubin->contents.functions.items[0].registers = 24;
+    assert_int_equal(ptxl_cubin_check(cubin, NULL, &error), PTXL_ERROR_INPUT);
+    assert_string_equal(ptxl_error_message(error), "k: it declares 24 registers, but calls f, which needs 53");
+    ptxl_error_free(error);
+    ptxl_cubin_free(cubin);
+}
+
+static void a_subroutine_may_name_its_only_caller(void **state)
+{
+    (void)state;
+#define CALLED_ONCE(padding, address)                                                        \
+    KERNEL "CALL.REL.NOINC f;\n" padding "EXIT;\n" padding ".subroutine f\nMOV R2, " address \
+           ";\nRET.REL.NODEC R2 `(k);\n"
+    assert_same_code(CALLED_ONCE("NOP;\n", "`(.caller)"), CALLED_ONCE("NOP;\n", "0x10"));
+    ptxl_cubin *cubin = must_assemble(CALLED_ONCE("", "0x10"));
+    char *text = must_disassemble(cubin, false);
+    assert_non_null(strstr(text, "MOV R2, `(.caller)"));
+    ptxl_free(text);
+    ptxl_cubin_free(cubin);
+}
+
 static void mistakes_have_a_place_and_a_cause(void **state)
 {
     (void)state;
@@ -252,7 +305,19 @@ static void mistakes_have_a_place_and_a_cause(void **state)
         {KERNEL ".param .u32 R5", "2:13", "register already"},
         {KERNEL ".shared .u32 UR4", "2:14", "register already"},
         {".function f\n.shared .u32 s", "2:14", "only a .kernel"},
-        {KERNEL "LDC R0, c[0x3][0x10000];", "2:9", "out of range"},
+        {KERNEL "LDC R0, c[0x3][0x10000];", "2:9", "from 0x0 to 0xffff"},
+        {KERNEL "LDC R0, c[0x3][R2+0x8000];", "2:9", "from -0x8000 to 0x7fff"},
+        {".function f\n.reg .u32 x\nRET.ABS.NODEC R20 0x0;", "2:11", "code that calls it"},
+        {KERNEL ".reg .u32 x\nCALL.ABS.NOINC R4;\nEXIT;", "2:11", "code that it calls"},
+        {KERNEL ".reg x", "2:6", ".reg .u32 x"},
+        {KERNEL ".reg .u24 x", "2:6", "a type"},
+        {KERNEL ".reg .u32 x[0]", "2:11", "at least one"},
+        {KERNEL ".reg .u32 x\nLDS.64 x, [RZ];\nEXIT;", "3:1", "takes 2 registers, but its name has only 1"},
+        {KERNEL ".reg .u64 x\nLDS.64 x.hi, [RZ];\nEXIT;", "3:1", "has only 1"},
+        {KERNEL ".reg .u64 x\nMOV x.w2, RZ;\nEXIT;", "3:5", "x.w2 lies past"},
+        {KERNEL ".reg .pred a, b, c, d, e, f, g\n@P3 EXIT;\nEXIT;", "2:30", "no predicates are left for g"},
+        {KERNEL ".max_registers 16\nMOV R20, RZ;\nEXIT;", "1:9", "23 registers, but .max_registers is 16"},
+        {KERNEL "MOV R2, `(.caller);\nEXIT;", "2:11", "exactly one CALL"},
         {KERNEL ".reg x=Q2", "2:8", "found 'Q2'"},
         {KERNEL ".param .b8 x[40000]", "2:12", "past the limit"},
         {KERNEL ".loc 1 5", "2:6", "no .file 1"},
@@ -298,6 +363,10 @@ int main(void)
         cmocka_unit_test(known_raw_words_count_as_instructions),
         cmocka_unit_test(an_address_at_a_subroutine_follows_it),
         cmocka_unit_test(a_kernel_covers_its_callees),
+        cmocka_unit_test(typed_names_get_the_registers_that_are_free),
+        cmocka_unit_test(an_indirect_call_covers_every_function_with_an_address),
+        cmocka_unit_test(a_cubin_must_cover_its_callees),
+        cmocka_unit_test(a_subroutine_may_name_its_only_caller),
         cmocka_unit_test(mistakes_have_a_place_and_a_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

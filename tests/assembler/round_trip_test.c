@@ -32,11 +32,11 @@ static uint64_t target_of(struct sass_word word, uint64_t offset)
            4 * (uint64_t)((word.low & 0xfff) == BSSY ? high : high * 256 + (int64_t)(word.low >> 16 & 0xff));
 }
 
-/* A return comes back to whatever follows its call. */
+/* A return comes back to whatever follows its call. Its address is set above the call, or in the callee. */
 static bool has_return_address(const struct cubin_function *function, uint64_t call)
 {
-    for (uint64_t offset = call; offset > 0; offset -= WORD) {
-        struct sass_word word = word_at(function, offset - WORD);
+    for (uint64_t back = WORD; back < function->code.size; back += WORD) {
+        struct sass_word word = word_at(function, (call + function->code.size - back) % function->code.size);
         if ((word.low & 0xfff) == MOV && word.low >> 32 == call + WORD)
             return true;
     }
@@ -168,6 +168,7 @@ static void compare(const struct cubin *before, const char *text, unsigned perio
 static void survive(ptxl_cubin *cubin)
 {
     char *text = must_disassemble(cubin, false), *edited = insert_nops(text, PERIOD);
+    assert_int_equal(ptxl_cubin_check(cubin, NULL, NULL), PTXL_OK);
     compare(&cubin->contents, text, 0);
     size_t pinned = 0;
     for (const char *at = text; (at = strstr(at + 1, "must keep their offsets"));)
@@ -189,6 +190,17 @@ static void features_survive(void **state)
     assert_int_equal(functions_pinned, 0);
 }
 
+static void features_take_new_instructions(void **state)
+{
+    ptxl_cubin *cubin = must_read_file(*state);
+    char *text = must_disassemble(cubin, false), *edited = insert_work(text, PERIOD);
+    assert_non_null(strstr(edited, "BREV word"));
+    ptxl_cubin_free(must_assemble(edited));
+    free(edited);
+    ptxl_free(text);
+    ptxl_cubin_free(cubin);
+}
+
 static void visit(void *user, char *bytes, size_t size)
 {
     (void)user;
@@ -202,7 +214,7 @@ static void library_survives(void **state)
         skip();
     functions_seen = instructions_seen = functions_pinned = 0;
     library_sample_cubins(*state, budget, visit, NULL);
-    assert_true(functions_seen > 0 && functions_pinned <= functions_seen / 1000);
+    assert_true(functions_seen > 0 && functions_pinned == 0);
     print_message("%s: %zu functions, %zu instructions, %zu functions pinned\n", (const char *)*state, functions_seen,
                   instructions_seen, functions_pinned);
 }
@@ -215,6 +227,7 @@ int main(int argc, char **argv)
         cmocka_unit_test_prestate(features_survive, FEATURES ".optimized.cubin"),
         cmocka_unit_test_prestate(features_survive, FEATURES ".debug.cubin"),
         cmocka_unit_test_prestate(features_survive, FEATURES ".linked.cubin"),
+        cmocka_unit_test_prestate(features_take_new_instructions, FEATURES ".optimized.cubin"),
         cmocka_unit_test_prestate(library_survives, "curand"),
         cmocka_unit_test_prestate(library_survives, "cusparse"),
         cmocka_unit_test_prestate(library_survives, "cublas"),

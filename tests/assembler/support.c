@@ -45,16 +45,86 @@ char *must_disassemble(const ptxl_cubin *cubin, bool omit_control_codes)
     return text;
 }
 
+static bool begins(const char *line, const char *word)
+{
+    return strncmp(line, word, strlen(word)) == 0;
+}
+
+static bool begins_function(const char *line)
+{
+    return begins(line, ".kernel") || begins(line, ".function");
+}
+
 char *insert_nops(const char *text, unsigned period)
 {
     struct text edited = {0};
     unsigned index = 0;
     for (const char *end; (end = strchr(text, '\n')); text = end + 1) {
         text_append(&edited, text, (size_t)(end - text) + 1);
-        if (strncmp(text, ".kernel", strlen(".kernel")) == 0 || strncmp(text, ".function", strlen(".function")) == 0)
+        if (begins_function(text))
             index = 0;
         if (end > text && end[-1] == ';' && index++ % period == 0)
             text_put(&edited, "    NOP;\n");
+    }
+    assert_false(edited.failed);
+    return edited.bytes;
+}
+
+/* Each unit that it passes through undoes another's work, so the stored value is right only if all of them ran. */
+static void add_detour(struct text *edited, const char *line)
+{
+    unsigned number;
+    const char *comma = strpbrk(line, ",\n");
+    if (!begins(line, "    STG.E desc") || !begins(comma, ", R") || !(number = (unsigned)strtoul(comma + 3, NULL, 10)))
+        return;
+    text_format(edited,
+                "    NOP;\n    BREV word, R%u;\n    IMAD.WIDE.U32 pair, word, 0x10000, RZ;\n    MOV R%u, RZ;\n"
+                "    SHF.R.U64 word, pair, 0x10, pair.hi;\n    BREV word, word;\n    MOV R%u, word;\n",
+                number, number, number);
+}
+
+static unsigned long register_count(const char *directive)
+{
+    return strtoul(directive + strlen(".registers"), NULL, 10);
+}
+
+static unsigned long most_registers(const char *text)
+{
+    unsigned long most = 0;
+    for (; (text = strstr(text, ".registers")); text++)
+        most = MAX(most, register_count(text));
+    return most;
+}
+
+/* Where functions call each other, the new registers lie above those of them all. */
+char *insert_work(const char *text, unsigned period)
+{
+    enum { NEW_REGISTERS = 5, MOST_REGISTERS = 255 };
+    static const char *const chores[] = {"IADD3 word, word, 0x3, RZ;", "IMAD.WIDE pair, word, word, pair;",
+                                         "POPC word, pair.hi; FADD word, word, 1;", "DADD pair, pair, pair;",
+                                         "LDC word, block_size_x; PRMT word, word, 0x123, RZ;"};
+    struct text edited = {0};
+    unsigned index = 0;
+    unsigned long shared_count = strstr(text, "\n.function") ? most_registers(text) : 0;
+    bool has_room = false;
+    for (const char *end; (end = strchr(text, '\n')); text = end + 1) {
+        has_room &= !begins_function(text);
+        if (begins(text, ".registers")) {
+            unsigned long first = align_up(MAX(register_count(text), shared_count), 2);
+            has_room = first + NEW_REGISTERS <= MOST_REGISTERS;
+            if (has_room) {
+                text_format(&edited, ".registers %lu\n.reg pair=R%lu, word=R%lu\n", first + NEW_REGISTERS, first,
+                            first + 2);
+                continue;
+            }
+        }
+        if (has_room)
+            add_detour(&edited, text);
+        if (!begins(text, ".max_registers"))
+            text_append(&edited, text, (size_t)(end - text) + 1);
+        bool may_be_padding = begins(text, "    BRA") || begins(text, "    NOP");
+        if (has_room && !may_be_padding && end > text && end[-1] == ';' && index++ % period == 0)
+            text_format(&edited, "    %s\n", chores[index / period % COUNT_OF(chores)]);
     }
     assert_false(edited.failed);
     return edited.bytes;

@@ -22,4 +22,7 @@ char *must_disassemble(const ptxl_cubin *cubin, bool omit_control_codes);
  */
 char *insert_nops(const char *text, unsigned period);
 
+/* Adds work in new registers. Before each 32-bit store to global memory, its value takes a detour through them. */
+char *insert_work(const char *text, unsigned period);
+
 #endif
