@@ -29,16 +29,19 @@ static const char help[] =
     "  --samples N          take each of our times as the median of N (default 5)\n"
     "  --work-directory DIR keep nvcc's PTX and native's cubins in DIR, and reuse them\n"
     "  --baselines FILE     take NVIDIA's figures and bits from the JSON of an earlier run\n"
+    "  --random N           compare quick with ptxas on N random kernels (default 20000 in a full run)\n"
     "  --brief              only check bits and time our engines; time none of NVIDIA's compilers\n"
     "  --prepare ARCH       only fill the work directory for a GPU such as sm_90; needs none\n";
 
 #define CHARTED_WORKLOAD "kinetics325"
+enum { USUAL_RANDOM_KERNELS = 20000, MAX_RANDOM_KERNELS = 100000000 };
 
 struct settings {
     const char *json, *directory, *prepare, *binary, *baselines;
     bool picked[SUITE_WORKLOADS], any_picked, brief, help;
     bool interp, quick, sass; /* The groups that were named. */
     unsigned samples;
+    long random; /* -1 if it was not given. */
 };
 
 static enum exit_status pick_workload(struct settings *settings, const char *name)
@@ -64,6 +67,15 @@ static enum exit_status parse_samples(struct settings *settings, const char *wor
     return EXIT_DONE;
 }
 
+static enum exit_status parse_random(struct settings *settings, const char *word)
+{
+    char *end;
+    settings->random = strtol(word, &end, 10);
+    if (*end || end == word || settings->random < 0 || settings->random > MAX_RANDOM_KERNELS)
+        return report_usage("--random takes a number from 0 to %d, not '%s'", MAX_RANDOM_KERNELS, word);
+    return EXIT_DONE;
+}
+
 static enum exit_status pick_group(struct settings *settings, const char *name)
 {
     if (strcmp(name, "interp") == 0)
@@ -79,14 +91,20 @@ static enum exit_status pick_group(struct settings *settings, const char *name)
 
 static enum exit_status parse(struct settings *settings, int argc, char **argv)
 {
-    static const char *const names[] = {"--json",    "--workload", "--samples",   "--work-directory", "--brief",
-                                        "--prepare", "--binary",   "--baselines", "--help",           NULL};
-    static const struct option options[] = {
-        {"json", required_argument, NULL, 'j'},    {"workload", required_argument, NULL, 'w'},
-        {"samples", required_argument, NULL, 's'}, {"work-directory", required_argument, NULL, 'd'},
-        {"brief", no_argument, NULL, 'b'},         {"prepare", required_argument, NULL, 'p'},
-        {"binary", required_argument, NULL, 'y'},  {"baselines", required_argument, NULL, 'l'},
-        {"help", no_argument, NULL, 'h'},          {0}};
+    static const char *const names[] = {"--json",   "--workload", "--samples", "--work-directory",
+                                        "--brief",  "--prepare",  "--binary",  "--baselines",
+                                        "--random", "--help",     NULL};
+    static const struct option options[] = {{"json", required_argument, NULL, 'j'},
+                                            {"workload", required_argument, NULL, 'w'},
+                                            {"samples", required_argument, NULL, 's'},
+                                            {"work-directory", required_argument, NULL, 'd'},
+                                            {"brief", no_argument, NULL, 'b'},
+                                            {"prepare", required_argument, NULL, 'p'},
+                                            {"binary", required_argument, NULL, 'y'},
+                                            {"baselines", required_argument, NULL, 'l'},
+                                            {"random", required_argument, NULL, 'r'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
     enum exit_status status = EXIT_DONE;
     optind = 0;
     /* The leading "-" keeps the words in order, so argv[word] is the one being read. */
@@ -100,6 +118,7 @@ static enum exit_status parse(struct settings *settings, int argc, char **argv)
         case 'p': settings->prepare = optarg; break;
         case 'y': settings->binary = optarg; break;
         case 'l': settings->baselines = optarg; break;
+        case 'r': status = parse_random(settings, optarg); break;
         case 'h': settings->help = true; break;
         case ':': status = report_usage("%s needs a value", argv[word]); break;
         case '?': status = report_unknown("option", argv[word], strlen(argv[word]), names); break;
@@ -155,6 +174,16 @@ static void read_driver_release(struct results *results)
     text_release(&banner);
 }
 
+static bool compare_random_kernels(const struct settings *settings, struct comparison_totals *totals)
+{
+    bool is_full = !settings->brief && !settings->any_picked && !settings->baselines;
+    long count = settings->random >= 0 ? settings->random : is_full ? USUAL_RANDOM_KERNELS : 0;
+    if (count)
+        report("comparing %ld random kernels", count);
+    return !count || (!random_compare(&(struct comparison){.on_gpu = true, .count = (uint32_t)count}, totals) &&
+                      !totals->mismatches);
+}
+
 static enum exit_status measure(const struct settings *settings, struct session *session, struct results *results)
 {
     struct sighting sighting;
@@ -181,6 +210,7 @@ static enum exit_status measure(const struct settings *settings, struct session 
             results->curve.workload = CHARTED_WORKLOAD;
             session->curve = &results->curve;
         }
+        sound &= !session->quick || compare_random_kernels(settings, &results->random);
         sound &= session->has_baselines || make_cubins(session, architecture, !settings->brief);
         sound &= measure_on_gpu(session, FIRST_RESULT_THREADS, RUN_THREADS);
     }
@@ -255,7 +285,7 @@ static enum exit_status run(const struct settings *settings, struct session *ses
 
 int bench_main(int argc, char **argv)
 {
-    struct settings settings = {.samples = 5};
+    struct settings settings = {.samples = 5, .random = -1};
     enum exit_status status = parse(&settings, argc, argv);
     if (!status && settings.help)
         return fputs(help, stdout) < 0;

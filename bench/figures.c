@@ -1,5 +1,6 @@
 #include "figures.h"
 
+#include "base/numbers.h"
 #include "terminal/report.h"
 
 #include <jansson.h>
@@ -63,6 +64,14 @@ static bool is_omitted(const struct results *results, enum figure figure)
            (results->omits_quick && is_in_group(figure, "quick."));
 }
 
+static const char *const random_names[] = {"quick.random_kernels", "quick.mismatches", "native.random_miscompiles"};
+
+static uint32_t random_figure(const struct results *results, size_t index)
+{
+    return (const uint32_t[]){results->random.compared, results->random.mismatches,
+                              results->random.ptxas_errors}[index];
+}
+
 static double worst_slowdown(const struct results *results)
 {
     double worst = FIGURE_MISSING;
@@ -124,6 +133,8 @@ static void write_workloads(const struct results *results, struct text *text)
         write_row(results, figure, text);
     if (worst_slowdown(results))
         text_format(text, "%-30s %12.2f\n", "quick.worst_slowdown", worst_slowdown(results));
+    for (size_t i = 0; results->random.compared && i < COUNT_OF(random_names); i++)
+        text_format(text, "%-30s %12u\n", random_names[i], random_figure(results, i));
 }
 
 void figures_write_table(const struct results *results, struct text *text)
@@ -173,6 +184,9 @@ static int add_quick_totals(json_t *object, const struct results *results)
 {
     double worst = worst_slowdown(results);
     int failed = json_object_set_new(object, "quick.worst_slowdown", worst ? json_real(worst) : json_null());
+    for (size_t i = 0; i < COUNT_OF(random_names); i++)
+        failed |= json_object_set_new(object, random_names[i],
+                                      results->random.compared ? json_integer(random_figure(results, i)) : json_null());
     for (size_t i = 0; i < results->curve.count; i++) {
         char key[96];
         snprintf(key, sizeof key, "auto.after_%u_launches_s.%s", 1U << i, results->curve.workload);

@@ -3,6 +3,7 @@
 #define PTXLAB_BENCH_FIGURES_H
 
 #include "base/text.h"
+#include "random/compare.h"
 #include "suite/suite.h"
 
 /* Only ratios have a mean. A digest is for the JSON file alone. */
@@ -90,6 +91,7 @@ struct results {
     size_t count;
     bool omits_interp, omits_quick;
     struct curve curve;
+    struct comparison_totals random;
     struct sass_figures sass;
 };
 

@@ -1,1 +1,1 @@
-ptxlab_tests(test_support random_program)
+ptxlab_tests(test_support ptxlab_random)

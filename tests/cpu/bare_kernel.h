@@ -32,7 +32,7 @@ static inline void *bare_allocate(struct bare_kernel *bare, size_t size)
     return machine_host_pointer(address);
 }
 
-/* The kernel is the module's last function. It may have constants, but no .global variables. */
+/* The kernel is the module's last function. Its variables may have initial bytes, but no addresses among them. */
 static inline void bare_open(struct bare_kernel *bare, const char *ptx)
 {
     *bare = (struct bare_kernel){.memory = machine_memory_create()};
@@ -41,13 +41,16 @@ static inline void bare_open(struct bare_kernel *bare, const char *ptx)
     uint32_t function = bare->module->functions.count - 1;
     bare_check(bare, ir_layout_kernel(bare->module, function, &bare->layout, &bare->diagnostic));
     uint8_t *bank = bare_allocate(bare, bare->module->const_bytes);
+    uint64_t *globals = bare_allocate(bare, bare->module->variables.count * sizeof *globals);
     for (uint32_t i = 0; i < bare->module->variables.count; i++) {
         const struct ir_variable *variable = &bare->module->variables.items[i];
-        if (variable->storage == IR_STORAGE_CONST)
-            memcpy(bank + variable->offset, variable->initial, variable->initial_size);
+        if (variable->storage == IR_STORAGE_GLOBAL)
+            globals[i] = (uintptr_t)bare_allocate(bare, variable->size);
+        if (variable->initial_size)
+            memcpy(globals[i] ? machine_host_pointer(globals[i]) : bank + variable->offset, variable->initial,
+                   variable->initial_size);
     }
-    bare->kernel = (struct engine_kernel){
-        .module = bare->module, .function = function, .layout = &bare->layout, .const_address = (uintptr_t)bank};
+    bare->kernel = (struct engine_kernel){bare->module, function, &bare->layout, globals, (uintptr_t)bank};
 }
 
 static inline void bare_close(struct bare_kernel *bare)

@@ -1,7 +1,7 @@
 /* Stopping after any instruction, as a debugger does. */
 #include "cpu/bare_kernel.h"
 #include "cpu/step.h"
-#include "engines/random_program.h"
+#include "random/program.h"
 #include "support/snippet.h"
 
 static const char source[] = ".version 8.3\n"
@@ -130,7 +130,7 @@ static void random_programs_give_the_same_when_stepped(void **state)
 {
     (void)state;
     for (uint64_t seed = 1000; seed < 1040; seed++) {
-        struct random_program program = random_program_write(seed);
+        struct random_program program = random_program_write(seed, NULL);
         struct bare_kernel bare;
         bare_open(&bare, program.ptx.bytes);
         size_t size = sizeof(uint32_t) * RANDOM_OUTPUT_WORDS * program.grid * program.block;
@@ -138,14 +138,15 @@ static void random_programs_give_the_same_when_stepped(void **state)
         for (uint32_t i = 0; i < RANDOM_INPUT_WORDS; i++)
             input[i] = snippet_input(i);
         void *whole = bare_allocate(&bare, size), *stepped = bare_allocate(&bare, size), *decoded = NULL;
-        struct engine_launch launch = {
-            {program.grid, 1, 1}, {program.block, 1, 1}, .parameters = (void *[]){input, whole}};
+        struct engine_launch launch = {{program.grid, 1, 1},
+                                       {program.block, 1, 1},
+                                       .parameters = (uint64_t[]){(uintptr_t)input, (uintptr_t)whole, RANDOM_EXTRA}};
         bare_check(&bare, cpu_engine.prepare(bare.device, &bare.kernel, &launch, &decoded, &bare.diagnostic));
         bare_check(&bare, cpu_engine.launch(decoded, &launch, &bare.diagnostic));
         cpu_engine.release(decoded);
 
         struct cpu_stepper *stepper = NULL;
-        launch.parameters = (void *[]){input, stepped};
+        launch.parameters = (uint64_t[]){(uintptr_t)input, (uintptr_t)stepped, RANDOM_EXTRA};
         bare_check(&bare, cpu_stepper_open(bare.device, &bare.kernel, &launch, &stepper, &bare.diagnostic));
         for (struct cpu_position position; cpu_stepper_position(stepper, &position);)
             bare_check(&bare, cpu_stepper_step(stepper, &bare.diagnostic));

@@ -1,14 +1,10 @@
 # One suite for every engine: each program takes the engine's name, and is skipped if that needs a GPU and has none.
-add_library(random_program STATIC random_program.c random_values.c)
-target_include_directories(random_program PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(random_program PUBLIC ptxlab_base)
-
 file(GLOB sources CONFIGURE_DEPENDS *_test.c)
 foreach(source ${sources})
   get_filename_component(stem ${source} NAME_WE)
   set(name engines_${stem})
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE test_support random_program)
+  target_link_libraries(${name} PRIVATE test_support ptxlab_random)
   set(engines interp native)
   if(NOT stem STREQUAL random_test) # It compares the others with the cpu engine.
     list(APPEND engines cpu)
