@@ -235,7 +235,7 @@ void recipe_atomic(struct recipe_text *recipe)
     struct atomic atomic = describe(recipe);
     enum ir_space space = recipe->opcode->space;
     bool shared_lacks_it = recipe->opcode->vector == 1 && !swaps(&atomic) && (atomic.is_float || atomic.bytes == 8);
-    recipe_release(recipe);
+    recipe_before_access(recipe);
     if (atomic.bytes == 2)
         loop_on_half(&atomic);
     else if (space == IR_SPACE_SHARED)
@@ -244,7 +244,7 @@ void recipe_atomic(struct recipe_text *recipe)
         fall_back_from_global(&atomic);
     else
         write_global(&atomic, "PT");
-    recipe_acquire(recipe);
+    recipe_after_access(recipe);
     if (atomic.is_wanted)
         recipe_unpack(recipe);
     recipe->traits |= RECIPE_ORDERED | RECIPE_POLLS;

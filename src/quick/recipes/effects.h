@@ -37,8 +37,8 @@ void recipe_unpack(struct recipe_text *recipe);
 /* ordering.c */
 void recipe_fence(struct recipe_text *recipe);
 /* What goes before and after an access, by its order and scope. Often that is nothing. */
-void recipe_release(struct recipe_text *recipe);
-void recipe_acquire(struct recipe_text *recipe);
+void recipe_before_access(struct recipe_text *recipe);
+void recipe_after_access(struct recipe_text *recipe);
 /* ".STRONG.GPU" or its like, for an access with a scope. */
 const char *recipe_strength(const struct ir_opcode *opcode);
 void recipe_pad_shared_queue(struct recipe_text *recipe);

@@ -174,7 +174,7 @@ void recipe_load(struct recipe_text *recipe)
         recipe_add(recipe, "%s, ", to.text);
         write_address(recipe, 1);
         recipe_add(recipe, ";");
-        recipe_acquire(recipe);
+        recipe_after_access(recipe);
         if (may_poll(opcode))
             recipe->traits |= RECIPE_ORDERED | RECIPE_POLLS;
     }
@@ -184,7 +184,7 @@ void recipe_load(struct recipe_text *recipe)
 void recipe_store(struct recipe_text *recipe)
 {
     struct recipe_name from = recipe_pack(recipe, 1);
-    recipe_release(recipe);
+    recipe_before_access(recipe);
     write_mnemonic(recipe, "ST");
     write_address(recipe, 0);
     recipe_add(recipe, ", %s;", from.text);

@@ -56,13 +56,13 @@ static void invalidate(struct recipe_text *recipe)
     recipe->traits |= RECIPE_ORDERED;
 }
 
-void recipe_release(struct recipe_text *recipe)
+void recipe_before_access(struct recipe_text *recipe)
 {
     if (ir_has(recipe->opcode, IR_MOD_RELEASE) || ir_has(recipe->opcode, IR_MOD_ACQ_REL))
         flush(recipe, "ALL");
 }
 
-void recipe_acquire(struct recipe_text *recipe)
+void recipe_after_access(struct recipe_text *recipe)
 {
     if (ir_has(recipe->opcode, IR_MOD_ACQUIRE) || ir_has(recipe->opcode, IR_MOD_ACQ_REL))
         invalidate(recipe);
