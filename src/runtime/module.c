@@ -166,25 +166,53 @@ static ptxl_status build(ptxl_module *module, const void *source, size_t size, s
     return status ? status : list_kernels(module, diagnostic);
 }
 
+static ptxl_module *create(ptxl_context *context)
+{
+    ptxl_module *module = calloc(1, sizeof *module);
+    if (module) {
+        module->context = context;
+        pthread_mutex_init(&module->lock, NULL);
+        pthread_mutex_init(&module->pin_lock, NULL);
+    }
+    return module;
+}
+
+/* Gives the caller the module, or else the diagnostic. */
+static ptxl_status hand_over(ptxl_module *loaded, ptxl_status status, const struct diagnostic *diagnostic,
+                             ptxl_module **module, ptxl_error **error)
+{
+    if (status) {
+        module_report(loaded, diagnostic, error);
+        ptxl_module_free(loaded);
+    } else {
+        *module = loaded;
+    }
+    return status;
+}
+
 static ptxl_status load(ptxl_context *context, const void *source, size_t size, struct text *owner,
                         const ptxl_module_options *options, ptxl_module **module, ptxl_error **error)
 {
     struct diagnostic diagnostic;
-    ptxl_module *loaded = calloc(1, sizeof *loaded);
+    ptxl_module *loaded = create(context);
+    ptxl_status status = loaded ? build(loaded, source, size, owner, options, &diagnostic) : fail_memory(&diagnostic);
+    return hand_over(loaded, status, &diagnostic, module, error);
+}
+
+ptxl_status module_adopt(ptxl_context *context, struct ir_module *ir, struct digest digest,
+                         const ptxl_module_options *options, ptxl_module **module, ptxl_error **error)
+{
+    struct diagnostic diagnostic;
+    ptxl_module *loaded = create(context);
     if (!loaded) {
-        fail_memory(&diagnostic);
-        return error_report(&diagnostic, options->name, NULL, error);
+        ir_module_free(ir);
+        return hand_over(NULL, fail_memory(&diagnostic), &diagnostic, module, error);
     }
-    loaded->context = context;
-    pthread_mutex_init(&loaded->lock, NULL);
-    pthread_mutex_init(&loaded->pin_lock, NULL);
-    if (build(loaded, source, size, owner, options, &diagnostic) == PTXL_OK) {
-        *module = loaded;
-        return PTXL_OK;
-    }
-    module_report(loaded, &diagnostic, error);
-    ptxl_module_free(loaded);
-    return diagnostic.status;
+    loaded->ir = ir;
+    ptxl_status status = take_options(loaded, options, &diagnostic);
+    loaded->unit.source = digest;
+    loaded->hashed = true;
+    return hand_over(loaded, status ? status : list_kernels(loaded, &diagnostic), &diagnostic, module, error);
 }
 
 ptxl_status ptxl_module_load(ptxl_context *context, const void *source, size_t size, const ptxl_module_options *options,

@@ -122,6 +122,9 @@ static inline uint64_t launch_threads(const struct engine_launch *launch)
 
 /* Accepts a NULL module. */
 ptxl_status module_report(const ptxl_module *module, const struct diagnostic *diagnostic, ptxl_error **error);
+/* Makes a module that has no source of `ir`, which is taken over. The digest stands for it in the cache. */
+ptxl_status module_adopt(ptxl_context *context, struct ir_module *ir, struct digest digest,
+                         const ptxl_module_options *options, ptxl_module **module, ptxl_error **error);
 /* What native compiles to run this kernel, or all of them for IR_NO_INDEX, on that architecture. */
 struct native_unit module_unit(ptxl_module *module, uint32_t kernel, uint32_t sm);
 

@@ -1,0 +1,1 @@
+ptxlab_layer(builder ptxlab_runtime ptxlab_formula m)

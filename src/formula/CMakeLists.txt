@@ -1,0 +1,1 @@
+ptxlab_layer(formula ptxlab_base)

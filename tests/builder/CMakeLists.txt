@@ -1,0 +1,12 @@
+add_executable(builder_kernels kernels.c)
+target_link_libraries(builder_kernels PRIVATE test_support failing_allocations ptxlab_builder)
+add_executable(builder_accuracy accuracy.c)
+target_link_libraries(builder_accuracy PRIVATE test_support ptxlab_builder mpfr)
+
+foreach(program builder_kernels builder_accuracy)
+  foreach(engine cpu interp native)
+    add_test(NAME ${program}_${engine} COMMAND ${program} ${engine})
+    set_tests_properties(${program}_${engine} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+  endforeach()
+endforeach()
+ptxlab_simulated_test(builder_kernels_interp builder_kernels interp)
