@@ -1,0 +1,1 @@
+ptxlab_layer(emulator ptxlab_machine ptxlab_sass)

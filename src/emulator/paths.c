@@ -1,0 +1,193 @@
+/* How a warp's threads part and meet again. Every rule here was observed on an H100; docs/emulator.md lists them. */
+#include "emulator/values.h"
+
+void emulator_set_aside(struct warp *warp, struct path path)
+{
+    warp->active &= ~path.lanes;
+    if (path.lanes)
+        warp->paths[warp->path_count++] = path;
+}
+
+static void activate(struct warp *warp, uint32_t lanes)
+{
+    unsigned kept = 0;
+    for (unsigned i = 0; i < warp->path_count; i++)
+        if (warp->paths[i].lanes &= ~lanes)
+            warp->paths[kept++] = warp->paths[i];
+    warp->path_count = kept;
+    warp->active |= lanes;
+}
+
+static bool is_collective(const struct op *op)
+{
+    return has_trait(op->variant, TRAIT_COLLECTIVE);
+}
+
+/* The threads that wait to meet `members` at this WARPSYNC. The collective form meets any other of its kind. */
+static uint32_t lanes_meeting(const struct warp *warp, const struct op *op, uint32_t members)
+{
+    uint32_t lanes = 0;
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
+        if (path->state == PATH_AT_WARPSYNC && !((path->members ^ members) & warp->alive) &&
+            (path->op == op || (is_collective(op) && is_collective(path->op))))
+            lanes |= path->lanes;
+    return lanes;
+}
+
+static bool take_meeting(struct warp *warp)
+{
+    for (unsigned i = warp->path_count; i-- > 0;) {
+        struct path path = warp->paths[i];
+        if (path.state == PATH_AT_WARPSYNC &&
+            lanes_meeting(warp, path.op, path.members) == (path.members & warp->alive)) {
+            activate(warp, path.members & warp->alive);
+            warp->next = path.op + 1;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* All that are free to run from one instruction go on together. */
+static bool take_free(struct warp *warp, enum path_state state, bool latest)
+{
+    const struct op *op = NULL;
+    for (unsigned i = 0; i < warp->path_count; i++)
+        if (warp->paths[i].state == state && (latest || !op))
+            op = warp->paths[i].op;
+    if (!op)
+        return false;
+    uint32_t lanes = 0;
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
+        if (path->op == op && (path->state <= PATH_YIELDED || path->state == state))
+            lanes |= path->lanes;
+    activate(warp, lanes);
+    warp->next = op;
+    return true;
+}
+
+/* Threads at a BSYNC try it again once no others are ready, and then they pass. */
+bool emulator_take_path(struct warp *warp)
+{
+    warp->futile_polls = 0;
+    return take_meeting(warp) || take_free(warp, PATH_READY, true) || take_free(warp, PATH_AT_BSYNC, true) ||
+           take_free(warp, PATH_YIELDED, false);
+}
+
+const struct op *emulator_part(struct warp *warp, const struct op *const next[WARP_SIZE])
+{
+    for (;;) {
+        const struct op *op = next[WARP_SIZE - 1 - __builtin_clz(warp->active)];
+        uint32_t lanes = 0;
+        FOR_EACH_LANE (lane, warp->active)
+            lanes |= lane_bit_if(next[lane] == op, lane);
+        if (lanes == warp->active)
+            return op;
+        emulator_set_aside(warp, (struct path){.op = op, .lanes = lanes});
+    }
+}
+
+/* Sets `lanes` aside, and lets the rest go on. */
+static const struct op *leave(struct warp *warp, const struct op *op, struct path path)
+{
+    emulator_set_aside(warp, path);
+    return warp->active ? op + 1 : NULL;
+}
+
+const struct op *emulator_run_yield(struct warp *warp, const struct op *op, uint32_t lanes)
+{
+    if (op->variant->opcode.op == IR_OP_NANOSLEEP)
+        emulator_poll(warp, MACHINE_POLL_FUTILE);
+    if (!warp->path_count || !lanes_taking(warp, op, lanes))
+        return op + 1;
+    return leave(warp, op, (struct path){.op = op + 1, .lanes = warp->active, .state = PATH_YIELDED});
+}
+
+/* ---- Convergence barriers: each is a mask, which the warp shares ---- */
+
+const struct op *emulator_run_bssy(struct warp *warp, const struct op *op, uint32_t lanes)
+{
+    warp->barriers[op->barrier] |= lanes_taking(warp, op, lanes);
+    return op + 1;
+}
+
+const struct op *emulator_run_break(struct warp *warp, const struct op *op, uint32_t lanes)
+{
+    warp->barriers[op->barrier] &= ~lanes_taking(warp, op, lanes);
+    return op + 1;
+}
+
+/* It waits only for members that are ready to run. Those that wait for the same barrier go on from here, even if they
+ * stopped at another BSYNC. */
+const struct op *emulator_run_bsync(struct warp *warp, const struct op *op, uint32_t lanes)
+{
+    uint32_t members = warp->barriers[op->barrier], ready = 0, waiting = 0;
+    lanes = lanes_taking(warp, op, lanes) & members;
+    if (!lanes)
+        return op + 1;
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
+        ready |= path->state == PATH_READY ? path->lanes : 0;
+        waiting |= path->state == PATH_AT_BSYNC && path->op->barrier == op->barrier ? path->lanes : 0;
+    }
+    if (members & (ready | (warp->active & ~lanes)))
+        return leave(warp, op, (struct path){.op = op, .lanes = lanes, .state = PATH_AT_BSYNC});
+    warp->barriers[op->barrier] = 0;
+    if (members & waiting)
+        activate(warp, members & waiting);
+    return op + 1;
+}
+
+const struct op *emulator_run_bmov(struct warp *warp, const struct op *op, uint32_t lanes)
+{
+    struct values values;
+    uint32_t *barrier = &warp->barriers[op->barrier];
+    if (!emulator_gather(warp, op, lanes, &values))
+        return NULL;
+    fill_row(values.result[0], *barrier);
+    emulator_scatter(warp, op, &values);
+    if (op->source_count || has_trait(op->variant, TRAIT_CLEAR))
+        *barrier = values.low[0][first_lane(lanes)];
+    return op + 1;
+}
+
+/* ---- WARPSYNC ---- */
+
+const struct op *emulator_run_warpsync(struct warp *warp, const struct op *op, uint32_t lanes)
+{
+    struct values values;
+    if (!(lanes = lanes_taking(warp, op, lanes)))
+        return op + 1;
+    if (!emulator_gather(warp, op, lanes, &values))
+        return NULL;
+    uint32_t masks[WARP_SIZE], needed = 0;
+    FOR_EACH_LANE (lane, lanes) {
+        masks[lane] = (op->source_count ? values.low[0][lane] : ALL_LANES) & warp->alive;
+        if (!(masks[lane] >> lane & 1))
+            return emulator_fault(warp, op, lane, "the member mask 0x%08x leaves out the thread that uses it",
+                                  values.low[0][lane]);
+        needed |= masks[lane];
+        if (is_collective(op) && !(warp->after_collective[lane] = emulator_code_at(warp, op, lane, op->target)))
+            return NULL;
+    }
+    bool exclusive = is_collective(op) || has_trait(op->variant, TRAIT_EXCLUSIVE);
+    if (needed == lanes && !exclusive)
+        return op + 1;
+    for (uint32_t left = lanes; left;) {
+        uint32_t members = masks[WARP_SIZE - 1 - __builtin_clz(left)], alike = 0;
+        FOR_EACH_LANE (lane, left)
+            alike |= lane_bit_if(masks[lane] == members, lane);
+        emulator_set_aside(warp, (struct path){op, alike, members, PATH_AT_WARPSYNC});
+        left &= ~alike;
+    }
+    return warp->active ? op + 1 : NULL;
+}
+
+/* Each thread goes back to where its own WARPSYNC.COLLECTIVE said. */
+const struct op *emulator_run_end_collective(struct warp *warp, const struct op *op, uint32_t lanes)
+{
+    (void)lanes;
+    FOR_EACH_LANE (lane, warp->active)
+        if (!warp->after_collective[lane])
+            return emulator_fault(warp, op, lane, "no WARPSYNC.COLLECTIVE came before");
+    return emulator_part(warp, warp->after_collective);
+}
