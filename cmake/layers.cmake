@@ -32,3 +32,12 @@ function(ptxlab_simulated_test name)
     PROPERTIES TIMEOUT 600 LABELS simulated
                ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/fake_driver)
 endfunction()
+
+# Registers NAME_emulated: the same, but the stand-in is an sm_90 that runs cubins on the emulator.
+function(ptxlab_emulated_test name)
+  add_test(NAME ${name}_emulated COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(
+    ${name}_emulated
+    PROPERTIES TIMEOUT 600 LABELS simulated ENVIRONMENT FAKE_DRIVER_SASS=1
+               ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/fake_driver)
+endfunction()

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 struct fake_gpu fake_gpu;
 
@@ -20,7 +21,7 @@ cuda_result fake_state(void)
     return context_depth ? fake_gpu.fault : FAKE_INVALID_CONTEXT;
 }
 
-static void write_output(void *user, const char *text, size_t size)
+void fake_write_output(void *user, const char *text, size_t size)
 {
     (void)user;
     fwrite(text, 1, size, stdout);
@@ -30,9 +31,11 @@ static void write_output(void *user, const char *text, size_t size)
 static void start(void)
 {
     struct diagnostic diagnostic;
+    const char *wanted = getenv("FAKE_DRIVER_SASS");
+    fake_gpu.runs_cubins = wanted && *wanted == '1';
     fake_gpu.memory = machine_memory_create();
     if (fake_gpu.memory)
-        cpu_open(fake_gpu.memory, write_output, NULL, &fake_gpu.engine, &diagnostic);
+        cpu_open(fake_gpu.memory, fake_write_output, NULL, &fake_gpu.engine, &diagnostic);
 }
 
 cuda_result cuInit(unsigned flags)
@@ -57,7 +60,7 @@ cuda_result cuGetErrorString(cuda_result result, const char **text)
     case CUDA_OUT_OF_MEMORY: *text = "out of memory"; break;
     case FAKE_INVALID_DEVICE: *text = "no such device"; break;
     case FAKE_INVALID_CONTEXT: *text = "no context is current"; break;
-    case FAKE_NO_BINARY: *text = "the simulated GPU runs no cubins"; break;
+    case FAKE_NO_BINARY: *text = "the simulated GPU cannot run this cubin"; break;
     case FAKE_INVALID_PTX: *text = "the PTX is not valid"; break;
     case CUDA_NOT_FOUND: *text = "no such name"; break;
     case CUDA_OUT_OF_RESOURCES: *text = "too many resources requested"; break;
@@ -90,12 +93,12 @@ cuda_result cuDeviceGetName(char *name, int capacity, int device)
     return check_device(device);
 }
 
-/* An H100's sizes, with a compute capability that nothing has been compiled for. */
+/* An H100's sizes, and unless it runs cubins a compute capability that nothing has been compiled for. */
 cuda_result cuDeviceGetAttribute(int *value, int attribute, int device)
 {
-    static const int values[][2] = {
+    const int values[][2] = {
         {CUDA_DEVICE_MULTIPROCESSORS, 2},
-        {CUDA_DEVICE_MAJOR, 20},
+        {CUDA_DEVICE_MAJOR, fake_gpu.runs_cubins ? 9 : 20},
         {CUDA_DEVICE_MINOR, 0},
         {CUDA_DEVICE_SHARED_PER_MULTIPROCESSOR, FAKE_SHARED_PER_MULTIPROCESSOR},
         {CUDA_DEVICE_SHARED_PER_BLOCK_OPT_IN, CPU_MAX_SHARED_BYTES},

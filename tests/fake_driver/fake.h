@@ -1,4 +1,5 @@
 /* A stand-in for libcuda.so.1, for tests: one GPU, simulated by the cpu engine. It takes PTX and refuses cubins.
+ * With FAKE_DRIVER_SASS=1 in the environment it is an sm_90 instead, and runs cubins on the emulator.
  *
  * It is as strict as the real driver where that catches mistakes: calls need a current context, new memory is not
  * zeroed, streams run apart from one another, and a kernel's fault fails every later call. */
@@ -7,6 +8,7 @@
 
 #include "cpu/cpu.h"
 #include "driver/driver.h"
+#include "emulator/emulator.h"
 
 #include <stdatomic.h>
 
@@ -32,10 +34,26 @@ enum { FAKE_SHARED_PER_MULTIPROCESSOR = 228 * 1024, FAKE_SHARED_RESERVED = 1024 
 struct fake_gpu {
     struct machine_memory *memory;
     void *engine;
+    bool runs_cubins;
     _Atomic cuda_result fault;
 };
 
 extern struct fake_gpu fake_gpu;
+
+struct CUfunc_st {
+    struct cubin_function description; /* For PTX, only its parameters, registers and stack. */
+    uint32_t max_threads;
+    uint32_t shared_bytes;
+    atomic_int max_dynamic_shared;
+    const struct emulator_kernel *emulated; /* NULL for PTX, which has the rest. */
+    struct engine_kernel kernel;
+    struct ir_layout layout;
+    void *program;
+};
+
+cpu_output_function fake_write_output;
+/* Prints the reason, which a result code cannot carry and whoever reads the failed test's log needs. Gives `result`. */
+cuda_result fake_complain(const struct diagnostic *diagnostic, cuda_result result);
 
 /* What a call that needs a context gives before it does anything: 0 if it may go on. */
 cuda_result fake_state(void);

@@ -1,33 +1,30 @@
-/* Modules, the linker and launches. */
+/* Modules and the linker. */
 #include "fake.h"
 
 #include "base/numbers.h"
 #include "ptx/ptx.h"
 
+#include <elf.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_SHARED_BYTES = 48 * 1024, CONST_BANK_BYTES = 64 * 1024, MAX_PARAMETER_BYTES = 32764 };
+enum { CONST_BANK_BYTES = 64 * 1024, MAX_PARAMETER_BYTES = 32764 };
 
-struct CUfunc_st {
-    struct engine_kernel kernel;
-    struct ir_layout layout;
-    void *program;
-    atomic_int max_dynamic_shared;
-};
-
+/* It has either `ir` or `emulated`. */
 struct CUmod_st {
     struct ir_module *ir;
     uint64_t *addresses; /* By variable. */
     uint64_t const_address;
+    void *image;
+    struct cubin cubin;
+    struct emulator_module *emulated;
     struct CUfunc_st *functions;
     pthread_mutex_t lock;
 };
 
-/* A result code cannot carry the reason, and whoever reads the failed test's log needs it. */
-static cuda_result complain(const struct diagnostic *diagnostic, cuda_result result)
+cuda_result fake_complain(const struct diagnostic *diagnostic, cuda_result result)
 {
     fprintf(stderr, "simulated GPU: line %u: %s\n", diagnostic->line, diagnostic->message);
     return result;
@@ -75,15 +72,19 @@ static ptxl_status place_variables(struct CUmod_st *module, struct diagnostic *d
 
 static void free_module(struct CUmod_st *module)
 {
-    for (uint32_t i = 0; module->functions && i < module->ir->functions.count; i++) {
+    for (uint32_t i = 0; module->ir && module->functions && i < module->ir->functions.count; i++) {
         cpu_engine.release(module->functions[i].program);
         ir_layout_release(&module->functions[i].layout);
+        free(module->functions[i].description.parameters.items);
     }
     for (uint32_t i = 0; module->addresses && i < module->ir->variables.count; i++)
         if (module->ir->variables.items[i].storage == IR_STORAGE_GLOBAL)
             machine_memory_free(fake_gpu.memory, module->addresses[i]);
     machine_memory_free(fake_gpu.memory, module->const_address);
     ir_module_free(module->ir);
+    emulator_unload(module->emulated);
+    cubin_release(&module->cubin);
+    free(module->image);
     free(module->addresses);
     free(module->functions);
     free(module);
@@ -98,20 +99,38 @@ static ptxl_status fill_module(struct CUmod_st *module, const char *text, struct
     return module->addresses && module->functions ? place_variables(module, diagnostic) : fail_memory(diagnostic);
 }
 
+/* The caller gives no size, but a cubin ends with one of its two tables. */
+static ptxl_status fill_from_cubin(struct CUmod_st *module, const void *image, struct diagnostic *diagnostic)
+{
+    Elf64_Ehdr header;
+    memcpy(&header, image, sizeof header);
+    size_t size = MAX(header.e_shoff + (size_t)header.e_shnum * header.e_shentsize,
+                      header.e_phoff + (size_t)header.e_phnum * header.e_phentsize);
+    if (!(module->image = malloc(size)))
+        return fail_memory(diagnostic);
+    if (cubin_read(memcpy(module->image, image, size), size, &module->cubin, diagnostic) != PTXL_OK)
+        return diagnostic->status;
+    if (!(module->functions = calloc(module->cubin.functions.count + 1, sizeof *module->functions)))
+        return fail_memory(diagnostic);
+    struct emulator_options options = {.memory = fake_gpu.memory, .output = fake_write_output};
+    return emulator_load(&module->cubin, &options, &module->emulated, diagnostic);
+}
+
 cuda_result cuModuleLoadData(cuda_module *loaded, const void *image)
 {
     if (cuCtxSynchronize())
         return fake_state();
-    if (strncmp(image, "\177ELF", 4) == 0 || strncmp(image, "\x50\xed\x55\xba", 4) == 0)
+    bool is_cubin = strncmp(image, ELFMAG, SELFMAG) == 0;
+    if ((is_cubin && !fake_gpu.runs_cubins) || strncmp(image, "\x50\xed\x55\xba", 4) == 0)
         return FAKE_NO_BINARY;
     struct CUmod_st *module = malloc(sizeof *module);
     if (!module)
         return CUDA_OUT_OF_MEMORY;
     *module = (struct CUmod_st){.lock = PTHREAD_MUTEX_INITIALIZER};
     struct diagnostic diagnostic;
-    if (fill_module(module, image, &diagnostic) != PTXL_OK) {
+    if ((is_cubin ? fill_from_cubin(module, image, &diagnostic) : fill_module(module, image, &diagnostic)) != PTXL_OK) {
         free_module(module);
-        return complain(&diagnostic, FAKE_INVALID_PTX);
+        return fake_complain(&diagnostic, is_cubin ? FAKE_NO_BINARY : FAKE_INVALID_PTX);
     }
     *loaded = module;
     return 0;
@@ -123,6 +142,53 @@ cuda_result cuModuleUnload(cuda_module module)
     if (result != FAKE_INVALID_CONTEXT)
         free_module(module);
     return result;
+}
+
+static void set_limits(struct CUfunc_st *function, const uint32_t *most_threads, uint32_t shared_bytes)
+{
+    enum { DEFAULT_SHARED_BYTES = 48 * 1024, REGISTER_FILE = 65536, REGISTER_UNIT = 8, THREAD_UNIT = 128 };
+    uint64_t fitting = REGISTER_FILE / align_up(MAX(function->description.registers, 1), REGISTER_UNIT);
+    function->max_threads = (uint32_t)MIN(fitting - fitting % THREAD_UNIT, CPU_MAX_BLOCK_THREADS);
+    if (most_threads && most_threads[0])
+        function->max_threads = most_threads[0] * MAX(most_threads[1], 1) * MAX(most_threads[2], 1);
+    function->shared_bytes = shared_bytes;
+    function->max_dynamic_shared = DEFAULT_SHARED_BYTES - (int)shared_bytes;
+}
+
+static bool describe(struct CUfunc_st *function, const struct ir_module *ir, const struct ir_function *source)
+{
+    function->description.parameters.count = 0;
+    function->description.registers = 32;
+    function->description.stack_bytes = source->frame_bytes;
+    set_limits(function, source->max_threads, (uint32_t)function->layout.shared_bytes);
+    for (uint32_t i = 0; i < source->parameters.count; i++) {
+        const struct ir_variable *parameter = &ir->variables.items[source->parameters.items[i].index];
+        if (!ARRAY_PUSH(&function->description.parameters,
+                        (struct cubin_parameter){.offset = parameter->offset, .size = (uint32_t)parameter->size}))
+            return false;
+    }
+    return true;
+}
+
+static ptxl_status prepare_emulated(struct CUmod_st *module, uint32_t index, struct diagnostic *diagnostic)
+{
+    struct CUfunc_st *function = &module->functions[index];
+    if (function->emulated)
+        return PTXL_OK;
+    const struct cubin_function *source = &module->cubin.functions.items[index];
+    const struct cubin_attribute *most = cubin_find_attribute(&source->attributes, CUBIN_MAX_THREADS);
+    function->description = *source;
+    set_limits(function, most && most->count == 3 ? most->values : NULL,
+               MAX(source->shared_bytes, FAKE_SHARED_RESERVED) - FAKE_SHARED_RESERVED);
+    return emulator_find_kernel(module->emulated, source->name, &function->emulated, diagnostic);
+}
+
+static bool is_kernel_named(const struct CUmod_st *module, uint32_t index, const char *name)
+{
+    if (module->emulated)
+        return module->cubin.functions.items[index].is_kernel &&
+               strcmp(module->cubin.functions.items[index].name, name) == 0;
+    return module->ir->functions.items[index].is_kernel && strcmp(module->ir->functions.items[index].name, name) == 0;
 }
 
 static ptxl_status prepare(struct CUmod_st *module, uint32_t index, struct diagnostic *diagnostic)
@@ -139,38 +205,50 @@ static ptxl_status prepare(struct CUmod_st *module, uint32_t index, struct diagn
                                               .layout = &function->layout,
                                               .global_addresses = module->addresses,
                                               .const_address = module->const_address};
-    function->max_dynamic_shared = DEFAULT_SHARED_BYTES - (int)function->layout.shared_bytes;
+    if (!describe(function, module->ir, &module->ir->functions.items[index]))
+        return fail_memory(diagnostic);
     return cpu_engine.prepare(fake_gpu.engine, &function->kernel, NULL, &function->program, diagnostic);
 }
 
 cuda_result cuModuleGetFunction(cuda_function *function, cuda_module module, const char *name)
 {
-    for (uint32_t i = 0; i < module->ir->functions.count; i++) {
-        if (!module->ir->functions.items[i].is_kernel || strcmp(module->ir->functions.items[i].name, name) != 0)
+    for (uint32_t i = 0; i < (module->emulated ? module->cubin.functions.count : module->ir->functions.count); i++) {
+        if (!is_kernel_named(module, i, name))
             continue;
         struct diagnostic diagnostic;
         pthread_mutex_lock(&module->lock);
-        ptxl_status status = prepare(module, i, &diagnostic);
+        ptxl_status status = (module->emulated ? prepare_emulated : prepare)(module, i, &diagnostic);
         pthread_mutex_unlock(&module->lock);
         *function = &module->functions[i];
-        return status == PTXL_OK ? fake_state() : complain(&diagnostic, FAKE_INVALID_PTX);
+        return status == PTXL_OK ? fake_state() : fake_complain(&diagnostic, FAKE_INVALID_PTX);
     }
     return CUDA_NOT_FOUND;
 }
 
-cuda_result cuModuleGetGlobal_v2(uint64_t *address, size_t *size, cuda_module module, const char *name)
+static bool find_variable(const struct CUmod_st *module, const char *name, uint64_t *address, uint64_t *size)
 {
+    if (module->emulated)
+        return emulator_find_variable(module->emulated, name, address, size);
     for (uint32_t i = 0; i < module->ir->variables.count; i++) {
         const struct ir_variable *variable = &module->ir->variables.items[i];
-        if (!module->addresses[i] || variable->function != IR_NO_INDEX || strcmp(variable->name, name) != 0)
-            continue;
-        if (address)
-            *address = module->addresses[i];
-        if (size)
-            *size = variable->size;
-        return fake_state();
+        *address = module->addresses[i];
+        *size = variable->size;
+        if (*address && variable->function == IR_NO_INDEX && strcmp(variable->name, name) == 0)
+            return true;
     }
-    return CUDA_NOT_FOUND;
+    return false;
+}
+
+cuda_result cuModuleGetGlobal_v2(uint64_t *address, size_t *size, cuda_module module, const char *name)
+{
+    uint64_t found_address, found_size;
+    if (!find_variable(module, name, &found_address, &found_size))
+        return CUDA_NOT_FOUND;
+    if (address)
+        *address = found_address;
+    if (size)
+        *size = found_size;
+    return fake_state();
 }
 
 /* ---- The linker, whose "cubin" is the PTX that it was given ---- */
@@ -228,122 +306,4 @@ cuda_result cuLinkDestroy(cuda_linker linker)
     text_release(&linker->ptx);
     free(linker);
     return 0;
-}
-
-/* ---- Functions ---- */
-
-static const struct ir_function *source_of(cuda_function function)
-{
-    return &function->kernel.module->functions.items[function->kernel.function];
-}
-
-static uint32_t max_threads(cuda_function function)
-{
-    const uint32_t *most = source_of(function)->max_threads;
-    return most[0] ? most[0] * MAX(most[1], 1) * MAX(most[2], 1) : CPU_MAX_BLOCK_THREADS;
-}
-
-cuda_result cuFuncGetAttribute(int *value, int attribute, cuda_function function)
-{
-    switch (attribute) {
-    case CUDA_FUNCTION_MAX_THREADS: *value = (int)max_threads(function); break;
-    case CUDA_FUNCTION_STATIC_SHARED: *value = (int)function->layout.shared_bytes; break;
-    case CUDA_FUNCTION_LOCAL_BYTES: *value = (int)source_of(function)->frame_bytes; break;
-    case CUDA_FUNCTION_REGISTERS: *value = 32; break;
-    case CUDA_FUNCTION_MAX_DYNAMIC_SHARED: *value = function->max_dynamic_shared; break;
-    default: return FAKE_INVALID_VALUE;
-    }
-    return fake_state();
-}
-
-cuda_result cuFuncSetAttribute(cuda_function function, int attribute, int value)
-{
-    if (attribute == CUDA_FUNCTION_SHARED_CARVEOUT && value >= -1 && value <= 100)
-        return fake_state();
-    if (attribute != CUDA_FUNCTION_MAX_DYNAMIC_SHARED || value < 0 ||
-        value > CPU_MAX_SHARED_BYTES - (int)function->layout.shared_bytes)
-        return FAKE_INVALID_VALUE;
-    function->max_dynamic_shared = value;
-    return fake_state();
-}
-
-cuda_result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, cuda_function function, int threads, size_t shared)
-{
-    if (threads <= 0)
-        return FAKE_INVALID_VALUE;
-    uint64_t by_shared =
-        FAKE_SHARED_PER_MULTIPROCESSOR / (function->layout.shared_bytes + shared + FAKE_SHARED_RESERVED);
-    bool fits = (uint32_t)threads <= max_threads(function) && shared <= (size_t)function->max_dynamic_shared;
-    *blocks = fits ? (int)MIN(MIN(by_shared, 64 / divide_up((uint64_t)threads, 32)), 32) : 0;
-    return fake_state();
-}
-
-struct launch {
-    cuda_function function;
-    struct engine_launch shape;
-    uint8_t parameters[];
-};
-
-static cuda_result result_for(const char *fault)
-{
-    if (strstr(fault, "assertion"))
-        return FAKE_ASSERTION;
-    if (strstr(fault, "misaligned"))
-        return FAKE_MISALIGNED;
-    return strstr(fault, " address ") ? FAKE_ILLEGAL_ADDRESS : FAKE_LAUNCH_FAILED;
-}
-
-static void run_launch(void *data)
-{
-    const struct launch *launch = data;
-    struct diagnostic diagnostic;
-    if (!fake_gpu.fault && cpu_engine.launch(launch->function->program, &launch->shape, &diagnostic) != PTXL_OK)
-        fake_gpu.fault = complain(&diagnostic, result_for(diagnostic.message));
-}
-
-/* They come one by one, or packed in `extra` as keys and values: 1 for the block and 2 for its size. */
-static bool pack_parameters(cuda_function function, void **arguments, void **extra, uint8_t *packed)
-{
-    const struct ir_function *kernel = source_of(function);
-    for (uint32_t i = 0; arguments && i < kernel->parameters.count; i++) {
-        const struct ir_variable *parameter =
-            &function->kernel.module->variables.items[kernel->parameters.items[i].index];
-        memcpy(packed + parameter->offset, arguments[i], parameter->size);
-    }
-    if (!extra)
-        return arguments || !kernel->parameters.count;
-    const void *given[3] = {NULL};
-    for (; (uintptr_t)extra[0] == 1 || (uintptr_t)extra[0] == 2; extra += 2)
-        given[(uintptr_t)extra[0]] = extra[1];
-    if (arguments || !given[1] || !given[2] || *(const size_t *)given[2] > kernel->parameter_bytes)
-        return false;
-    memcpy(packed, given[1], *(const size_t *)given[2]);
-    return true;
-}
-
-static bool is_valid(cuda_function function, const struct engine_launch *shape)
-{
-    const uint32_t *grid = shape->grid, *block = shape->block;
-    uint64_t threads = (uint64_t)block[0] * block[1] * block[2];
-    return grid[0] - 1 < INT32_MAX && grid[1] - 1 < UINT16_MAX && grid[2] - 1 < UINT16_MAX && threads &&
-           threads <= max_threads(function) && block[2] <= 64 &&
-           (int64_t)shape->shared_bytes <= function->max_dynamic_shared;
-}
-
-cuda_result cuLaunchKernel(cuda_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                           unsigned block_y, unsigned block_z, unsigned shared, ptxl_stream stream, void **arguments,
-                           void **extra)
-{
-    struct launch *launch = calloc(1, sizeof *launch + source_of(function)->parameter_bytes);
-    if (!launch)
-        return CUDA_OUT_OF_MEMORY;
-    launch->function = function;
-    launch->shape = (struct engine_launch){.grid = {grid_x, grid_y, grid_z},
-                                           .block = {block_x, block_y, block_z},
-                                           .shared_bytes = shared,
-                                           .parameters = launch->parameters};
-    if (is_valid(function, &launch->shape) && pack_parameters(function, arguments, extra, launch->parameters))
-        return fake_enqueue(stream, run_launch, launch);
-    free(launch);
-    return FAKE_INVALID_VALUE;
 }
