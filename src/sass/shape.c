@@ -204,6 +204,19 @@ ptxl_status sass_shape_make(unsigned sm, const struct sass_instruction *instruct
     return sass_encode(&open, 0, &shape->word, diagnostic);
 }
 
+unsigned sass_shape_holes(const struct sass_instruction *instruction)
+{
+    unsigned holes = (unsigned)(instruction->guard != SASS_PT && !instruction->guard_uniform) << SASS_SHAPE_GUARD;
+    for (unsigned i = 0; i < instruction->operand_count; i++) {
+        const struct sass_operand *operand = &instruction->operands[i];
+        enum sass_file file = file_for(operand);
+        if ((file == FILE_GENERAL && operand->number != SASS_RZ) ||
+            (file == FILE_PREDICATE && operand->number != SASS_PT))
+            holes |= 1U << i;
+    }
+    return holes;
+}
+
 ptxl_status sass_shape_parse(unsigned sm, const char *text, unsigned value_operand, struct sass_shape *shape,
                              struct diagnostic *diagnostic)
 {
@@ -214,13 +227,5 @@ ptxl_status sass_shape_parse(unsigned sm, const char *text, unsigned value_opera
     ptxl_status status = sass_parse(architecture, text, strlen(text), NULL, &instruction, diagnostic);
     if (status != PTXL_OK)
         return status;
-    unsigned holes = (unsigned)(instruction.guard != SASS_PT) << SASS_SHAPE_GUARD;
-    for (unsigned i = 0; i < instruction.operand_count; i++) {
-        const struct sass_operand *operand = &instruction.operands[i];
-        enum sass_file file = file_for(operand);
-        if ((file == FILE_GENERAL && operand->number != SASS_RZ) ||
-            (file == FILE_PREDICATE && operand->number != SASS_PT))
-            holes |= 1U << i;
-    }
-    return sass_shape_make(sm, &instruction, holes, value_operand, shape, diagnostic);
+    return sass_shape_make(sm, &instruction, sass_shape_holes(&instruction), value_operand, shape, diagnostic);
 }

@@ -58,7 +58,10 @@ struct sass_shape {
 ptxl_status sass_shape_make(unsigned sm, const struct sass_instruction *instruction, unsigned holes,
                             unsigned value_operand, struct sass_shape *shape, struct diagnostic *diagnostic);
 
-/* The same from text, in which every register and predicate but RZ and PT is a hole, whatever its number. */
+/* The holes for every general register and predicate but RZ and PT. */
+unsigned sass_shape_holes(const struct sass_instruction *instruction);
+
+/* A shape from text, with all those holes, whatever their numbers. */
 ptxl_status sass_shape_parse(unsigned sm, const char *text, unsigned value_operand, struct sass_shape *shape,
                              struct diagnostic *diagnostic);
 

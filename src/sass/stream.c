@@ -354,6 +354,12 @@ void sass_stream_put(struct sass_stream *stream, const struct sass_shape *shape,
         put_unusual(stream, shape, &filled, false);
 }
 
+void sass_stream_set_value(struct sass_stream *stream, uint32_t index, const struct sass_shape *shape, uint32_t value)
+{
+    if (!stream->failed)
+        stream->words.items[index + 1].low |= (uint64_t)(value & shape->value_mask) << shape->value_shift;
+}
+
 void sass_stream_drain(struct sass_stream *stream)
 {
     unsigned waits = stream->pending | stream->next_waits;

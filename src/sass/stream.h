@@ -32,6 +32,8 @@ void sass_stream_put_label(struct sass_stream *stream, const struct sass_shape *
 /* For a forward jump that is seldom taken: all its waiting is done at the label. */
 void sass_stream_put_detour(struct sass_stream *stream, const struct sass_shape *shape, const uint32_t *fills,
                             uint32_t label);
+/* Gives the instruction at `index`, which was put with the value 0, its real value. */
+void sass_stream_set_value(struct sass_stream *stream, uint32_t index, const struct sass_shape *shape, uint32_t value);
 /* Adds a NOP before which everything has finished. */
 void sass_stream_drain(struct sass_stream *stream);
 

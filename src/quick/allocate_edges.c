@@ -1,0 +1,262 @@
+/* The tops and ends of blocks: jumps, reconvergence, and the moves that make paths agree. */
+#include "quick/allocator.h"
+
+#include <stdlib.h>
+
+static bool is_live_at(const struct allocator *allocator, const struct value *value, uint32_t index)
+{
+    const struct block *blocks = allocator->code->blocks.items;
+    return value->end >= blocks[index].first && value->block < index &&
+           (value->flags & VALUE_VARIABLE || index < blocks[value->block].dominates_until);
+}
+
+static uint32_t label_in(struct allocator *allocator, uint32_t *label)
+{
+    return *label ? *label : (*label = sass_stream_label(allocator->stream));
+}
+
+/* ---- What is where at the top of a block ---- */
+
+static void record_entry(struct allocator *allocator, uint32_t index)
+{
+    const struct block *block = &allocator->code->blocks.items[index];
+    struct entry *entry = &allocator->entries[index];
+    bool has_other_edges = block->forward_count > 1 || block->loop_last;
+    struct resident residents[REGISTER_COUNT];
+    FOR_EACH_RESIDENT(home, allocator)
+    {
+        const struct value *value = &allocator->values[allocator->owners[home]];
+        /* Another path may have changed a variable, and it would be a pity to make that path store it. */
+        if (is_live_at(allocator, value, index))
+            residents[entry->count++] =
+                (struct resident){allocator->owners[home], (uint16_t)home,
+                                  allocator->is_saved[home] && !(has_other_edges && value->flags & VALUE_VARIABLE)};
+    }
+    entry->residents = malloc((entry->count + 1) * sizeof *residents);
+    if (quick_had_memory(allocator->compiler, entry->residents))
+        __builtin_memcpy(entry->residents, residents, entry->count * sizeof *residents);
+    else
+        entry->count = 0;
+    entry->is_reached = true;
+}
+
+static void restore_entry(struct allocator *allocator, const struct entry *entry)
+{
+    quick_clear_registers(allocator);
+    for (const struct resident *resident = entry->residents; resident < entry->residents + entry->count; resident++) {
+        occupy(allocator, resident->value, resident->home);
+        allocator->is_saved[resident->home] = resident->is_saved;
+    }
+}
+
+static void release_dead(struct allocator *allocator, uint32_t index)
+{
+    FOR_EACH_RESIDENT(home, allocator)
+    if (!is_live_at(allocator, &allocator->values[allocator->owners[home]], index))
+        release(allocator, &allocator->values[allocator->owners[home]]);
+}
+
+/* Where a loop needs more registers than there are, what it does not use is stored once, before it. */
+static void clear_way_for_loop(struct allocator *allocator, uint32_t header)
+{
+    const struct block *blocks = allocator->code->blocks.items;
+    if (blocks[header].pressure + LINK_REGISTER <= allocator->limit)
+        return;
+    FOR_EACH_RESIDENT(home, allocator)
+    {
+        const struct value *value = &allocator->values[allocator->owners[home]];
+        if (home < PREDICATE_BASE && is_live_at(allocator, value, header) &&
+            value->upcoming >= blocks[blocks[header].loop_last].end)
+            quick_spill(allocator, allocator->owners[home]);
+    }
+}
+
+bool quick_enter_block(struct allocator *allocator, bool falls_in)
+{
+    uint32_t index = allocator->block;
+    const struct block *block = &allocator->code->blocks.items[index];
+    struct entry *entry = &allocator->entries[index];
+    if (!falls_in && !entry->is_reached)
+        return false;
+    if (falls_in)
+        release_dead(allocator, index);
+    else
+        restore_entry(allocator, entry);
+    if (entry->join_label)
+        sass_stream_place(allocator->stream, entry->join_label);
+    if (block->converges)
+        PUT(allocator, BUILTIN_CONVERGE + block->barrier, 0, 0);
+    free(entry->residents);
+    entry->residents = NULL;
+    /* Backward edges have their own idea of the top, after any storing that only the way in has to do. */
+    if (block->loop_last) {
+        clear_way_for_loop(allocator, index);
+        entry->count = 0;
+        record_entry(allocator, index);
+        restore_entry(allocator, entry);
+    }
+    if (block->loop_last || entry->body_label)
+        sass_stream_place(allocator->stream, label_in(allocator, &entry->body_label));
+    if (block->yields)
+        PUT(allocator, BUILTIN_YIELD, 0, 0);
+    return true;
+}
+
+/* ---- Edges ---- */
+
+struct edge {
+    uint32_t to;
+    struct shuffle shuffle;
+    unsigned store_count;
+    uint32_t stores[REGISTER_COUNT];
+    bool sets_predicates;
+};
+
+static void plan_edge(struct allocator *allocator, uint32_t to, struct edge *edge)
+{
+    const struct entry *entry = &allocator->entries[to];
+    edge->to = to;
+    edge->store_count = edge->shuffle.move_count = edge->shuffle.load_count = 0;
+    edge->sets_predicates = false;
+    if (allocator->code->blocks.items[to].only_exits)
+        return;
+    if (!entry->is_reached) {
+        record_entry(allocator, to);
+        return;
+    }
+    struct register_mask kept = {{0}};
+    for (const struct resident *resident = entry->residents; resident < entry->residents + entry->count; resident++) {
+        const struct value *value = &allocator->values[resident->value];
+        bool is_here = is_resident(allocator, resident->value);
+        if (is_here && !resident->is_saved)
+            mask_add(&kept, value->home, 1);
+        if (is_here && value->home == resident->home)
+            continue;
+        quick_shuffle_in(allocator, &edge->shuffle, resident->home, resident->value << TERM_VALUE_SHIFT, value->width);
+        edge->sets_predicates |= resident->home >= PREDICATE_BASE;
+    }
+    FOR_EACH_RESIDENT(home, allocator)
+    if (!allocator->is_saved[home] && !mask_has(&kept, (unsigned)home, 1) &&
+        is_live_at(allocator, &allocator->values[allocator->owners[home]], to))
+        edge->stores[edge->store_count++] = allocator->owners[home];
+}
+
+static bool leaves_region(const struct allocator *allocator, uint32_t region, uint32_t to)
+{
+    return region && to > region && !allocator->code->blocks.items[to].only_exits;
+}
+
+static bool has_work(const struct allocator *allocator, const struct edge *edge)
+{
+    return edge->store_count || edge->shuffle.move_count || edge->shuffle.load_count ||
+           leaves_region(allocator, allocator->code->blocks.items[allocator->block].region, edge->to);
+}
+
+static void do_edge(struct allocator *allocator, struct edge *edge, uint32_t guard)
+{
+    const struct block *blocks = allocator->code->blocks.items;
+    allocator->guard = guard;
+    for (unsigned i = 0; i < edge->store_count; i++) {
+        const struct value *value = &allocator->values[edge->stores[i]];
+        quick_store(allocator, quick_slot_of(allocator, edge->stores[i]), value->home, value->width);
+    }
+    quick_shuffle(allocator, &edge->shuffle);
+    allocator->guard = ALWAYS;
+    for (uint32_t region = blocks[allocator->block].region; leaves_region(allocator, region, edge->to);
+         region = blocks[region].outer_region)
+        PUT(allocator, BUILTIN_LEAVE + blocks[region].barrier, 0, guard);
+}
+
+static uint32_t label_for(struct allocator *allocator, uint32_t to)
+{
+    struct entry *entry = &allocator->entries[to];
+    return label_in(allocator, to > allocator->block ? &entry->join_label : &entry->body_label);
+}
+
+static void jump(struct allocator *allocator, uint32_t to, uint32_t guard)
+{
+    if (allocator->code->blocks.items[to].only_exits)
+        quick_put_machine(
+            allocator, quick_builtin(allocator->compiler, guard == ALWAYS ? BUILTIN_EXIT : BUILTIN_EXIT_IF), &guard, 0);
+    else
+        PUT_LABEL(allocator, guard == ALWAYS ? BUILTIN_JUMP : BUILTIN_BRANCH, label_for(allocator, to), guard);
+}
+
+static void branch(struct allocator *allocator, uint32_t to, uint32_t guard)
+{
+    struct edge edge;
+    plan_edge(allocator, to, &edge);
+    if (!edge.sets_predicates) {
+        do_edge(allocator, &edge, guard);
+        jump(allocator, to, guard);
+        return;
+    }
+    uint32_t otherwise = sass_stream_label(allocator->stream);
+    PUT_LABEL(allocator, BUILTIN_BRANCH, otherwise, guard ^ SASS_FILL_NEGATED);
+    do_edge(allocator, &edge, ALWAYS);
+    jump(allocator, to, ALWAYS);
+    sass_stream_place(allocator->stream, otherwise);
+}
+
+static bool go_on(struct allocator *allocator, uint32_t to)
+{
+    const struct block *block = &allocator->code->blocks.items[to];
+    struct edge edge;
+    bool is_next = to == allocator->block + 1 && !block->only_exits;
+    bool carries_on = is_next && !allocator->entries[to].is_reached;
+    if (carries_on)
+        edge.to = to, edge.store_count = edge.shuffle.move_count = edge.shuffle.load_count = 0;
+    else
+        plan_edge(allocator, to, &edge);
+    do_edge(allocator, &edge, ALWAYS);
+    if (!is_next)
+        jump(allocator, to, ALWAYS);
+    return carries_on;
+}
+
+/* An edge that has work to do gets code of its own after the jump. */
+static void switch_on(struct allocator *allocator, const struct block *block, uint32_t fill, uint32_t table)
+{
+    struct compiler *compiler = allocator->compiler;
+    uint32_t *targets = QUICK_NEW(compiler, uint32_t, block->successor_count);
+    PUT_LABEL(allocator, BUILTIN_SWITCH, 0, fill);
+    quick_mark(compiler, CUBIN_BRANCH_TARGETS, targets, block->successor_count);
+    for (uint32_t i = 0; targets && i < block->successor_count; i++) {
+        struct edge edge;
+        uint32_t to = block_successors(allocator->code, block)[i];
+        plan_edge(allocator, to, &edge);
+        if (has_work(allocator, &edge) || allocator->code->blocks.items[to].only_exits) {
+            sass_stream_place(allocator->stream, targets[i] = sass_stream_label(allocator->stream));
+            do_edge(allocator, &edge, ALWAYS);
+            jump(allocator, to, ALWAYS);
+        } else {
+            targets[i] = label_for(allocator, to);
+        }
+        quick_had_memory(compiler, ARRAY_PUSH(&compiler->table_labels, (struct table_label){table + i, targets[i]}));
+    }
+}
+
+static void open_regions(struct allocator *allocator)
+{
+    const struct block *blocks = allocator->code->blocks.items;
+    for (uint32_t join = blocks[allocator->block].region; join && blocks[join].region_start == allocator->block;
+         join = blocks[join].outer_region)
+        PUT_LABEL(allocator, BUILTIN_DIVERGE + blocks[join].barrier,
+                  label_in(allocator, &allocator->entries[join].body_label), 0);
+}
+
+bool quick_leave_block(struct allocator *allocator, uint32_t fill, uint32_t table)
+{
+    const struct block *block = &allocator->code->blocks.items[allocator->block];
+    const uint32_t *successors = block_successors(allocator->code, block);
+    open_regions(allocator);
+    if (block->ending == ENDS_IN_SWITCH) {
+        switch_on(allocator, block, fill, table);
+        return false;
+    }
+    if (block->ending == ENDS_BY_ITSELF)
+        return block->successor_count && go_on(allocator, successors[0]);
+    bool turns_round = successors[0] == allocator->block + 1;
+    branch(allocator, successors[turns_round], fill ^ (turns_round ? SASS_FILL_NEGATED : 0));
+    return go_on(allocator, successors[!turns_round]);
+}

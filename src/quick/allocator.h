@@ -1,0 +1,201 @@
+/* What the parts of register allocation share. It is one walk over the blocks, which writes the machine code as it
+ * goes. A value gets a register when it is written or wanted, and keeps it until it dies or has the furthest next use.
+ * The first edge to reach a block fixes where values are at its top, and later edges move them there. */
+#ifndef PTXLAB_QUICK_ALLOCATOR_H
+#define PTXLAB_QUICK_ALLOCATOR_H
+
+#include "quick/code.h"
+
+enum { NO_REGISTER = -1, PREDICATE_WORD = PREDICATE_BASE / 64, ALWAYS = SASS_RZ };
+
+struct resident {
+    uint32_t value;
+    uint16_t home;
+    bool is_saved;
+};
+
+/* What is in registers at the top of a block. */
+struct entry {
+    struct resident *residents;
+    uint32_t count;
+    uint32_t join_label, body_label; /* Before and after its reconvergence. */
+    bool is_reached;
+};
+
+struct slot {
+    uint32_t free_after; /* A position. */
+    uint32_t bytes_below;
+    uint32_t width;
+};
+
+struct slot_queue {
+    ARRAY(struct slot) slots;
+    uint32_t first;
+};
+
+/* A call of a routine, whose code goes after the function's. */
+struct detour {
+    const struct shape *shape;
+    uint32_t label, return_label, line;
+    uint32_t routine;
+    uint32_t fills[SASS_SHAPE_REGISTERS];
+};
+
+/* An instruction whose immediate is the size of the frame, or minus that. */
+struct frame_use {
+    uint32_t index;
+    bool is_negative;
+};
+
+struct allocator {
+    struct code *code;
+    struct compiler *compiler;
+    struct sass_stream *stream;
+    struct value *values;
+    uint32_t block;
+    uint32_t position;
+    const struct shape *shape; /* Of the instruction at hand, */
+    const term *operands;
+    bool has_sources; /* whose sources are in place, even if they have been released. */
+
+    uint32_t owners[REGISTER_COUNT + 1]; /* 0 for a free register. */
+    bool is_saved[REGISTER_COUNT + 1];   /* At a value's first register: its slot holds the same. */
+    struct register_mask free;           /* Only below `ceiling`. */
+    struct register_mask cooling;        /* Free, but a slow instruction may not have read it yet. */
+    struct register_mask used;
+    uint32_t cooling_until;
+    unsigned ceiling, limit;
+    bool is_crowded; /* It has run out of general registers. */
+    uint32_t calls_left;
+    struct register_mask next_call_changes;
+
+    ARRAY(struct slot) busy_slots; /* A heap, the soonest free first. */
+    struct slot_queue free_slots[3];
+
+    struct entry *entries;
+    uint32_t guard; /* For moves on an edge. */
+    bool moves_by_multiplier;
+    ARRAY(struct detour) detours;
+    ARRAY(struct frame_use) frame_uses;
+    uint32_t callee_stack_bytes;
+};
+
+static inline bool is_resident(const struct allocator *allocator, uint32_t index)
+{
+    return allocator->owners[allocator->values[index].home] == index;
+}
+
+static inline void occupy(struct allocator *allocator, uint32_t index, unsigned home)
+{
+    struct value *value = &allocator->values[index];
+    value->home = (uint16_t)home;
+    for (unsigned i = 0; i < value->width; i++)
+        allocator->owners[home + i] = index;
+    mask_remove(&allocator->free, home, value->width);
+    mask_add(&allocator->used, home, value->width);
+}
+
+static inline void release(struct allocator *allocator, const struct value *value)
+{
+    for (unsigned i = 0; i < value->width; i++)
+        allocator->owners[value->home + i] = 0;
+    mask_add(&allocator->free, value->home, value->width);
+}
+
+static inline void cool(struct allocator *allocator, const struct value *value)
+{
+    enum { COOLING_TIME = 16 };
+    mask_add(&allocator->cooling, value->home, value->width);
+    allocator->cooling_until = allocator->position + COOLING_TIME;
+}
+
+/* Visits the first register of each value that has one. */
+#define FOR_EACH_RESIDENT(home, allocator)                                    \
+    for (int home = quick_next_resident(allocator, 0); (home) != NO_REGISTER; \
+         (home) = quick_next_resident(allocator, (unsigned)(home) + 1))
+
+static inline int quick_next_resident(const struct allocator *allocator, unsigned from)
+{
+    for (unsigned home = MAX(from, LINK_REGISTER); home < REGISTER_COUNT; home++) {
+        if (home >= allocator->ceiling && home < PREDICATE_BASE)
+            home = PREDICATE_BASE;
+        if (allocator->owners[home] && allocator->values[allocator->owners[home]].home == home)
+            return (int)home;
+    }
+    return NO_REGISTER;
+}
+
+#define PUT(allocator, builtin, value, ...)                                                       \
+    sass_stream_put((allocator)->stream, &quick_builtin((allocator)->compiler, builtin)->machine, \
+                    (uint32_t[]){__VA_ARGS__}, value)
+#define PUT_LABEL(allocator, builtin, label, ...)                                                       \
+    sass_stream_put_label((allocator)->stream, &quick_builtin((allocator)->compiler, builtin)->machine, \
+                          (uint32_t[]){__VA_ARGS__}, label)
+
+/* ---- allocate_registers.c ---- */
+
+/* Frees every register. */
+void quick_clear_registers(struct allocator *allocator);
+/* A free place for the value outside `avoided`, which may be NULL; NO_REGISTER if there is none. */
+int quick_find_free(struct allocator *allocator, const struct value *value, const struct register_mask *avoided);
+/* Gives the value a register, at the cost of others if need be. */
+void quick_assign(struct allocator *allocator, uint32_t index);
+/* The same, and loads the value if it can be in memory. */
+void quick_reload(struct allocator *allocator, uint32_t index);
+/* Moves the value out of the way, to a register that is not avoided or else to memory. */
+void quick_displace(struct allocator *allocator, uint32_t index, const struct register_mask *avoided);
+void quick_spill(struct allocator *allocator, uint32_t index);
+/* While registers are short, this keeps a few free, and loads early what the instructions up to `end` will read. */
+void quick_look_ahead(struct allocator *allocator, uint32_t end);
+
+/* ---- allocate_slots.c ---- */
+
+/* Gives the offset from the stack pointer. */
+uint32_t quick_slot_of(struct allocator *allocator, uint32_t index);
+bool quick_may_be_in_memory(const struct allocator *allocator, uint32_t index);
+/* These take a register's number or a predicate's, and run under allocator->guard. */
+void quick_store(struct allocator *allocator, uint32_t offset, unsigned home, unsigned width);
+void quick_load(struct allocator *allocator, uint32_t offset, unsigned home, unsigned width);
+void quick_move(struct allocator *allocator, unsigned to, uint32_t from);
+
+/* Registers that all take their new contents at once. */
+struct shuffle {
+    unsigned move_count, load_count;
+    struct {
+        uint16_t to, from;
+    } moves[REGISTER_COUNT];
+    struct {
+        uint16_t to, width;
+        uint32_t offset;
+    } loads[REGISTER_COUNT];
+};
+
+/* Has the register `to`, and those after it, take `width` words from where the value is now. */
+void quick_shuffle_in(struct allocator *allocator, struct shuffle *shuffle, unsigned to, term from, unsigned width);
+void quick_shuffle(struct allocator *allocator, struct shuffle *shuffle);
+
+/* ---- allocate_edges.c ---- */
+
+/* False if nothing leads to the block. */
+bool quick_enter_block(struct allocator *allocator, bool falls_in);
+/* `fill` is what a branch or a switch reads. Gives true if the registers carry on into the next block as they are. */
+bool quick_leave_block(struct allocator *allocator, uint32_t fill, uint32_t table);
+
+/* ---- allocate_calls.c ---- */
+
+void quick_watch_next_call(struct allocator *allocator);
+void quick_put_call(struct allocator *allocator, const struct instruction *instruction);
+void quick_put_entry(struct allocator *allocator);
+void quick_put_return(struct allocator *allocator);
+void quick_put_frame_end(struct allocator *allocator, uint32_t to);
+void quick_put_detour(struct allocator *allocator, const struct shape *shape, uint32_t routine, const uint32_t *fills);
+/* Appends the detours, and settles the size of the frame. */
+void quick_end_function(struct allocator *allocator);
+
+/* ---- sequences.c ---- */
+
+void quick_put_machine(struct allocator *allocator, const struct shape *shape, const uint32_t *fills, uint32_t value);
+void quick_put_sequence(struct allocator *allocator, const struct recipe *recipe, const uint32_t *fills);
+void quick_note_line(struct compiler *compiler, uint32_t line);
+
+#endif

@@ -1,0 +1,233 @@
+/* Control flow: the IR's blocks, split where a guard has to become a branch, with their loops and dominators. */
+#include "ir/flow.h"
+#include "quick/code.h"
+
+#include <stdlib.h>
+
+struct splitter {
+    struct code *code;
+    struct ir_flow flow;
+    uint32_t *starts; /* The first block made from each of the flow's. */
+    bool failed;
+};
+
+static const struct ir_opcode *opcode_at(const struct code *code, uint32_t index)
+{
+    return &code->unit->module->opcodes.items[code->function->instructions.items[index].opcode];
+}
+
+static bool is_guarded(const struct code *code, uint32_t index)
+{
+    return code->function->instructions.items[index].guard != IR_NO_INDEX;
+}
+
+static bool needs_branch(const struct code *code, uint32_t index)
+{
+    const struct ir_opcode *opcode = opcode_at(code, index);
+    switch (opcode->op) {
+    case IR_OP_LD:
+    case IR_OP_LDU:
+    case IR_OP_ST:
+    case IR_OP_MOV:
+    case IR_OP_CVTA:
+    case IR_OP_ISSPACEP:
+    case IR_OP_EXIT:
+    case IR_OP_BRA: return false;
+    case IR_OP_RET: return !code->function->is_kernel;
+    default: return !(opcode->properties & IR_VALUE);
+    }
+}
+
+/* Gives the next instruction from `index` on whose guard becomes a branch, or `end`. */
+static uint32_t next_split(struct code *code, uint32_t index, uint32_t end)
+{
+    for (; index < end; index++)
+        if (is_guarded(code, index)) {
+            code->has_guards = true;
+            if (needs_branch(code, index))
+                break;
+        }
+    return index;
+}
+
+static struct block *add_block(struct splitter *splitter, uint32_t first, uint32_t end)
+{
+    struct code *code = splitter->code;
+    code->blocks.items[code->blocks.count] =
+        (struct block){.source_first = first, .source_end = end, .first_successor = code->successors.count};
+    return &code->blocks.items[code->blocks.count++];
+}
+
+static void add_edge(struct splitter *splitter, struct block *from, uint32_t to)
+{
+    splitter->failed |= !ARRAY_PUSH(&splitter->code->successors, to);
+    from->successor_count++;
+}
+
+static void add_flow_edges(struct splitter *splitter, struct block *from, uint32_t first, uint32_t count)
+{
+    for (uint32_t i = first; i < first + count; i++)
+        add_edge(splitter, from, splitter->starts[splitter->flow.successors[i]]);
+}
+
+static void end_block(struct splitter *splitter, struct block *block, uint32_t first_edge, uint32_t edge_count)
+{
+    const struct code *code = splitter->code;
+    enum ir_op op = block->source_end > block->source_first ? opcode_at(code, block->source_end - 1)->op : IR_OP_MOV;
+    if (op == IR_OP_RET && !code->function->is_kernel) {
+        add_edge(splitter, block, splitter->starts[splitter->flow.count]);
+        return;
+    }
+    add_flow_edges(splitter, block, first_edge, edge_count);
+    if (op == IR_OP_BRX) {
+        block->ending = ENDS_IN_SWITCH;
+    } else if (op == IR_OP_BRA) {
+        block->ending = edge_count == 2 ? ENDS_IN_BRANCH : ENDS_BY_ITSELF;
+        block->condition = --block->source_end;
+    }
+    block->only_exits =
+        !edge_count && block->source_end == block->source_first + 1 && (op == IR_OP_RET || op == IR_OP_EXIT);
+}
+
+static void split_block(struct splitter *splitter, const struct ir_block *whole)
+{
+    struct code *code = splitter->code;
+    uint32_t first = whole->first, first_edge = whole->first_successor, edge_count = whole->successor_count;
+    for (uint32_t at; (at = next_split(code, first, whole->end)) < whole->end; first = at + 1) {
+        struct block *before = add_block(splitter, first, at);
+        before->ending = ENDS_IN_BRANCH;
+        before->condition = at;
+        add_edge(splitter, before, code->blocks.count);
+        add_edge(splitter, before, code->blocks.count + 1);
+
+        struct block *guarded = add_block(splitter, at, at + 1);
+        enum ir_op op = opcode_at(code, at)->op;
+        guarded->is_under_guard = true;
+        if (op == IR_OP_BRX) {
+            end_block(splitter, guarded, first_edge, edge_count - 1);
+            first_edge += edge_count - 1;
+            edge_count = 1;
+        } else if (op == IR_OP_RET) {
+            end_block(splitter, guarded, 0, 0);
+        } else {
+            add_edge(splitter, guarded, code->blocks.count);
+        }
+    }
+    end_block(splitter, add_block(splitter, first, whole->end), first_edge, edge_count);
+}
+
+static bool split_blocks(struct splitter *splitter)
+{
+    struct code *code = splitter->code;
+    const struct ir_flow *flow = &splitter->flow;
+    uint32_t count = 1;
+    for (uint32_t i = 0; i < flow->count; i++) {
+        splitter->starts[i] = count++;
+        for (uint32_t at = flow->blocks[i].first;
+             (at = next_split(code, at, flow->blocks[i].end)) < flow->blocks[i].end; at++)
+            count += 2;
+    }
+    splitter->starts[flow->count] = count;
+    if (!ARRAY_RESERVE(&code->blocks, (size_t)count + 1))
+        return false;
+    add_edge(splitter, add_block(splitter, 0, 0), 1);
+    for (uint32_t i = 0; i < flow->count; i++)
+        split_block(splitter, &flow->blocks[i]);
+    if (!code->function->is_kernel)
+        add_block(splitter, 0, 0);
+    return !splitter->failed;
+}
+
+/* ---- Loops ---- */
+
+static void count_edges(struct code *code)
+{
+    struct block *blocks = code->blocks.items;
+    for (uint32_t i = 0; i < code->blocks.count; i++)
+        for (uint32_t edge = 0; edge < blocks[i].successor_count; edge++) {
+            uint32_t to = block_successors(code, &blocks[i])[edge];
+            if (to <= i)
+                blocks[to].loop_last = i;
+            else if (!blocks[to].forward_count++)
+                blocks[to].first_predecessor = i;
+            code->has_loops |= to <= i;
+        }
+}
+
+/* A loop is the stretch from its header to its last backward edge. Where two overlap, the first grows to hold the
+ * second. */
+static void nest_loops(struct code *code)
+{
+    struct block *blocks = code->blocks.items;
+    uint32_t loop = 0;
+    for (uint32_t i = 1; i < code->blocks.count; i++) {
+        for (; loop && blocks[loop].loop_last < i; loop = blocks[loop].outer_loop)
+            continue;
+        if (blocks[i].loop_last) {
+            blocks[i].outer_loop = loop;
+            for (; loop && blocks[loop].loop_last < blocks[i].loop_last; loop = blocks[loop].outer_loop)
+                blocks[loop].loop_last = blocks[i].loop_last;
+            loop = i;
+        }
+        blocks[i].loop = loop;
+    }
+}
+
+/* ---- Dominators ---- */
+
+uint32_t *quick_find_entries(const struct code *code, bool above_loops)
+{
+    const struct block *blocks = code->blocks.items;
+    uint32_t *entries = calloc(code->blocks.count, sizeof *entries);
+    for (uint32_t i = 1; entries && i < code->blocks.count; i++) {
+        uint32_t limit = blocks[i].forward_count ? blocks[i].first_predecessor : i - 1, entry = i - 1;
+        for (uint32_t loop = blocks[i - 1].loop; above_loops && loop && blocks[loop].loop_last < i;
+             loop = blocks[loop].outer_loop)
+            limit = MIN(limit, loop - 1);
+        /* Each step passes over a stretch that no later search enters, so they add up to the number of blocks. */
+        while (entry > limit)
+            entry = entries[entry];
+        entries[i] = entry;
+    }
+    return entries;
+}
+
+/* The chain of entries from a block holds only blocks that dominate it, provided that every backward edge leads to one
+ * in its chain. Otherwise the flow is irreducible, and no block is taken to dominate another. */
+static bool find_dominators(struct code *code)
+{
+    struct block *blocks = code->blocks.items;
+    uint32_t count = code->blocks.count, *entries = quick_find_entries(code, false);
+    if (!entries)
+        return false;
+    for (uint32_t i = 0; i < count; i++) {
+        blocks[i].dominates_until = count;
+        for (uint32_t passed = i - 1; i && passed > entries[i]; passed = entries[passed])
+            blocks[passed].dominates_until = i;
+    }
+    free(entries);
+    bool is_reducible = true;
+    for (uint32_t i = 0; i < count; i++)
+        for (uint32_t edge = 0; edge < blocks[i].successor_count; edge++)
+            is_reducible &= i < blocks[block_successors(code, &blocks[i])[edge]].dominates_until;
+    for (uint32_t i = 1; !is_reducible && i < count; i++)
+        blocks[i].dominates_until = i + 1;
+    return true;
+}
+
+void quick_find_blocks(struct code *code)
+{
+    struct compiler *compiler = code->compiler;
+    struct splitter splitter = {.code = code};
+    compiler->status = ir_flow_build(code->unit->module, code->function, &splitter.flow, compiler->diagnostic);
+    if (compiler->status)
+        return;
+    splitter.starts = calloc((size_t)splitter.flow.count + 1, sizeof *splitter.starts);
+    if (quick_had_memory(compiler, splitter.starts && split_blocks(&splitter))) {
+        count_edges(code);
+        nest_loops(code);
+        quick_had_memory(compiler, find_dominators(code));
+    }
+    free(splitter.starts);
+    ir_flow_release(&splitter.flow);
+}

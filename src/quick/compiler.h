@@ -1,0 +1,158 @@
+/* What lasts while one kernel is compiled: the code so far, its tables, and the shapes of its instructions. */
+#ifndef PTXLAB_QUICK_COMPILER_H
+#define PTXLAB_QUICK_COMPILER_H
+
+#include "base/numbers.h"
+#include "quick/quick.h"
+#include "quick/shapes.h"
+#include "sass/stream.h"
+
+/* General registers and predicates have one numbering. */
+enum {
+    SCRATCH_REGISTER = 0,
+    STACK_REGISTER = 1,
+    LINK_REGISTER = 2, /* With the next, which is zero. */
+    ARGUMENT_REGISTER = 4,
+    ARGUMENT_WORDS = 16,
+    CALL_WORDS = ARGUMENT_WORDS + 5, /* With those that the compiler adds. */
+    PREDICATE_BASE = 256,
+    PREDICATE_COUNT = 7,
+    REGISTER_COUNT = PREDICATE_BASE + PREDICATE_COUNT,
+    MASK_WORDS = 5,
+    HIDDEN_REGISTERS = 2, /* A cubin declares this many more than the code uses. */
+};
+
+/* Convergence barriers: functions count up from 0, inline code has one, and routines have the last two. */
+enum { FUNCTION_BARRIERS = 13, FIRST_ROUTINE_BARRIER = 14, ALL_BARRIERS = 16 };
+
+enum { TABLE_BANK = 2, STACK_ALIGNMENT = 16, MAX_STACK_BYTES = 512 << 10, MAX_ROUTINES = 64 };
+
+struct register_mask {
+    uint64_t words[MASK_WORDS];
+};
+
+static inline bool mask_has(const struct register_mask *mask, unsigned first, unsigned width)
+{
+    return mask->words[first / 64] >> first % 64 & ((1U << width) - 1);
+}
+
+static inline void mask_add(struct register_mask *mask, unsigned first, unsigned width)
+{
+    mask->words[first / 64] |= ((1ULL << width) - 1) << first % 64;
+}
+
+static inline void mask_remove(struct register_mask *mask, unsigned first, unsigned width)
+{
+    mask->words[first / 64] &= ~(((1ULL << width) - 1) << first % 64);
+}
+
+/* What callers need to know of a function or a routine. */
+struct callee {
+    const char *name;
+    uint32_t label; /* 0 until it is needed. */
+    uint32_t stack_bytes;
+    struct register_mask changed;
+    uint8_t barriers;
+    bool is_compiled; /* Until then, the rest is not known. */
+    bool waits, polls;
+    bool changes_all;
+};
+
+/* A module that code comes from: the kernel's, or a routine's. */
+struct unit {
+    const struct ir_module *module;
+    struct selection *selections; /* By opcode. */
+    struct home *homes;           /* By variable. */
+    struct callee *callees;       /* By function. */
+    bool is_routine;
+    bool may_allocate; /* It has an alloca somewhere. */
+};
+
+/* A word of TABLE_BANK that is to hold a label's offset. */
+struct table_label {
+    uint32_t word, label;
+};
+
+/* Inline SASS with control codes of its own, in the stream. */
+struct given_code {
+    const struct recipe *recipe;
+    uint32_t *indices; /* Of each step. */
+    uint32_t first, end;
+};
+
+enum { CONSTANT_CACHE_BITS = 10 };
+
+struct compiler {
+    const struct quick_request *request;
+    const struct sass_architecture *architecture;
+    struct arena arena;
+    struct diagnostic *diagnostic;
+    ptxl_status status;
+    uint32_t line; /* Of the PTX at hand. */
+
+    struct name_table shapes_by_text;
+    ARRAY(struct shape *) shapes;
+    struct shape *builtins[BUILTIN_COUNT];
+    struct shape *call_shapes[ARGUMENT_WORDS + 1][CALL_WORDS + 1]; /* By results and arguments. */
+    struct recipe *specials[IR_SPECIAL_COUNT];
+    struct callee routines[MAX_ROUTINES];
+    unsigned routine_count;
+
+    struct sass_stream *stream;
+    uint32_t kernel_label;
+    bool has_left_prologue;
+    struct cubin *cubin;
+    struct cubin_function *output;
+    ARRAY(uint32_t) table;
+    ARRAY(struct table_label) table_labels;
+    uint16_t pooled_doubles[1 << CONSTANT_CACHE_BITS]; /* Where recent ones lie in the table, by hash. */
+    ARRAY(uint32_t) immediates;
+    uint32_t recent_immediates[1 << CONSTANT_CACHE_BITS];
+    uint32_t function_table; /* Its first word plus one, or 0. */
+    uint32_t trap_label;
+    ARRAY(struct given_code) given;
+    struct register_mask used;
+    uint32_t largest_frame;
+    bool reads_inline_sass; /* So a failure is the user's error. */
+    bool stack_is_unbounded;
+    struct quick_statistics statistics;
+};
+
+/* Both keep the first failure. */
+void quick_decline(struct compiler *compiler, const char *format, ...) __attribute__((format(printf, 2, 3), cold));
+void quick_out_of_memory(struct compiler *compiler) __attribute__((cold));
+
+/* Gives `done`, and fails if that is false. */
+static inline bool quick_had_memory(struct compiler *compiler, bool done)
+{
+    if (!done)
+        quick_out_of_memory(compiler);
+    return done;
+}
+
+/* Zeroed, and lasting as long as the compiler. NULL after a failure. */
+void *quick_new(struct compiler *compiler, size_t count, size_t size);
+#define QUICK_NEW(compiler, type, count) ((type *)quick_new(compiler, count, sizeof(type)))
+
+/* Gives false, with nothing to close, if memory ran out. */
+bool quick_open_unit(struct compiler *compiler, const struct ir_module *module, struct unit *unit);
+void quick_close_unit(struct unit *unit);
+
+void quick_keep_given_codes(struct compiler *compiler, const struct given_code *given, struct sass_word *words);
+void quick_dump_words(const struct compiler *compiler, const struct sass_word *words, uint32_t count);
+
+uint32_t quick_label_of(struct compiler *compiler, struct callee *callee);
+/* Gives the first of `count` new words of TABLE_BANK. */
+uint32_t quick_extend_table(struct compiler *compiler, uint32_t count);
+/* Gives the routine's number. It is compiled later. */
+unsigned quick_find_routine(struct compiler *compiler, const char *name, size_t length);
+/* Tells the driver about the last instruction. */
+void quick_mark(struct compiler *compiler, uint8_t attribute, const uint32_t *values, uint32_t count);
+void quick_link(struct compiler *compiler, enum cubin_link_kind kind, const char *target);
+
+static inline const struct shape *quick_builtin(struct compiler *compiler, enum builtin which)
+{
+    return compiler->builtins[which] ? compiler->builtins[which] : quick_make_builtin(compiler, which);
+}
+
+#endif

@@ -1,0 +1,549 @@
+/* Instruction selection: one walk over the blocks, following each instruction's recipe. */
+#include "base/large.h"
+#include "quick/selector.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* ---- Recipes ---- */
+
+/* What a recipe depends on besides its opcode and variant. */
+enum { SPACE_SHIFT = 8, IN_PARAMETER_BANK = 1 << 12 };
+
+static void learn_opcode(struct selection *selection, const struct ir_opcode *opcode)
+{
+    selection->is_known = true;
+    selection->writer = opcode->properties & IR_VALUE ? recipe_for_value(opcode) : recipe_for_effect(opcode);
+    for (unsigned i = 0; i < opcode->rule_count; i++) {
+        const struct ir_operand_rule *rule = &opcode->rules[i];
+        unsigned elements = rule->flags & IR_RULE_VECTOR ? opcode->vector : 1;
+        selection->sizes[i] = (struct operand_size){(uint8_t)(words_of_type(rule->type) * elements), (uint8_t)elements};
+        selection->destinations |= (uint8_t)((rule->role == IR_ROLE_DESTINATION) << i);
+        selection->addresses |= (uint8_t)((rule->role == IR_ROLE_ADDRESS) << i);
+    }
+    if ((opcode->type == IR_F32 || opcode->type == IR_F64) && !ir_has(opcode, IR_MOD_FTZ))
+        selection->origin_signs = opcode->op == IR_OP_NEG ? TERM_NEGATED : opcode->op == IR_OP_ABS ? TERM_ABSOLUTE : 0;
+}
+
+static unsigned address_words(const struct ir_opcode *opcode, enum ir_space space, unsigned operand)
+{
+    if (opcode->op == IR_OP_CP_ASYNC)
+        return operand ? 2 : 1;
+    return space == IR_SPACE_GENERIC || space == IR_SPACE_GLOBAL ? 2 : 1;
+}
+
+static struct recipe *parse_written(struct compiler *compiler, struct recipe_text *text, struct recipe_source source)
+{
+    source.text = text->text.bytes ? text->text.bytes : "";
+    source.traits = text->traits;
+    struct recipe *recipe =
+        quick_had_memory(compiler, !text->text.failed) ? quick_parse_recipe(compiler, &source) : NULL;
+    text_release(&text->text);
+    return recipe;
+}
+
+static struct recipe *write_recipe(struct selector *selector, struct selection *selection,
+                                   const struct recipe_operands *known, uint64_t variant, uint32_t circumstances)
+{
+    struct ir_opcode opcode = *selector->opcode;
+    opcode.space = circumstances >> SPACE_SHIFT & 7;
+    struct operand_size sizes[IR_MAX_OPERANDS];
+    for (unsigned i = 0; i < opcode.rule_count; i++) {
+        sizes[i] = selection->sizes[i];
+        if (selection->addresses >> i & 1)
+            sizes[i].words = (uint8_t)address_words(&opcode, opcode.space, i);
+        else if (known->predicates >> i & 1)
+            sizes[i].words = 0;
+    }
+    struct recipe_text text = {.opcode = &opcode,
+                               .module = selector->module,
+                               .in_routine = selector->code->unit->is_routine,
+                               .bank = circumstances & IN_PARAMETER_BANK ? 0 : QUICK_CONSTANT_BANK,
+                               .present = circumstances & UINT8_MAX,
+                               .variant = variant};
+    selection->writer.write(&text);
+    struct recipe *recipe = parse_written(selector->compiler, &text,
+                                          (struct recipe_source){.operands = sizes,
+                                                                 .operand_count = opcode.rule_count,
+                                                                 .is_pure = opcode.properties & IR_VALUE});
+    if (recipe) {
+        recipe->variant = variant;
+        recipe->circumstances = circumstances;
+    }
+    return recipe;
+}
+
+/* Only the recent ones are kept in the list, so that a thousand divisors do not make a search slow. */
+static const struct recipe *find_recipe(struct selector *selector, struct selection *selection,
+                                        const struct recipe_operands *known, uint64_t variant, uint32_t circumstances)
+{
+    enum { MAX_KEPT = 72 };
+    struct recipe **link = &selection->recipes, *recipe;
+    for (unsigned seen = 0; (recipe = *link) && (recipe->variant != variant || recipe->circumstances != circumstances);
+         seen++) {
+        link = &recipe->next;
+        if (seen == MAX_KEPT)
+            *link = NULL;
+    }
+    if (recipe)
+        *link = recipe->next;
+    else if (!(recipe = write_recipe(selector, selection, known, variant, circumstances)))
+        return NULL;
+    recipe->next = selection->recipes;
+    return selection->recipes = recipe;
+}
+
+const struct recipe *quick_special_recipe(struct compiler *compiler, const struct ir_module *module,
+                                          enum ir_special special)
+{
+#define AS_TYPE(id, name, type) IR_##type,
+    static const uint8_t types[] = {IR_SPECIALS(AS_TYPE)};
+#undef AS_TYPE
+    if (!compiler->specials[special]) {
+        struct recipe_text text = {.module = module, .present = 1};
+        struct operand_size size = {(uint8_t)words_of_type(types[special]), 1};
+        recipe_for_special(&text, special);
+        compiler->specials[special] =
+            parse_written(compiler, &text, (struct recipe_source){.operands = &size, .operand_count = 1});
+    }
+    return compiler->specials[special];
+}
+
+/* ---- Sources ---- */
+
+struct sources {
+    struct recipe_operands known;
+    uint32_t circumstances;
+    struct place places[IR_MAX_OPERANDS];
+};
+
+static void read_address(struct selector *selector, unsigned index, struct sources *sources)
+{
+    static const uint8_t spaces[] = {[IR_STORAGE_GLOBAL] = IR_SPACE_GLOBAL,   [IR_STORAGE_CONST] = IR_SPACE_CONST,
+                                     [IR_STORAGE_SHARED] = IR_SPACE_SHARED,   [IR_STORAGE_FRAME] = IR_SPACE_LOCAL,
+                                     [IR_STORAGE_PARAMETER] = IR_SPACE_CONST, [IR_STORAGE_OPAQUE] = IR_SPACE_GLOBAL};
+    struct ir_address address = ir_address_of(selector->function, selector->operands[index]);
+    struct place *place = &sources->places[index];
+    *place = (struct place){0};
+    if (address.base.kind == IR_OPERAND_VARIABLE) {
+        enum ir_storage storage = selector->module->variables.items[address.base.index].storage;
+        *place = quick_place_of(selector, address.base.index);
+        if (selector->opcode->op != IR_OP_CP_ASYNC)
+            sources->circumstances = (sources->circumstances & UINT8_MAX) | (uint32_t)spaces[storage] << SPACE_SHIFT;
+        if (storage == IR_STORAGE_PARAMETER) {
+            sources->circumstances |= IN_PARAMETER_BANK;
+            place->offset += CUBIN_PARAMETER_BASE - IR_PARAMETER_START;
+        }
+    } else {
+        quick_read(selector, address.base, place->base, 2);
+    }
+    place->offset = (int64_t)((uint64_t)place->offset + (uint64_t)address.offset);
+}
+
+static void settle_addresses(struct selector *selector, const struct selection *selection, const struct recipe *recipe,
+                             const struct sources *sources)
+{
+    for (unsigned left = selection->addresses; left; left &= left - 1) {
+        unsigned index = (unsigned)__builtin_ctz(left);
+        unsigned words = address_words(selector->opcode, sources->circumstances >> SPACE_SHIFT & 7, index);
+        struct place place = sources->places[index];
+        if (words == 1 && is_number(place.base[0])) {
+            place.offset = (uint32_t)((uint64_t)place.offset + number_of(selector->compiler, place.base[0]));
+            place.base[0] = place.base[1] = TERM_NOTHING;
+        }
+        if (recipe->folds_offset >> index & 1 && place.offset < recipe->offset_limit &&
+            place.offset > -recipe->offset_limit) {
+            selector->offsets[index] = (int32_t)place.offset;
+            place.offset = 0;
+        }
+        quick_add_offset(selector, place, &selector->words[index * OPERAND_WORDS], words);
+    }
+}
+
+static void read_unusual_source(struct selector *selector, const struct selection *selection, unsigned index,
+                                struct sources *sources)
+{
+    struct ir_operand operand = selector->operands[index];
+    struct operand_size size = selection->sizes[index];
+    term *words = &selector->words[index * OPERAND_WORDS];
+    if (selection->addresses >> index & 1) {
+        read_address(selector, index, sources);
+        return;
+    }
+    if (operand.kind == IR_OPERAND_REGISTER && !register_words(selector, operand.index))
+        size.words = 0;
+    for (unsigned i = 0; i < size.elements; i++)
+        quick_read(selector, ir_element(selector->function, operand, i), words + i * size.words / size.elements,
+                   size.words / size.elements);
+}
+
+static inline void read_source(struct selector *selector, const struct selection *selection, unsigned index,
+                               struct sources *sources)
+{
+    struct ir_operand operand = selector->operands[index];
+    unsigned width = selection->sizes[index].words;
+    term *words = &selector->words[index * OPERAND_WORDS];
+    if (operand.kind == IR_OPERAND_REGISTER && width - 1 < 2 &&
+        !(selector->classes[operand.index] & REGISTER_IS_VARIABLE) &&
+        selector->function->register_types.items[operand.index] != IR_B128) {
+        memcpy(words, selector->bindings[operand.index].words, sizeof(struct binding));
+    } else if (operand.kind == IR_OPERAND_IMMEDIATE && width - 1 < 2) {
+        uint64_t bits = selector->function->constants.items[operand.index];
+        words[0] = immediate_term(selector->compiler, (uint32_t)bits);
+        words[1] = immediate_term(selector->compiler, (uint32_t)(bits >> 32));
+    } else {
+        read_unusual_source(selector, selection, index, sources);
+    }
+}
+
+static uint64_t find_variant(const struct selector *selector, const struct selection *selection,
+                             struct sources *sources)
+{
+    const struct ir_opcode *opcode = selector->opcode;
+    struct recipe_operands *known = &sources->known;
+    bool asks = false;
+    known->opcode = opcode;
+    known->known = 0;
+    unsigned scalars = sources->circumstances & UINT8_MAX & ~(selection->destinations | selection->addresses);
+    for (; scalars; scalars &= scalars - 1) {
+        unsigned i = (unsigned)__builtin_ctz(scalars), width = selection->sizes[i].words;
+        struct ir_operand operand = selector->operands[i];
+        const term *words = &selector->words[i * OPERAND_WORDS];
+        bool is_predicate = operand.kind == IR_OPERAND_REGISTER && !register_words(selector, operand.index);
+        known->predicates |= (unsigned)is_predicate << i;
+        asks |= opcode->rules[i].flags & IR_RULE_OR_PREDICATE;
+        if (is_predicate || width - 1 >= 2 || selection->sizes[i].elements > 1 || !is_number(words[0]) ||
+            (width == 2 && !is_number(words[1])))
+            continue;
+        uint64_t bits = (uint64_t)(width == 2 ? number_of(selector->compiler, words[1]) : 0) << 32 |
+                        number_of(selector->compiler, words[0]);
+        known->constants[i] = bits & UINT64_MAX >> (64 - ir_types[opcode->rules[i].type].bits);
+        known->known |= 1U << i;
+    }
+    return asks || known->known ? selection->writer.variant(known) : 0;
+}
+
+/* ---- Destinations ---- */
+
+static bool is_wanted(const struct selector *selector, struct ir_operand operand)
+{
+    if (operand.kind != IR_OPERAND_LIST)
+        return operand.kind == IR_OPERAND_REGISTER && selector->classes[operand.index] & REGISTER_IS_READ;
+    bool wanted = false;
+    for (unsigned i = 0; i < operand.count; i++)
+        wanted |= is_wanted(selector, ir_element(selector->function, operand, i));
+    return wanted;
+}
+
+static bool is_source(const struct selector *selector, const struct selection *selection, term variable)
+{
+    for (unsigned i = 0; i < selector->opcode->rule_count; i++)
+        for (unsigned word = 0; !(selection->destinations >> i & 1) && word < MAX(selection->sizes[i].words, 1);
+             word++) {
+            term source = selector->words[i * OPERAND_WORDS + word];
+            if (!(source & TERM_CONSTANT) && term_value(source) == term_value(variable))
+                return true;
+        }
+    return false;
+}
+
+/* A recipe writes straight to a variable where that cannot harm a source. */
+static void aim_at_variable(struct selector *selector, const struct selection *selection, const struct recipe *recipe)
+{
+    struct ir_operand operand = selector->operands[0];
+    if (!(recipe->writes_directly & 1) || register_words(selector, operand.index) != selection->sizes[0].words ||
+        (selector->guard != TERM_NOTHING && (recipe->step_count > 1 || recipe->steps->shape->kind != SHAPE_MACHINE)))
+        return;
+    term variable = quick_variable_of(selector, operand.index);
+    bool overlaps = is_source(selector, selection, variable) || term_value(selector->guard) == term_value(variable);
+    if (overlaps && (!(recipe->may_overlap & 1) || recipe->written != 1))
+        return;
+    selector->groups[0] = variable;
+    selector->in_place = 1;
+    selector->replaced = !overlaps && selector->guard == TERM_NOTHING;
+}
+
+static void write_destination(struct selector *selector, const struct selection *selection, unsigned index)
+{
+    struct operand_size size = selection->sizes[index];
+    unsigned each = size.words / size.elements;
+    for (unsigned i = 0; i < size.elements; i++) {
+        struct ir_operand element = ir_element(selector->function, selector->operands[index], i);
+        if (element.kind != IR_OPERAND_REGISTER)
+            continue;
+        term words[4] = {0};
+        memcpy(words, &selector->words[index * OPERAND_WORDS + i * each], MAX(each, 1) * sizeof *words);
+        if (ir_types[selector->opcode->rules[index].type].type_class == IR_CLASS_SIGNED)
+            for (unsigned word = each; word < register_words(selector, element.index); word++)
+                words[word] = quick_compute(selector, BUILTIN_SIGN, 0, words[each - 1], 0);
+        quick_write_register(selector, element.index, words);
+    }
+}
+
+static void write_destinations(struct selector *selector, const struct selection *selection, unsigned wanted)
+{
+    bool writes_carry = selector->opcode->properties & IR_WRITES_CARRY;
+    /* Writing one may change the guard, or a variable that another is only a name for. */
+    if (selector->touches_variable && (wanted & (wanted - 1) || writes_carry)) {
+        quick_detach(selector, &selector->guard, 1);
+        for (unsigned left = wanted; left; left &= left - 1)
+            quick_detach(selector, &selector->words[__builtin_ctz(left) * OPERAND_WORDS],
+                         MAX(selection->sizes[__builtin_ctz(left)].words, 1));
+    }
+    for (; wanted; wanted &= wanted - 1)
+        write_destination(selector, selection, (unsigned)__builtin_ctz(wanted));
+    if (writes_carry)
+        quick_write_register(selector, carry_register(selector), &selector->words[CARRY_WORD]);
+}
+
+static void note_origin(struct selector *selector, const struct selection *selection)
+{
+    const term *source = &selector->words[OPERAND_WORDS];
+    term result = selector->words[0];
+    unsigned width = selection->sizes[0].words;
+    if (selector->touches_variable || (result | source[0]) & TERM_CONSTANT || result < TERM_STACK ||
+        value_of(selector->code, result)->width != width || (width == 2 && source[1] != source[0] + TERM_PART) ||
+        term_part(source[0]) % width || term_value(result) == term_value(source[0]))
+        return;
+    struct value *value = value_of(selector->code, result);
+    value->flags = (value->flags & ~VALUE_HAS_PARTNER) | VALUE_HAS_ORIGIN;
+    value->origin = source[0] | selection->origin_signs;
+    selector->has_origins = true;
+}
+
+/* ---- Instructions ---- */
+
+static inline void select_by_recipe(struct selector *selector, struct selection *selection)
+{
+    const struct ir_opcode *opcode = selector->opcode;
+    const struct ir_operand *operands = selector->operands;
+    struct sources sources;
+    sources.circumstances = (uint32_t)opcode->space << SPACE_SHIFT;
+    sources.known.predicates = 0;
+    for (unsigned i = 0; i < opcode->rule_count; i++) {
+        selector->offsets[i] = 0;
+        if (selection->destinations >> i & 1) {
+            sources.circumstances |= (unsigned)is_wanted(selector, operands[i]) << i;
+        } else if (operands[i].kind != IR_OPERAND_NONE) {
+            sources.circumstances |= 1U << i;
+            read_source(selector, selection, i, &sources);
+        }
+    }
+    if (opcode->properties & IR_READS_CARRY)
+        quick_read_register(selector, carry_register(selector), &selector->words[CARRY_WORD], 0);
+    uint64_t variant = selection->writer.variant ? find_variant(selector, selection, &sources) : 0;
+    const struct recipe *recipe = selection->recipes;
+    if (!recipe || recipe->variant != variant || recipe->circumstances != sources.circumstances)
+        recipe = find_recipe(selector, selection, &sources.known, variant, sources.circumstances);
+    if (!recipe)
+        return;
+    if (selection->addresses)
+        settle_addresses(selector, selection, recipe, &sources);
+
+    unsigned wanted = sources.circumstances & selection->destinations;
+    bool is_scalar = wanted & 1 && operands[0].kind == IR_OPERAND_REGISTER;
+    bool is_variable = is_scalar && selector->classes[operands[0].index] & REGISTER_IS_VARIABLE;
+    if (is_variable)
+        aim_at_variable(selector, selection, recipe);
+    quick_follow(selector, recipe);
+    if (selection->origin_signs && wanted)
+        note_origin(selector, selection);
+    unsigned width = selection->sizes[0].words;
+    if (is_scalar && !is_variable && !selector->touches_variable && width <= 2 &&
+        register_words(selector, operands[0].index) == width) {
+        selector->bindings[operands[0].index] =
+            (struct binding){{selector->words[0], width == 2 ? selector->words[1] : 0}};
+        wanted--;
+    }
+    wanted &= ~(unsigned)selector->in_place;
+    selector->in_place = 0;
+    if (wanted || opcode->properties & IR_WRITES_CARRY)
+        write_destinations(selector, selection, wanted);
+}
+
+static void select_inline_sass(struct selector *selector)
+{
+    struct compiler *compiler = selector->compiler;
+    struct ir_operand list = selector->operands[IR_SASS_REGISTERS];
+    struct operand_size sizes[MAX_INLINE_REGISTERS];
+    if (list.count > MAX_INLINE_REGISTERS) {
+        quick_decline(compiler, "a sass block with more than %d registers", MAX_INLINE_REGISTERS);
+        return;
+    }
+    for (unsigned i = 0; i < list.count; i++) {
+        uint32_t index = ir_element(selector->function, list, i).index;
+        sizes[i] = (struct operand_size){(uint8_t)register_words(selector, index), 1};
+        selector->groups[i * INLINE_WORDS] = quick_variable_of(selector, index);
+        quick_read_register(selector, index, &selector->words[i * INLINE_WORDS], sizes[i].words);
+    }
+    uint32_t line = compiler->line;
+    struct recipe_source source = {selector->module->names.items[selector->operands[IR_SASS_TEXT].index], sizes,
+                                   list.count, RECIPE_WAITS | RECIPE_POLLS, .is_inline = true};
+    compiler->reads_inline_sass = true;
+    const struct recipe *recipe = quick_parse_recipe(compiler, &source);
+    compiler->reads_inline_sass = false;
+    if (!recipe)
+        return;
+    compiler->line = line;
+    selector->in_place = selector->replaced = UINT64_MAX;
+    quick_follow(selector, recipe);
+    selector->in_place = 0;
+}
+
+static void select_switch(struct selector *selector)
+{
+    const struct block *block = &selector->code->blocks.items[selector->block];
+    uint32_t table = quick_extend_table(selector->compiler, block->successor_count);
+    term words[2] = {0};
+    quick_read(selector, selector->operands[0], words, 1);
+    words[0] = quick_compute(selector, BUILTIN_TABLE_INDEX, table * 4, words[0], 0);
+    words[0] = quick_compute(selector, BUILTIN_TABLE_LOAD, 0, words[0], 0);
+    EMIT(selector, BUILTIN_SWITCH_END, table, quick_gather(selector, words, 2));
+}
+
+static void select_exit(struct selector *selector)
+{
+    if (selector->opcode->op == IR_OP_EXIT || selector->function->is_kernel)
+        EMIT(selector, selector->guard == TERM_NOTHING ? BUILTIN_EXIT : BUILTIN_EXIT_IF, 0, selector->guard);
+}
+
+/* False if it is left to a recipe. */
+static inline bool select_directly(struct selector *selector)
+{
+    switch (selector->opcode->op) {
+    case IR_OP_NOT:
+        if (selector->opcode->type != IR_PRED)
+            return false;
+        __attribute__((fallthrough));
+    case IR_OP_MOV: quick_select_move(selector); return true;
+    case IR_OP_LD:
+    case IR_OP_ST: return quick_select_direct_access(selector);
+    case IR_OP_BRX: select_switch(selector); return true;
+    case IR_OP_CALL: quick_select_call(selector); return true;
+    case IR_OP_RET:
+    case IR_OP_EXIT: select_exit(selector); return true;
+    case IR_OP_ALLOCA:
+    case IR_OP_STACKSAVE:
+    case IR_OP_STACKRESTORE: quick_select_stack(selector); return true;
+    case IR_OP_SASS: select_inline_sass(selector); return true;
+    default: return false;
+    }
+}
+
+static term read_guard(struct selector *selector, const struct ir_instruction *instruction)
+{
+    term guard;
+    quick_read_register(selector, instruction->guard, &guard, 0);
+    return guard ^ (instruction->guard_negated ? TERM_NEGATED : 0);
+}
+
+static inline void select_instruction(struct selector *selector, const struct ir_instruction *instruction,
+                                      bool ignores_guard)
+{
+    const struct ir_opcode *opcode = selector->opcode = &selector->module->opcodes.items[instruction->opcode];
+    selector->operands = ir_operands(selector->function, instruction);
+    selector->touches_variable = false;
+    selector->guard =
+        instruction->guard == IR_NO_INDEX || ignores_guard ? TERM_NOTHING : read_guard(selector, instruction);
+    if (!selector->code->unit->is_routine)
+        selector->compiler->line = instruction->line;
+    if (opcode->properties & IR_NATIVE_ONLY || opcode->minimum_sm > QUICK_SM) {
+        quick_decline(selector->compiler, "%s", opcode->spelling);
+        return;
+    }
+    if (select_directly(selector))
+        return;
+    struct selection *selection = &selector->code->unit->selections[instruction->opcode];
+    if (!selection->is_known)
+        learn_opcode(selection, opcode);
+    if (selection->writer.write)
+        select_by_recipe(selector, selection);
+    else
+        quick_decline(selector->compiler, "%s", opcode->spelling);
+}
+
+static void select_block(struct selector *selector, uint32_t index)
+{
+    struct code *code = selector->code;
+    struct block *block = &code->blocks.items[selector->block = index];
+    const struct ir_instruction *instructions = selector->function->instructions.items;
+    block->first = selector->block_start = code->instructions.count;
+    selector->guard = TERM_NOTHING;
+    if (index == 0)
+        quick_select_entry(selector);
+    else if (index + 1 == code->blocks.count && !selector->function->is_kernel)
+        quick_select_return(selector);
+    for (uint32_t i = block->source_first; i < block->source_end && !selector->compiler->status; i++)
+        select_instruction(selector, &instructions[i], block->is_under_guard);
+    if (block->ending == ENDS_IN_BRANCH)
+        EMIT(selector, BUILTIN_BRANCH_END, 0, read_guard(selector, &instructions[block->condition]));
+    block->end = code->instructions.count;
+    if (quick_had_memory(selector->compiler, ARRAY_RESERVE(&code->instructions, 1)))
+        code->instructions.count++;
+}
+
+static bool has_alloca(const struct code *code)
+{
+    const struct ir_opcode *opcodes = code->unit->module->opcodes.items;
+    for (uint32_t i = 0; code->unit->may_allocate && i < code->function->instructions.count; i++) {
+        enum ir_op op = opcodes[code->function->instructions.items[i].opcode].op;
+        if (op == IR_OP_ALLOCA || op == IR_OP_STACKSAVE || op == IR_OP_STACKRESTORE)
+            return true;
+    }
+    return false;
+}
+
+/* Room that is never touched costs nothing, and growing would. */
+static bool reserve(struct code *code)
+{
+    size_t expected = (size_t)code->function->instructions.count * 2 + 16;
+    if (!ARRAY_RESERVE(&code->instructions, expected) || !ARRAY_RESERVE(&code->values, expected) ||
+        !ARRAY_RESERVE(&code->operands, expected * 4 + MAX_OPERANDS))
+        return false;
+    while (code->values.count < FIRST_VALUE)
+        code->values.items[code->values.count++] = (struct value){.width = 1};
+    return true;
+}
+
+bool quick_open_unit(struct compiler *compiler, const struct ir_module *module, struct unit *unit)
+{
+    *unit = (struct unit){.module = module,
+                          .selections = calloc((size_t)module->opcodes.count + 1, sizeof *unit->selections),
+                          .homes = calloc((size_t)module->variables.count + 1, sizeof *unit->homes),
+                          .callees = calloc((size_t)module->functions.count + 1, sizeof *unit->callees)};
+    if (quick_had_memory(compiler, unit->selections && unit->homes && unit->callees))
+        return true;
+    quick_close_unit(unit);
+    return false;
+}
+
+void quick_close_unit(struct unit *unit)
+{
+    free(unit->selections);
+    free(unit->homes);
+    free(unit->callees);
+}
+
+void quick_select(struct code *code)
+{
+    struct compiler *compiler = code->compiler;
+    size_t registers = (size_t)code->function->register_types.count + 1,
+           bytes = registers * (sizeof(struct binding) + 1);
+    struct selector *selector = calloc(1, sizeof *selector);
+    struct binding *bindings = allocate_large(bytes);
+    if (quick_had_memory(compiler, selector && bindings && reserve(code))) {
+        memset(bindings, 0, bytes);
+        selector->code = code;
+        selector->compiler = compiler;
+        selector->module = code->unit->module;
+        selector->function = code->function;
+        selector->bindings = bindings;
+        selector->classes = (uint8_t *)(bindings + registers);
+        code->allocates = has_alloca(code);
+        quick_classify_registers(selector);
+    }
+    for (uint32_t i = 0; i < code->blocks.count && !compiler->status; i++)
+        select_block(selector, i);
+    free(bindings);
+    free(selector);
+}

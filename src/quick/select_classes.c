@@ -1,0 +1,154 @@
+/* Finds the PTX registers that have to be variables, and the .param variables that have to be in memory. */
+#include "quick/selector.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Beside the flags of a class, while the code is being read. */
+enum { IS_WRITTEN = 4, IS_REWRITTEN = 8, CROSSES_BLOCKS = 16, BLOCK_SHIFT = 5 };
+
+struct classifier {
+    const struct selector *selector;
+    const struct block *blocks;
+    uint32_t *states; /* By register: flags, and the block of its last write. */
+    uint32_t block;
+};
+
+static inline void note_read(const struct classifier *classifier, uint32_t index)
+{
+    uint32_t state = classifier->states[index] | REGISTER_IS_READ, written_in = state >> BLOCK_SHIFT;
+    if (written_in != classifier->block) {
+        bool is_dominated = state & IS_WRITTEN && classifier->block < classifier->blocks[written_in].dominates_until;
+        state |= is_dominated ? CROSSES_BLOCKS : REGISTER_IS_VARIABLE;
+    } else if (!(state & IS_WRITTEN)) {
+        state |= REGISTER_IS_VARIABLE;
+    }
+    classifier->states[index] = state;
+}
+
+static inline void note_write(const struct classifier *classifier, uint32_t index, bool is_guarded)
+{
+    uint32_t state = classifier->states[index] & ((1 << BLOCK_SHIFT) - 1);
+    classifier->states[index] = state | IS_WRITTEN | (state & IS_WRITTEN ? IS_REWRITTEN : 0) |
+                                (is_guarded ? REGISTER_IS_VARIABLE : 0) | classifier->block << BLOCK_SHIFT;
+}
+
+static bool is_whole_word_access(const struct ir_opcode *opcode, const struct ir_variable *variable, int64_t offset)
+{
+    int64_t bytes = ir_types[opcode->type].bits / 8 * opcode->vector;
+    return (opcode->op == IR_OP_LD || opcode->op == IR_OP_ST) && opcode->space == IR_SPACE_PARAM &&
+           ir_types[opcode->type].bits >= 32 && offset >= 0 && offset % 4 == 0 &&
+           offset <= (int64_t)variable->size - bytes;
+}
+
+static void note_source(const struct classifier *classifier, const struct ir_opcode *opcode, struct ir_operand operand)
+{
+    const struct selector *selector = classifier->selector;
+    struct home *homes = selector->code->unit->homes;
+    if (operand.kind == IR_OPERAND_REGISTER) {
+        note_read(classifier, operand.index);
+    } else if (operand.kind == IR_OPERAND_VARIABLE) {
+        homes[operand.index].escapes |= opcode->op != IR_OP_CALL;
+    } else if (operand.kind == IR_OPERAND_LIST) {
+        for (unsigned i = 0; i < operand.count; i++)
+            note_source(classifier, opcode, ir_element(selector->function, operand, i));
+    } else if (operand.kind == IR_OPERAND_ADDRESS) {
+        struct ir_address address = ir_address_of(selector->function, operand);
+        if (address.base.kind != IR_OPERAND_VARIABLE ||
+            !is_whole_word_access(opcode, &selector->module->variables.items[address.base.index], address.offset))
+            note_source(classifier, opcode, address.base);
+    }
+}
+
+static inline void note_destination(const struct classifier *classifier, struct ir_operand operand, bool is_guarded)
+{
+    for (unsigned i = 0; i < (operand.kind == IR_OPERAND_LIST ? operand.count : 1U); i++) {
+        struct ir_operand element = ir_element(classifier->selector->function, operand, i);
+        if (element.kind == IR_OPERAND_REGISTER)
+            note_write(classifier, element.index, is_guarded);
+    }
+}
+
+static void note_instruction(const struct classifier *classifier, const struct ir_instruction *instruction,
+                             bool is_guarded)
+{
+    const struct selector *selector = classifier->selector;
+    const struct ir_opcode *opcode = &selector->module->opcodes.items[instruction->opcode];
+    const struct ir_operand *operands = ir_operands(selector->function, instruction);
+    unsigned count = instruction->operand_count, destinations = opcode->op == IR_OP_CALL;
+    while (destinations < opcode->rule_count && opcode->rules[destinations].role == IR_ROLE_DESTINATION)
+        destinations++;
+    if (is_guarded)
+        note_read(classifier, instruction->guard);
+    for (unsigned i = destinations; i < count; i++) {
+        if (operands[i].kind == IR_OPERAND_REGISTER)
+            note_read(classifier, operands[i].index);
+        else if (operands[i].kind != IR_OPERAND_IMMEDIATE)
+            note_source(classifier, opcode, operands[i]);
+    }
+    if (opcode->properties & IR_READS_CARRY)
+        note_read(classifier, carry_register(selector));
+    if (opcode->properties & IR_WRITES_CARRY)
+        note_write(classifier, carry_register(selector), is_guarded);
+    for (unsigned i = 0; i < destinations; i++)
+        note_destination(classifier, operands[i], is_guarded);
+    /* Inline SASS may write any of its registers, or a part of one. */
+    if (opcode->op == IR_OP_SASS)
+        note_destination(classifier, operands[IR_SASS_REGISTERS], true);
+}
+
+static void note_blocks(struct classifier *classifier)
+{
+    const struct selector *selector = classifier->selector;
+    const struct ir_function *function = selector->function;
+    for (uint32_t i = 0; i < function->parameters.count; i++)
+        note_destination(classifier, function->parameters.items[i], false);
+    for (uint32_t index = 0; index < selector->code->blocks.count; index++) {
+        const struct block *block = &classifier->blocks[classifier->block = index];
+        for (uint32_t i = block->source_first; i < block->source_end; i++) {
+            const struct ir_instruction *instruction = &function->instructions.items[i];
+            note_instruction(classifier, instruction, instruction->guard != IR_NO_INDEX && !block->is_under_guard);
+        }
+        if (block->ending == ENDS_IN_BRANCH)
+            note_read(classifier, function->instructions.items[block->condition].guard);
+    }
+    for (uint32_t i = 0; i < function->results.count; i++)
+        if (function->results.items[i].kind == IR_OPERAND_REGISTER)
+            note_read(classifier, function->results.items[i].index);
+}
+
+/* In a kernel of one block with no guards or calls, every register is just a name. */
+static bool is_straight(const struct code *code)
+{
+    const struct ir_function *function = code->function;
+    for (uint32_t i = 0; i < function->references.count; i++) {
+        struct ir_operand reference = function->references.items[i];
+        if (reference.kind == IR_OPERAND_FUNCTION ||
+            code->unit->module->variables.items[reference.index].storage == IR_STORAGE_FRAME)
+            return false;
+    }
+    return function->is_kernel && code->blocks.count == 2 && !code->has_loops && !code->has_guards &&
+           !function->sass_line && function->instructions.count > 1000;
+}
+
+void quick_classify_registers(struct selector *selector)
+{
+    uint32_t count = carry_register(selector) + 1;
+    if (is_straight(selector->code)) {
+        memset(selector->classes, REGISTER_IS_READ, count);
+        return;
+    }
+    struct classifier classifier = {selector, selector->code->blocks.items, calloc(count, sizeof *classifier.states),
+                                    0};
+    if (selector->code->blocks.count >= UINT32_MAX >> BLOCK_SHIFT)
+        quick_decline(selector->compiler, "a function with so many branches");
+    if (quick_had_memory(selector->compiler, classifier.states) && !selector->compiler->status) {
+        note_blocks(&classifier);
+        for (uint32_t i = 0; i < count; i++) {
+            uint32_t state = classifier.states[i];
+            selector->classes[i] = (state & (REGISTER_IS_READ | REGISTER_IS_VARIABLE)) |
+                                   (state & IS_REWRITTEN && state & CROSSES_BLOCKS ? REGISTER_IS_VARIABLE : 0);
+        }
+    }
+    free(classifier.states);
+}

@@ -1,0 +1,394 @@
+/* From a recipe's steps to instructions: constants and signs are folded in, and an instruction that has just been
+ * computed is not computed again. */
+#include "quick/selector.h"
+
+#include <string.h>
+
+enum {
+    NUMBERING_REACH = 96,        /* In instructions. An older result is not worth a register. */
+    MAX_POOLED_WORDS = 12 << 10, /* The rest of the bank is kept for jump tables. */
+    SIGN_BIT = 31,
+};
+
+/* ---- Values and instructions ---- */
+
+term quick_new_value_slowly(struct selector *selector, unsigned width)
+{
+    if (selector->code->values.count == MAX_VALUES)
+        quick_decline(selector->compiler, "a function that computes more than %d values", MAX_VALUES);
+    else if (quick_had_memory(selector->compiler, ARRAY_RESERVE(&selector->code->values, 1)))
+        return new_value(selector, width);
+    return TERM_NOTHING;
+}
+
+term quick_new_variable(struct selector *selector, unsigned width)
+{
+    term variable = new_value(selector, width);
+    value_of(selector->code, variable)->flags |= VALUE_VARIABLE;
+    selector->code->has_variables = true;
+    return variable;
+}
+
+static inline void emit(struct selector *selector, const struct shape *shape, uint32_t value, const term *operands)
+{
+    struct code *code = selector->code;
+    if (!quick_had_memory(selector->compiler,
+                          ARRAY_RESERVE(&code->instructions, 1) && ARRAY_RESERVE(&code->operands, MAX_OPERANDS + 1)))
+        return;
+    if (selector->compiler->request->with_lines)
+        code->operands.items[code->operands.count++] = selector->compiler->line;
+    code->instructions.items[code->instructions.count++] = (struct instruction){shape, value, code->operands.count};
+    for (unsigned i = 0; i < shape->operand_count; i++)
+        code->operands.items[code->operands.count + i] = operands[i];
+    code->operands.count += shape->operand_count;
+}
+
+void quick_emit(struct selector *selector, const struct shape *shape, uint32_t value, const term *operands)
+{
+    emit(selector, shape, value, operands);
+}
+
+/* Gives the entry for this computation. Its result is TERM_NOTHING unless it can be used again. */
+static inline struct numbered *look_up(struct selector *selector, const struct shape *shape, uint32_t value, term first,
+                                       term second, term third)
+{
+    uint64_t key =
+        (uintptr_t)shape + value + ((uint64_t)first << 7) + ((uint64_t)second << 19) + ((uint64_t)third << 31);
+    struct numbered *entry = &selector->numbered[key * 0x9e3779b97f4a7c15 >> (64 - NUMBERING_BITS)];
+    uint32_t position = selector->code->instructions.count;
+    if (entry->reads[0] != first || entry->reads[1] != second || entry->reads[2] != third || entry->shape != shape ||
+        entry->value != value || entry->position < selector->block_start ||
+        position - entry->position > NUMBERING_REACH)
+        *entry = (struct numbered){shape, value, {first, second, third}, TERM_NOTHING, position};
+    return entry;
+}
+
+static inline term emit_numbered(struct selector *selector, const struct shape *shape, uint32_t value, term *operands)
+{
+    unsigned count = shape->operand_count;
+    struct numbered *entry = look_up(selector, shape, value, count > 1 ? operands[1] : 0, count > 2 ? operands[2] : 0,
+                                     count > 3 ? operands[3] : 0);
+    if (entry->result == TERM_NOTHING) {
+        entry->result = new_value(selector, shape->widths[0]);
+        operands[0] = entry->result | TERM_FRESH;
+        emit(selector, shape, value, operands);
+    }
+    return entry->result;
+}
+
+static const struct shape *setter_of(struct compiler *compiler, term constant, uint32_t *value)
+{
+    *value = constant & TERM_BANK ? constant >> TERM_CONSTANT_SHIFT : number_of(compiler, constant);
+    return quick_builtin(compiler, constant & TERM_BANK ? BUILTIN_SET_FROM_BANK : BUILTIN_SET);
+}
+
+static term load_constant(struct selector *selector, term constant)
+{
+    uint32_t value;
+    const struct shape *shape = setter_of(selector->compiler, constant, &value);
+    return emit_numbered(selector, shape, value, (term[NUMBERED_READS + 1]){0}) | (constant & TERM_SIGNS);
+}
+
+term quick_in_register(struct selector *selector, term word)
+{
+    return word & TERM_CONSTANT ? load_constant(selector, word) : word;
+}
+
+term quick_compute(struct selector *selector, enum builtin which, uint32_t value, term first, term second)
+{
+    term operands[NUMBERED_READS + 1] = {0, quick_in_register(selector, first), quick_in_register(selector, second)};
+    const struct shape *shape = quick_builtin(selector->compiler, which);
+    if (!selector->touches_variable)
+        return emit_numbered(selector, shape, value, operands);
+    operands[0] = new_value(selector, 1) | TERM_FRESH;
+    emit(selector, shape, value, operands);
+    return operands[0] & ~TERM_FRESH;
+}
+
+/* ---- Copies ---- */
+
+static inline bool is_group(const term *words, unsigned width)
+{
+    for (unsigned i = 1; i < width; i++)
+        if (words[i] != words[0] + i * TERM_PART)
+            return false;
+    return !(words[0] & TERM_CONSTANT) && term_part(words[0]) % MAX(width, 1) == 0;
+}
+
+static void copy_part(struct selector *selector, term to, term from, unsigned width, term guard)
+{
+    uint32_t value = 0;
+    const struct shape *shape = from & TERM_CONSTANT ? setter_of(selector->compiler, from, &value)
+                                                     : quick_builtin(selector->compiler, BUILTIN_COPY + width);
+    term operands[] = {to, from & TERM_CONSTANT ? guard : from, guard};
+    emit(selector, guard == TERM_NOTHING ? shape : quick_guarded(selector->compiler, shape), value, operands);
+}
+
+void quick_copy(struct selector *selector, term value, const term *words, unsigned width, term guard)
+{
+    term fresh = guard == TERM_NOTHING ? TERM_FRESH : 0;
+    if (!is_group(words, width)) {
+        for (unsigned i = 0; i < MAX(width, 1); i++)
+            copy_part(selector, (value + i * TERM_PART) | (i ? 0 : fresh), words[i], MIN(width, 1), guard);
+    } else if (words[0] != value) {
+        struct value *source = value_of(selector->code, words[0]);
+        if (source->width == width && !(source->flags & VALUE_VARIABLE) && term_value(words[0]) >= FIRST_VALUE) {
+            source->flags = (source->flags & ~VALUE_HAS_ORIGIN) | VALUE_HAS_PARTNER;
+            source->partner = term_value(value);
+        }
+        copy_part(selector, value | (term_value(words[0]) == term_value(value) ? 0 : fresh), words[0], width, guard);
+    }
+}
+
+static term copy_of(struct selector *selector, const term *words, unsigned width)
+{
+    term value = new_value(selector, width);
+    quick_copy(selector, value, words, width, TERM_NOTHING);
+    return value;
+}
+
+term quick_gather(struct selector *selector, const term *words, unsigned width)
+{
+    if (is_group(words, width))
+        return words[0];
+    if (width != 2 || selector->touches_variable)
+        return copy_of(selector, words, width);
+    struct numbered *entry = look_up(selector, NULL, width, words[0], words[1], 0);
+    return entry->result ? entry->result : (entry->result = copy_of(selector, words, width));
+}
+
+/* ---- Sources ---- */
+
+/* One step on its way to becoming an instruction. */
+struct draft {
+    struct shape *shape;
+    uint32_t value;
+    term operands[MAX_OPERANDS + 1];
+    const term *words[MAX_OPERANDS]; /* Where each source came from. */
+    uint64_t awkward;                /* A bit for each source that is not yet in registers. */
+};
+
+static bool has_signs(const struct shape *shape, unsigned hole, term operand)
+{
+    const struct sass_use *use = &shape->machine.uses[hole];
+    return (use->signs[0] || !(operand & TERM_NEGATED)) && (use->signs[1] || !(operand & TERM_ABSOLUTE));
+}
+
+static void fold_origins(const struct selector *selector, struct draft *draft)
+{
+    const struct shape *shape = draft->shape;
+    for (unsigned i = shape->write_count; i < shape->operand_count; i++) {
+        term operand = draft->operands[i];
+        const struct value *value = value_of(selector->code, draft->awkward >> i & 1 ? TERM_NOTHING : operand);
+        if (!(value->flags & VALUE_HAS_ORIGIN) || value->width != shape->widths[i])
+            continue;
+        term folded = operand & TERM_ABSOLUTE ? (value->origin & ~TERM_SIGNS) | (operand & TERM_SIGNS)
+                                              : value->origin ^ (operand & TERM_NEGATED);
+        if (has_signs(shape, i, folded))
+            draft->operands[i] = folded;
+    }
+}
+
+static uint32_t with_signs(uint32_t bits, term signs, const struct shape *shape, const struct shape *variant)
+{
+    unsigned index = variant->value_operand;
+    if (variant->model->operands[index].kind == SASS_FLOAT)
+        return (signs & TERM_ABSOLUTE ? bits << 1 >> 1 : bits) ^ (signs & TERM_NEGATED) << SIGN_BIT;
+    return !(signs & TERM_NEGATED) ? bits : shape->model->form->slots[index]->sign_bits[0] ? -bits : ~bits;
+}
+
+/* Gives the double's place in TABLE_BANK, or TERM_NOTHING if that is full. */
+static term pool_double(struct compiler *compiler, uint32_t low, uint32_t high)
+{
+    uint16_t *recent = &compiler->pooled_doubles[hash_constant((uint64_t)high << 32 | low)];
+    if (!*recent || compiler->table.items[*recent - 1] != low || compiler->table.items[*recent] != high) {
+        if (compiler->table.count >= MAX_POOLED_WORDS)
+            return TERM_NOTHING;
+        unsigned padding = compiler->table.count % 2;
+        uint32_t first = quick_extend_table(compiler, padding + 2) + padding;
+        if (compiler->status)
+            return TERM_NOTHING;
+        compiler->table.items[first] = low;
+        compiler->table.items[first + 1] = high;
+        *recent = (uint16_t)(first + 1);
+    }
+    return bank_term(TABLE_BANK, (*recent - 1U) * 4);
+}
+
+/* The one constant term that stands for the whole source, or TERM_NOTHING. A double's immediate is its high word. */
+static inline term whole_constant(struct selector *selector, const struct draft *draft, unsigned source)
+{
+    const term *words = draft->words[source];
+    if (draft->shape->widths[source] != 2)
+        return draft->shape->widths[source] == 1 && words[0] & TERM_CONSTANT ? words[0] : TERM_NOTHING;
+    if (words[0] & TERM_BANK)
+        return words[1] == words[0] + (4 << TERM_CONSTANT_SHIFT) && !(words[0] >> TERM_CONSTANT_SHIFT & 7)
+                   ? words[0]
+                   : TERM_NOTHING;
+    if (draft->shape->machine.unit != UNIT_DOUBLE || !is_number(words[0]) || !is_number(words[1]))
+        return TERM_NOTHING;
+    return words[0] == TERM_NOTHING ? words[1]
+                                    : pool_double(selector->compiler, number_of(selector->compiler, words[0]),
+                                                  number_of(selector->compiler, words[1]));
+}
+
+static void swap_sources(struct draft *draft)
+{
+    unsigned first = draft->shape->swaps[0];
+    term operand = draft->operands[first];
+    const term *words = draft->words[first];
+    draft->operands[first] = draft->operands[first + 1];
+    draft->words[first] = draft->words[first + 1];
+    draft->operands[first + 1] = operand;
+    draft->words[first + 1] = words;
+    draft->awkward ^= (draft->awkward >> first ^ draft->awkward >> (first + 1)) & 1 ? 3ULL << first : 0;
+    if (draft->shape->swaps[1] != NO_HOLE)
+        draft->operands[draft->shape->swaps[1]] ^= TERM_NEGATED;
+}
+
+static inline bool fold_constant(struct selector *selector, struct draft *draft, unsigned source, term constant)
+{
+    struct shape *shape = draft->shape;
+    term signs = draft->operands[source] & TERM_SIGNS;
+    struct shape *variant =
+        quick_with_constant(selector->compiler, shape, source, constant & TERM_BANK ? AS_BANK + signs : AS_IMMEDIATE);
+    if (!variant || (signs && !(constant & TERM_BANK) && !has_signs(shape, source, signs) && !shape->takes_floats))
+        return false;
+    for (unsigned i = shape->write_count; i < variant->operand_count; i++) {
+        term other = draft->operands[i + (i >= source)];
+        if (other & TERM_SIGNS && !has_signs(variant, i, other))
+            return false;
+    }
+    draft->value = constant & TERM_BANK ? constant >> TERM_CONSTANT_SHIFT : number_of(selector->compiler, constant);
+    if (signs && !(constant & TERM_BANK))
+        draft->value = with_signs(draft->value, signs, shape, variant);
+    for (unsigned i = source; i < variant->operand_count; i++) {
+        draft->operands[i] = draft->operands[i + 1];
+        draft->words[i] = draft->words[i + 1];
+    }
+    draft->awkward = (draft->awkward & ((1ULL << source) - 1)) | draft->awkward >> (source + 1) << source;
+    draft->shape = variant;
+    return true;
+}
+
+static void fold_one_constant(struct selector *selector, struct draft *draft)
+{
+    for (uint64_t left = draft->awkward; left; left &= left - 1) {
+        unsigned source = (unsigned)__builtin_ctzll(left);
+        term constant = whole_constant(selector, draft, source);
+        if (constant == TERM_NOTHING)
+            continue;
+        bool swaps = source == draft->shape->swaps[0];
+        if (swaps)
+            swap_sources(draft);
+        if (fold_constant(selector, draft, source + swaps, constant))
+            return;
+        if (swaps)
+            swap_sources(draft);
+    }
+}
+
+static void settle_sources(struct selector *selector, struct draft *draft)
+{
+    if (draft->shape->kind == SHAPE_MACHINE)
+        fold_one_constant(selector, draft);
+    for (uint64_t left = draft->awkward; left; left &= left - 1) {
+        unsigned source = (unsigned)__builtin_ctzll(left), width = draft->shape->widths[source];
+        const term *words = draft->words[source];
+        term signs = (draft->operands[source] ^ (width ? 0 : words[0])) & TERM_SIGNS;
+        draft->operands[source] = signs | (width > 1    ? quick_gather(selector, words, width)
+                                           : width == 1 ? load_constant(selector, words[0])
+                                                        : copy_of(selector, words, 0));
+    }
+}
+
+static inline bool is_awkward(const struct shape *shape, unsigned source, const struct field *field, const term *words)
+{
+    unsigned width = shape->widths[source];
+    if (width == 1)
+        return words[0] & TERM_CONSTANT;
+    if (width == 0)
+        return words[0] & TERM_NEGATED && (shape->kind != SHAPE_MACHINE || !shape->machine.uses[source].signs[0]);
+    return !is_group(words, width) && (field->is_address || words[0] || words[1] || width > 2);
+}
+
+/* ---- Steps ---- */
+
+static inline term write_field(struct selector *selector, const struct field *field, unsigned width)
+{
+    term *group = &selector->groups[field->word - field->part], fresh = 0;
+    if (selector->in_place && field->name < MAX_OPERANDS && selector->in_place >> field->name & 1) {
+        fresh = field->is_first && selector->replaced >> field->name & 1 ? TERM_FRESH : 0;
+    } else if (field->mode == FIELD_FRESH) {
+        *group = new_value(selector, field->group_width);
+        fresh = TERM_FRESH;
+    }
+    term written = *group + field->part * TERM_PART;
+    for (unsigned i = 0; i < MAX(width, 1); i++)
+        selector->words[field->word + i] = written + i * TERM_PART;
+    return written | fresh;
+}
+
+/* Arithmetic into new values runs whatever the guard is. */
+static void apply_guard(struct selector *selector, struct draft *draft)
+{
+    struct shape *shape = draft->shape;
+    if (shape->order == ORDER_FREE && !selector->in_place)
+        return;
+    if (shape->kind != SHAPE_MACHINE) {
+        if (!(selector->opcode->properties & IR_VALUE))
+            quick_decline(selector->compiler, "%s with a guard", selector->opcode->spelling);
+    } else if (shape->has_guard) {
+        term both = new_value(selector, 0), *own = &draft->operands[shape->operand_count - 1];
+        EMIT(selector, BUILTIN_BOTH, 0, both | TERM_FRESH, *own, selector->guard);
+        *own = both;
+    } else {
+        draft->operands[shape->operand_count] = selector->guard;
+        draft->shape = quick_guarded(selector->compiler, shape);
+    }
+}
+
+static inline void follow_step(struct selector *selector, const struct step *step)
+{
+    struct draft draft;
+    const struct shape *shape = draft.shape = step->shape;
+    draft.value = step->value + (step->address == NO_HOLE ? 0 : (uint32_t)selector->offsets[step->address]);
+    draft.awkward = 0;
+    for (unsigned i = shape->write_count; i < shape->operand_count; i++) {
+        const term *words = draft.words[i] = &selector->words[step->fields[i].word];
+        draft.operands[i] = words[0] ^ step->fields[i].signs;
+        draft.awkward |= (uint64_t)is_awkward(shape, i, &step->fields[i], words) << i;
+    }
+    if (selector->has_origins && shape->takes_floats)
+        fold_origins(selector, &draft);
+    if (draft.awkward)
+        settle_sources(selector, &draft);
+    if (step->is_numbered && !selector->touches_variable) {
+        term result = emit_numbered(selector, draft.shape, draft.value, draft.operands);
+        for (unsigned i = 0; i < shape->widths[0]; i++)
+            selector->words[step->fields[0].word + i] = result + i * TERM_PART;
+        return;
+    }
+    if (selector->guard != TERM_NOTHING)
+        apply_guard(selector, &draft);
+    for (unsigned i = 0; i < shape->write_count; i++)
+        draft.operands[i] = write_field(selector, &step->fields[i], shape->widths[i]);
+    emit(selector, draft.shape, draft.value, draft.operands);
+}
+
+void quick_follow(struct selector *selector, const struct recipe *recipe)
+{
+    for (const struct step *step = recipe->steps; step < recipe->steps + recipe->step_count; step++) {
+        if (step->kind == STEP_INSTRUCTION)
+            follow_step(selector, step);
+        else
+            selector->words[step->fields[0].word] =
+                step->kind == STEP_CONSTANT ? step->value : selector->words[step->fields[1].word];
+    }
+    if (recipe->traits | recipe->routines) {
+        struct block *block = &selector->code->blocks.items[selector->block];
+        block->waits |= (recipe->traits & RECIPE_WAITS) != 0;
+        block->polls |= (recipe->traits & RECIPE_POLLS) != 0;
+        selector->code->routines |= recipe->routines;
+    }
+}

@@ -1,0 +1,165 @@
+/* What the parts of instruction selection share. */
+#ifndef PTXLAB_QUICK_SELECTOR_H
+#define PTXLAB_QUICK_SELECTOR_H
+
+#include "quick/recipe.h"
+
+/* How an opcode is selected, found once for each module. */
+struct selection {
+    struct recipe_writer writer;
+    struct recipe *recipes; /* The most recent first. */
+    struct operand_size sizes[IR_MAX_OPERANDS];
+    uint8_t destinations; /* These have a bit for each operand. */
+    uint8_t addresses;
+    uint8_t origin_signs; /* For a float neg or abs. */
+    bool is_known;
+};
+
+/* Where a frame variable lives. A .param that is only read and written by whole words lives in values. */
+struct home {
+    uint32_t first_value; /* Each is 0 until it is needed. */
+    uint32_t bytes_below; /* The stack pointer. */
+    bool escapes;
+};
+
+/* A PTX register is a name for the terms that were last assigned to it, if every read is known to see that assignment.
+ * Otherwise it is a variable, with a value of its own. */
+enum { REGISTER_IS_READ = 1, REGISTER_IS_VARIABLE = 2 };
+
+struct binding {
+    term words[2]; /* For a 128-bit register, the first stands for all four. */
+};
+
+enum { NUMBERING_BITS = 8, NUMBERED_READS = 3 };
+
+struct numbered {
+    const struct shape *shape;
+    uint32_t value;
+    term reads[NUMBERED_READS];
+    term result;
+    uint32_t position;
+};
+
+struct selector {
+    struct code *code;
+    struct compiler *compiler;
+    const struct ir_module *module;
+    const struct ir_function *function;
+    uint8_t *classes; /* By register, with one more for the carry flag. */
+    struct binding *bindings;
+    uint32_t block;
+    uint32_t block_start;
+    bool has_origins;
+    term link, overflow, stack_top;
+    struct numbered numbered[1 << NUMBERING_BITS];
+
+    /* The instruction at hand. */
+    const struct ir_opcode *opcode;
+    const struct ir_operand *operands;
+    term guard;            /* TERM_NOTHING for none. */
+    bool touches_variable; /* So its terms may change their meaning later. */
+    uint64_t in_place;     /* A bit for each name that is a variable's own value, */
+    uint64_t replaced;     /* and for each of those whose old contents are not needed. */
+    int32_t offsets[IR_MAX_OPERANDS];
+    term words[RECIPE_WORDS];
+    term groups[RECIPE_WORDS]; /* At a group's first word, its value. */
+};
+
+static inline uint32_t carry_register(const struct selector *selector)
+{
+    return selector->function->register_types.count;
+}
+
+static inline unsigned words_of_type(enum ir_type type)
+{
+    return type == IR_PRED ? 0 : (ir_types[type].bits + 31U) / 32;
+}
+
+static inline unsigned register_words(const struct selector *selector, uint32_t index)
+{
+    return index == carry_register(selector) ? 0 : words_of_type(selector->function->register_types.items[index]);
+}
+
+/* ---- select_classes.c ---- */
+
+void quick_classify_registers(struct selector *selector);
+
+/* ---- select_emit.c ---- */
+
+term quick_new_value_slowly(struct selector *selector, unsigned width);
+
+/* A predicate has the width 0. */
+static inline term new_value(struct selector *selector, unsigned width)
+{
+    struct code *code = selector->code;
+    if (__builtin_expect(code->values.count == code->values.capacity || code->values.count == MAX_VALUES, 0))
+        return quick_new_value_slowly(selector, width);
+    code->values.items[code->values.count] = (struct value){.block = selector->block,
+                                                            .definition = code->instructions.count,
+                                                            .width = (uint8_t)MAX(width, 1),
+                                                            .flags = width ? 0 : VALUE_PREDICATE};
+    return code->values.count++ << TERM_VALUE_SHIFT;
+}
+
+term quick_new_variable(struct selector *selector, unsigned width);
+void quick_emit(struct selector *selector, const struct shape *shape, uint32_t value, const term *operands);
+#define EMIT(selector, builtin, value, ...) \
+    quick_emit(selector, quick_builtin((selector)->compiler, builtin), value, (term[]){__VA_ARGS__})
+/* For a builtin with one 32-bit result. The sources may be constants. */
+term quick_compute(struct selector *selector, enum builtin which, uint32_t value, term first, term second);
+
+/* Gives a term that is no constant. */
+term quick_in_register(struct selector *selector, term word);
+/* Gives the first word of an aligned group that holds these. */
+term quick_gather(struct selector *selector, const term *words, unsigned width);
+/* Copies the words into a value that has as many, where the guard holds. */
+void quick_copy(struct selector *selector, term value, const term *words, unsigned width, term guard);
+
+/* Follows the recipe. Its sources are in `words`, and so are its results afterwards. */
+void quick_follow(struct selector *selector, const struct recipe *recipe);
+
+/* ---- select_operands.c ---- */
+
+/* The variable's value, for a register that is one. */
+term quick_variable_of(struct selector *selector, uint32_t index);
+void quick_read_register(struct selector *selector, uint32_t index, term *words, unsigned count);
+/* `count` is 0 for a predicate. Words that the operand lacks are zero. */
+void quick_read(struct selector *selector, struct ir_operand operand, term *words, unsigned count);
+/* Assigns to a register, under the instruction's guard. Anything else is a sink. */
+void quick_write_register(struct selector *selector, uint32_t index, const term *words);
+/* Makes the words safe to keep while variables change. */
+void quick_detach(struct selector *selector, term *words, unsigned count);
+
+/* A variable's address in its own space, as a base and an offset. */
+struct place {
+    term base[2];
+    int64_t offset;
+};
+
+struct place quick_place_of(struct selector *selector, uint32_t variable);
+/* Gives `count` words of base plus offset. */
+void quick_add_offset(struct selector *selector, struct place place, term *words, unsigned count);
+
+/* ---- select_moves.c ---- */
+
+void quick_select_move(struct selector *selector);
+/* False unless it is an ld or st that needs no access to memory. */
+bool quick_select_direct_access(struct selector *selector);
+
+/* ---- select_calls.c ---- */
+
+enum { MAX_PROMOTED_BYTES = 128 };
+
+/* The value for one word of a .param, or TERM_NOTHING if it lives in the frame. */
+term quick_parameter_word(struct selector *selector, uint32_t variable, unsigned word);
+void quick_select_call(struct selector *selector);
+void quick_select_entry(struct selector *selector);
+void quick_select_return(struct selector *selector);
+void quick_select_stack(struct selector *selector);
+
+/* ---- select.c ---- */
+
+const struct recipe *quick_special_recipe(struct compiler *compiler, const struct ir_module *module,
+                                          enum ir_special special);
+
+#endif

@@ -1,0 +1,147 @@
+/* Writes out instructions that the cubin has to know about, and sequences, which come out in one piece. */
+#include "quick/allocator.h"
+#include "quick/recipe.h"
+#include "sass/schedule.h"
+
+#include <stdlib.h>
+
+void quick_note_line(struct compiler *compiler, uint32_t line)
+{
+    struct cubin_function *output = compiler->output;
+    struct cubin_line *last = output->lines.count ? &output->lines.items[output->lines.count - 1] : NULL;
+    struct cubin_line next = {sass_stream_count(compiler->stream) * SASS_WORD_SIZE, 1, line};
+    if (!compiler->request->with_lines)
+        return;
+    compiler->line = line;
+    if (last && last->offset == next.offset)
+        *last = next;
+    else if (!last || last->line != line)
+        quick_had_memory(compiler, ARRAY_PUSH(&output->lines, next));
+}
+
+void quick_put_machine(struct allocator *allocator, const struct shape *shape, const uint32_t *fills, uint32_t value)
+{
+    struct cubin_function *output = allocator->compiler->output;
+    sass_stream_put(allocator->stream, &shape->machine, fills, value);
+    if (shape->is_exit)
+        quick_mark(allocator->compiler, CUBIN_EXITS, NULL, 0);
+    /* A routine's barrier is one that its caller names too. */
+    if (!allocator->code->unit->is_routine)
+        output->barriers = MAX(output->barriers, shape->barriers);
+}
+
+static void put_step(struct allocator *allocator, const struct step *step, const uint32_t *outer, uint32_t first_label)
+{
+    const struct shape *shape = step->shape;
+    uint32_t fills[SASS_SHAPE_REGISTERS];
+    for (unsigned i = 0; i < shape->operand_count; i++) {
+        const struct field *field = &step->fields[i];
+        fills[i] = MIN(outer[field->word] + field->part, SASS_RZ) | (uint32_t)field->signs << SASS_FILL_SIGN_SHIFT;
+    }
+    if (shape->kind == SHAPE_ROUTINE)
+        quick_put_detour(allocator, shape, step->value, fills);
+    else if (step->has_label)
+        sass_stream_put_label(allocator->stream, &shape->machine, fills, first_label + step->value);
+    else
+        quick_put_machine(allocator, shape, fills, step->value);
+}
+
+void quick_put_sequence(struct allocator *allocator, const struct recipe *recipe, const uint32_t *fills)
+{
+    struct compiler *compiler = allocator->compiler;
+    struct sass_stream *stream = allocator->stream;
+    struct given_code given = {
+        recipe, recipe->has_given_codes ? QUICK_NEW(compiler, uint32_t, recipe->step_count) : NULL, 0, 0};
+    uint32_t first_label = 0;
+    for (unsigned i = 0; i < recipe->label_count; i++)
+        first_label = sass_stream_label(stream) - i;
+    if (given.indices)
+        sass_stream_drain(stream);
+    given.first = sass_stream_count(stream);
+    for (unsigned i = 0; i < recipe->step_count && !compiler->status; i++) {
+        const struct step *step = &recipe->steps[i];
+        if (recipe->is_inline)
+            quick_note_line(compiler, step->line);
+        if (step->kind == STEP_LABEL)
+            sass_stream_place(stream, first_label + step->value);
+        else
+            put_step(allocator, step, fills, first_label);
+        if (given.indices)
+            given.indices[i] = sass_stream_count(stream) - 1;
+    }
+    if (given.indices) {
+        sass_stream_drain(stream);
+        sass_stream_drain(stream);
+        given.end = sass_stream_count(stream);
+        quick_had_memory(compiler, ARRAY_PUSH(&compiler->given, given));
+    }
+}
+
+/* ---- Inline SASS with control codes ---- */
+
+struct stretch {
+    struct sass_instruction *instructions;
+    bool *is_given;
+    struct sass_edge *edges;
+    struct sass_code code;
+};
+
+static void read_stretch(const struct compiler *compiler, const struct given_code *given, const struct sass_word *words,
+                         struct stretch *stretch)
+{
+    for (uint32_t i = 0; i < stretch->code.count; i++) {
+        struct sass_instruction *instruction = &stretch->instructions[i];
+        if (!sass_decode(compiler->architecture, words[i], (uint64_t)i * SASS_WORD_SIZE, instruction))
+            *instruction = (struct sass_instruction){.control = sass_control_of(words[i])};
+        for (unsigned j = 0; j < instruction->operand_count; j++)
+            if (instruction->operands[j].kind == SASS_TARGET)
+                stretch->edges[stretch->code.edge_count++] =
+                    (struct sass_edge){i, (uint32_t)(instruction->operands[j].value / SASS_WORD_SIZE)};
+    }
+    for (unsigned i = 0; i < given->recipe->step_count; i++)
+        if (given->recipe->steps[i].is_given) {
+            stretch->instructions[given->indices[i] - given->first].control = given->recipe->steps[i].control;
+            stretch->is_given[given->indices[i] - given->first] = true;
+        }
+}
+
+static void report_hazard(struct compiler *compiler, const struct given_code *given, const struct sass_hazard *hazard)
+{
+    unsigned step = 0;
+    while (step + 1 < given->recipe->step_count && given->indices[step] - given->first < hazard->instruction)
+        step++;
+    compiler->status =
+        fail_at(compiler->diagnostic, PTXL_ERROR_INPUT, given->recipe->steps[step].line, 0, "%s", hazard->message);
+}
+
+/* The block lies between NOPs that wait for everything, so the assembler's own scheduler can take it by itself. */
+void quick_keep_given_codes(struct compiler *compiler, const struct given_code *given, struct sass_word *words)
+{
+    uint32_t count = given->end - given->first;
+    struct stretch stretch = {calloc(count, sizeof *stretch.instructions),
+                              calloc(count, sizeof(bool)),
+                              calloc(count, sizeof *stretch.edges),
+                              {0}};
+    stretch.code =
+        (struct sass_code){QUICK_SM, stretch.instructions, count, stretch.is_given, stretch.edges, .is_kernel = true};
+    struct sass_hazards hazards = {0};
+    words += given->first;
+    if (quick_had_memory(compiler, stretch.instructions && stretch.is_given && stretch.edges)) {
+        read_stretch(compiler, given, words, &stretch);
+        compiler->status = sass_schedule(&stretch.code, &hazards, compiler->diagnostic);
+    }
+    if (!compiler->status && !hazards.count)
+        compiler->status = sass_check_hazards(&stretch.code, &hazards, compiler->diagnostic);
+    if (!compiler->status && hazards.count)
+        report_hazard(compiler, given, &hazards.items[0]);
+    for (uint32_t i = 0; i < count && !compiler->status; i++) {
+        struct sass_control control = stretch.instructions[i].control;
+        if (i + 2 >= count)
+            control =
+                (struct sass_control){15, 0, SASS_NO_SCOREBOARD, SASS_NO_SCOREBOARD, i + 1 == count ? 0x3f : 0, 0};
+        words[i] = sass_with_control(words[i], control);
+    }
+    free(stretch.instructions);
+    free(stretch.is_given);
+    free(stretch.edges);
+}
