@@ -18,7 +18,12 @@ foreach(source ${sources})
     list(APPEND cubins ${cubin})
   endforeach()
 endforeach()
-add_custom_target(schedule_cubins ALL DEPENDS ${cubins})
+add_custom_command(
+  OUTPUT ${folder}/hopper.optimized.cubin
+  COMMAND ${PTXLAB_PTXAS} -arch=sm_90a ${CMAKE_CURRENT_SOURCE_DIR}/hopper.ptx -o ${folder}/hopper.optimized.cubin
+  DEPENDS hopper.ptx
+  VERBATIM)
+add_custom_target(schedule_cubins ALL DEPENDS ${cubins} ${folder}/hopper.optimized.cubin)
 add_dependencies(schedule_cubins kernels_test)
 
 add_library(schedule_support STATIC listing.c device.c)

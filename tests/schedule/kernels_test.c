@@ -50,11 +50,55 @@ static void keep_their_results(void **state)
     text_release(&ours);
 }
 
+enum { HOPPER_THREADS = 128 };
+
+/* The input's word i is 7 * i. */
+static uint32_t copied(uint32_t g)
+{
+    return 7 * (g + 1) + g;
+}
+
+static uint32_t exchanged(uint32_t g)
+{
+    return 3 * 7 * (g ^ HOPPER_THREADS);
+}
+
+static uint32_t multiplied(uint32_t g)
+{
+    return 4 * (g + 32);
+}
+
+static void hopper_kernels_are_right(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *name;
+        unsigned blocks;
+        uint32_t (*expected)(uint32_t thread);
+    } kernels[] = {{"bulk_copy", 1, copied}, {"cluster_exchange", 2, exchanged}, {"warpgroup_product", 1, multiplied}};
+    uint32_t input[2 * HOPPER_THREADS], output[2 * HOPPER_THREADS];
+    for (uint32_t i = 0; i < COUNT_OF(input); i++)
+        input[i] = 7 * i;
+    struct text cubin = {0};
+    listing_read_kernels("hopper", "optimized", &cubin);
+    listing_visit_cubin(cubin.bytes, cubin.size, reschedule, NULL);
+    for (size_t i = 0; i < COUNT_OF(kernels); i++) {
+        device_run(cubin.bytes, kernels[i].name,
+                   (ptxl_launch_options){.grid = {kernels[i].blocks}, .block = {HOPPER_THREADS}},
+                   (struct device_buffer){input, sizeof input}, (struct device_buffer){output, sizeof output}, NULL);
+        for (uint32_t g = 0; g < kernels[i].blocks * HOPPER_THREADS; g++)
+            if (output[g] != kernels[i].expected(g))
+                fail_msg("thread %u of %s gives %u", g, kernels[i].name, output[g]);
+    }
+    text_release(&cubin);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(keep_their_results, "optimized"),
         cmocka_unit_test_prestate(keep_their_results, "debug"),
+        cmocka_unit_test(hopper_kernels_are_right),
     };
     device_open();
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
