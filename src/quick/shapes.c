@@ -95,6 +95,12 @@ static void find_swaps(struct shape *shape, const char *mnemonic)
     shape->swaps[1] = strstr(mnemonic, "SEL") ? (uint8_t)(hole + 2) : NO_HOLE;
 }
 
+/* Whether `|x|` still lets x's sign count, so that nothing may be folded beneath it. */
+static bool sees_through_signs(const struct sass_instruction *instruction)
+{
+    return sass_has_modifier(instruction, "XORSIGN");
+}
+
 static bool take_machine_shape(struct compiler *compiler, struct shape *shape)
 {
     struct diagnostic diagnostic;
@@ -113,7 +119,8 @@ static bool take_machine_shape(struct compiler *compiler, struct shape *shape)
     describe_order(shape, mnemonic);
     find_swaps(shape, mnemonic);
     shape->is_exit = strcmp(mnemonic, "EXIT") == 0;
-    shape->takes_floats = is_among(mnemonic, " FADD FMUL FFMA FMNMX FSETP DADD DMUL DFMA DSETP ");
+    shape->takes_floats =
+        is_among(mnemonic, " FADD FMUL FFMA FMNMX FSETP DADD DMUL DFMA DSETP ") && !sees_through_signs(model);
     if (strcmp(mnemonic, "BAR") == 0)
         shape->barriers = model->operands[0].kind == SASS_INTEGER ? (uint8_t)(model->operands[0].value + 1) : 16;
     return true;
@@ -195,7 +202,7 @@ static bool rebuild(const struct compiler *compiler, const struct shape *shape, 
     struct sass_operand operands[SASS_MAX_OPERANDS];
     for (unsigned i = 0; i < model->operand_count; i++) {
         operands[i] = i == index ? constant : model->operands[i];
-        if (shape->holes >> i & 1)
+        if (i != index && shape->holes >> i & 1)
             operands[i].flags = 0;
     }
     char modifiers[SASS_MODIFIERS_SIZE];
@@ -240,7 +247,7 @@ struct shape *quick_make_with_constant(struct compiler *compiler, struct shape *
     unsigned unit = shape->machine.unit, index = shape->machine.uses[hole].operand;
     if (shape->kind != SHAPE_MACHINE || shape->value_operand != SASS_SHAPE_NO_VALUE || !shape->widths[hole] ||
         (unit != UNIT_ALU && unit != UNIT_FMA && unit != UNIT_WIDE && unit != UNIT_DOUBLE) ||
-        shape->model->operands[index].suffix)
+        shape->model->operands[index].suffix || sees_through_signs(shape->model))
         return NULL;
     struct sass_instruction instruction;
     if (kind >= AS_BANK ? !takes_bank(compiler, shape, index, kind - AS_BANK, &instruction)
