@@ -13,6 +13,8 @@ foreach(engine interp native)
   ptxlab_cli_test(on_${engine} ${engine} arguments_test sources_test launches_test)
   ptxlab_simulated_test(cli_on_${engine} ${main} ${engine} arguments_test sources_test launches_test)
 endforeach()
+ptxlab_cli_test(quick quick-cpu quick_test)
+ptxlab_cli_test(on_quick quick arguments_test sources_test launches_test)
 ptxlab_cli_test(on_auto auto gpu_test)
 ptxlab_cli_test(sass_on_gpu auto sass_gpu_test)
 set_tests_properties(cli_sass PROPERTIES ENVIRONMENT

@@ -20,8 +20,9 @@ class Engines(Case):
         self.assertEqual(self.engines(SAXPY, *SAXPY_ARGUMENTS, "--no-cache"), (interpreted, ["interp"]))
 
     def test_a_long_run_moves_to_native_and_loses_no_launch(self):
+        between = ["quick"] if "quick   ready" in self.ptxlab("doctor").stdout else []
         result = self.engines(COUNT, "out:u32:1", "--block", 32, "--repeat", 200_000)
-        self.assertEqual(result, (f"{32 * 200_000}\n", ["interp", "native"]))
+        self.assertEqual(result, (f"{32 * 200_000}\n", ["interp", *between, "native"]))
 
     def test_auto_passes_over_an_engine_that_declines(self):
         body = """mov.b32 %r0, 0; movmatrix.sync.aligned.m8n8.trans.b16 %r1, %r0;

@@ -88,7 +88,7 @@ static void endless_recursion_faults(void **state)
 {
     (void)state;
     /* The GPU itself sees only an access beyond the thread's local memory. */
-    expect_fault("call dive, (%g);", engine == PTXL_ENGINE_NATIVE ? "" : "stack");
+    expect_fault("call dive, (%g);", engine == PTXL_ENGINE_NATIVE || engine == PTXL_ENGINE_QUICK ? "" : "stack");
 }
 
 int main(int argc, char **argv)

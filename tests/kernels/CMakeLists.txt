@@ -28,5 +28,8 @@ compile_kernels(fast "-arch=compute_80;--use_fast_math" curand libdevice matrice
 add_test(NAME kernels_cpu COMMAND kernels_test cpu)
 ptxlab_simulated_test(kernels_interp kernels_test interp,cpu)
 add_test(NAME kernels_interp_native COMMAND kernels_test interp,native)
+add_test(NAME kernels_quick_cpu COMMAND kernels_test quick-cpu,cpu)
+add_test(NAME kernels_quick_native COMMAND kernels_test quick,native)
 add_test(NAME kernels_cpu_native COMMAND kernels_test cpu,native)
-set_tests_properties(kernels_cpu kernels_interp_native kernels_cpu_native PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+set_tests_properties(kernels_cpu kernels_quick_cpu kernels_interp_native kernels_quick_native kernels_cpu_native
+                     PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
