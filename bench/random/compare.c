@@ -26,6 +26,7 @@ struct campaign {
     struct trial {
         bool finished;
         bool ptxas_faults; /* Its optimised build ended a fork. */
+        volatile sig_atomic_t crash;
     } trials[];
 };
 
@@ -49,11 +50,8 @@ struct worker {
     struct diagnostic diagnostic;
 };
 
-/* The program that this thread is compiling or running with our own code. */
-static _Thread_local struct suspect {
-    struct campaign *campaign;
-    const struct subject *subject;
-} suspect;
+/* The program that this thread is working on. */
+static _Thread_local struct trial *suspect;
 
 static void remark(const struct campaign *campaign, const struct subject *subject, const char *who, const char *what)
 {
@@ -67,14 +65,22 @@ static void finish(struct campaign *campaign, const struct subject *subject, boo
     campaign->mismatches += mismatch;
 }
 
-/* The process is lost whatever this does, so it may risk what a handler should not. */
 static void blame_crash(int signal)
 {
-    if (!suspect.subject)
-        _exit(EXIT_FAILED);
-    remark(suspect.campaign, suspect.subject, "crash", strsignal(signal));
-    finish(suspect.campaign, suspect.subject, true);
-    _exit(MUST_RESTART);
+    if (suspect)
+        suspect->crash = signal;
+    _exit(suspect ? MUST_RESTART : EXIT_FAILED);
+}
+
+static void report_crashes(struct campaign *campaign)
+{
+    for (struct subject subject = {0}; subject.index < campaign->comparison.count; subject.index++) {
+        const struct trial *trial = &campaign->trials[subject.index];
+        if (trial->crash && !trial->finished) {
+            remark(campaign, &subject, "crash", strsignal(trial->crash));
+            finish(campaign, &subject, true);
+        }
+    }
 }
 
 static ptxl_status run(struct worker *worker, const struct subject *subject, ptxl_module *module, ptxl_engine engine,
@@ -207,9 +213,9 @@ static void compare_together(struct worker *worker, struct subject *subjects, si
             continue;
         }
         subject->native = native;
-        suspect = (struct suspect){campaign, subject};
+        suspect = &campaign->trials[subject->index];
         (on_gpu ? compare_on_gpu : compare_on_cpu)(worker, subject);
-        suspect.subject = NULL;
+        suspect = NULL;
         text_release(&subject->program.ptx);
     }
     ptxl_module_free(native);
@@ -301,6 +307,7 @@ enum exit_status random_compare(const struct comparison *comparison, struct comp
     for (unsigned restarts = 0; result == MUST_RESTART && restarts < MAX_RESTARTS; restarts++) {
         campaign->next = 0;
         result = run_in_fork(compare_in_fork, campaign);
+        report_crashes(campaign);
     }
     *totals = (struct comparison_totals){campaign->compared, campaign->mismatches, campaign->ptxas_errors,
                                          campaign->without_reference};

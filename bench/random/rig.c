@@ -158,8 +158,8 @@ ptxl_status rig_run(struct rig *rig, const struct random_program *program, ptxl_
     if (status != PTXL_ERROR_TIMEOUT || !rig->multiprocessors)
         ptxl_memory_write(rig->context, rig->output, zeros, FLAG_ROOM + bytes, NULL, NULL);
     if (!status && flag)
-        return fail(diagnostic, PTXL_ERROR_INPUT, "block %u does not repeat block %u", flag / block_words,
-                    flag / block_words % program->grid);
+        return fail(diagnostic, PTXL_ERROR_INPUT, "thread %u of the grid does not repeat the first blocks' output",
+                    flag / RANDOM_OUTPUT_WORDS);
     return status;
 }
 

@@ -46,7 +46,7 @@ struct values {
 
 static inline unsigned below(struct random *random, unsigned limit)
 {
-    return (unsigned)(random_next(random) % limit);
+    return (unsigned)(random_next(random) % (limit ? limit : 1));
 }
 
 static inline bool one_in(struct random *random, unsigned chances)

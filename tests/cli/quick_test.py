@@ -35,7 +35,9 @@ class Quick(Case):
             self.assertLess(0, len(self.ptxlab(*line, name).stdout), name)
         self.assertLess(len(self.ptxlab(*line, "flow,allocate").stdout), len(everything))
         self.assert_says(self.ptxlab(*line, "select,alocate", status=(1, USAGE)), "'alocate' is not a pass")
-        self.assert_says(self.ptxlab("compile", SAXPY, "-o", "k.cubin", "--dump", "all", status=USAGE), "--engine quick")
+        self.assert_says(
+            self.ptxlab("compile", SAXPY, "-o", "k.cubin", "--dump", "all", status=USAGE), "--engine quick"
+        )
 
     def test_cuda_holds_inline_sass_through_either_front_end(self):
         line = ["run", self.write("reverse.cu", REVERSE), 6, "out:u32:1", "--no-cache"]
