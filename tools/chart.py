@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 WIDTH, HEIGHT = 760, 420
-LEFT, RIGHT, TOP, BOTTOM = 70, 735, 65, 370
+LEFT, RIGHT, TOP, BOTTOM = 75, 725, 65, 370
 DECADES_OF_LAUNCHES = 5
 TIMES = {-3: "1 ms", -2: "10 ms", -1: "0.1 s", 0: "1 s", 1: "10 s", 2: "100 s", 3: "1,000 s", 4: "10,000 s"}
 # Columns: name, colour, figure of the first result, figure of the run time.
@@ -80,6 +80,12 @@ def draw(figures: dict[str, Any]) -> str:
         text(LEFT, 28, "Time from PTX text to the end of the last launch", 'font-size="17" font-weight="bold"'),
         text(LEFT, 48, f"{subject}, {figures['gpu']}"),
         text((LEFT + RIGHT) / 2, HEIGHT - 10, "launches", 'text-anchor="middle"'),
+        text(
+            WIDTH - 10,
+            HEIGHT - 10,
+            "Dots are measured; lines follow from run times.",
+            'text-anchor="end" font-size="11"',
+        ),
     ]
     for decade in range(low, high + 1):
         _, y = place((1, 10.0**decade))

@@ -21,7 +21,7 @@ struct demo {
     ptxl_engine engine;
     uint32_t side;
     void *pixels;
-    double seconds;
+    double parse_seconds, seconds;
 };
 
 static size_t picture_bytes(const struct demo *demo)
@@ -33,7 +33,7 @@ static size_t picture_bytes(const struct demo *demo)
 static ptxl_status draw(struct demo *demo, uint64_t pixels)
 {
     /* With fmad, ptxl_compile runs ptxas as it usually runs. */
-    ptxl_module_options module = {.size = sizeof module, .name = "demo.ptx", .fmad = 1};
+    ptxl_module_options module = {.size = sizeof module, .name = "demo.ptx", .fmad = 1, .architecture = "sm_90"};
     ptxl_launch_options launch = {.size = sizeof launch,
                                   .grid = {demo->side / BLOCK_WIDTH, demo->side / BLOCK_HEIGHT},
                                   .block = {BLOCK_WIDTH, BLOCK_HEIGHT}};
@@ -41,6 +41,7 @@ static ptxl_status draw(struct demo *demo, uint64_t pixels)
     double start = clock_seconds();
     ptxl_status status =
         ptxl_module_load(demo->context, demo->ptx.bytes, demo->ptx.size, &module, &demo->module, &demo->error);
+    demo->parse_seconds = clock_seconds() - start;
     if (!status)
         status = ptxl_launch(ptxl_module_kernel(demo->module, 0), &launch, arguments, &demo->engine, &demo->error);
     if (!status)
@@ -82,22 +83,30 @@ static enum exit_status save(const struct demo *demo, const char *path)
     return status;
 }
 
-static enum exit_status compare_with_ptxas(struct demo *demo)
+static ptxl_status time_compile(struct demo *demo, ptxl_engine engine, double *seconds)
 {
     void *cubin;
     size_t size;
-    progress_begin("waiting for", "ptxas");
     double start = clock_seconds();
-    ptxl_status status = ptxl_compile(demo->module, PTXL_ENGINE_NATIVE, &cubin, &size, &demo->error);
-    double seconds = clock_seconds() - start;
+    ptxl_status status = ptxl_compile(demo->module, engine, &cubin, &size, &demo->error);
+    *seconds = clock_seconds() - start;
+    ptxl_free(cubin);
+    return status;
+}
+
+static enum exit_status compare_with_ptxas(struct demo *demo)
+{
+    double quick, seconds;
+    if (time_compile(demo, PTXL_ENGINE_QUICK, &quick))
+        return report_library_error(demo->error);
+    quick += demo->parse_seconds;
+    printf("quick         %s to compile it for sm_90\n", duration(quick).text);
+    progress_begin("waiting for", "ptxas");
+    ptxl_status status = time_compile(demo, PTXL_ENGINE_NATIVE, &seconds);
     progress_end();
     if (status)
         return report_library_error(demo->error);
-    ptxl_free(cubin);
-    printf("ptxas -O3     %s to compile it", duration(seconds).text);
-    if (seconds > 2 * demo->seconds)
-        printf(", %.0f times as long", seconds / demo->seconds);
-    puts("");
+    printf("ptxas -O3     %s to compile it, %.0f times as long\n", duration(seconds).text, seconds / quick);
     return EXIT_DONE;
 }
 
