@@ -1,10 +1,2 @@
 ptxlab_layer(runtime ptxlab_native ptxlab_cpu ptxlab_interp ptxlab_quick ptxlab_emulator ptxlab_sass)
 set_property(SOURCE context.c PROPERTY COMPILE_DEFINITIONS PTXLAB_VERSION="${PROJECT_VERSION}")
-
-foreach(layer quick emulator)
-  if(NOT EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
-    add_library(ptxlab_${layer} STATIC absent/${layer}.c $<$<STREQUAL:${layer},quick>:${PROJECT_SOURCE_DIR}/src/quick/image.c>)
-    target_link_libraries(ptxlab_${layer} PUBLIC ptxlab_sass ptxlab_ir)
-    set_property(GLOBAL APPEND PROPERTY PTXLAB_LAYERS ptxlab_${layer})
-  endif()
-endforeach()
