@@ -204,7 +204,9 @@ void quick_put_detour(struct allocator *allocator, const struct shape *shape, ui
         shape, sass_stream_label(stream), sass_stream_label(stream), allocator->compiler->line, routine, {0}};
     memcpy(detour.fills, fills, shape->operand_count * sizeof *fills);
     uint32_t guard = shape->has_guard ? fills[shape->operand_count - 1] : ALWAYS;
-    sass_stream_put_detour(stream, &quick_builtin(allocator->compiler, BUILTIN_BRANCH)->machine, &guard, detour.label);
+    const struct shape *branch =
+        quick_builtin(allocator->compiler, shape->when_split ? BUILTIN_BRANCH_IF_SPLIT : BUILTIN_BRANCH);
+    sass_stream_put_detour(stream, &branch->machine, &guard, detour.label);
     sass_stream_place(stream, detour.return_label);
     quick_had_memory(allocator->compiler, ARRAY_PUSH(&allocator->detours, detour));
 }

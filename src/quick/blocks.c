@@ -26,8 +26,8 @@ static bool needs_branch(const struct code *code, uint32_t index)
     const struct ir_opcode *opcode = opcode_at(code, index);
     switch (opcode->op) {
     case IR_OP_LD:
+    case IR_OP_ST: return ir_has(opcode, IR_MOD_ACQUIRE) || ir_has(opcode, IR_MOD_RELEASE);
     case IR_OP_LDU:
-    case IR_OP_ST:
     case IR_OP_MOV:
     case IR_OP_CVTA:
     case IR_OP_ISSPACEP:

@@ -119,7 +119,8 @@ static void choose_modes(struct planner *planner)
         place_in_group(planner, field);
         if (!is_write(step, i))
             continue;
-        bool replaces = !step->shape->has_guard && step->shape->widths[i] == field->group_width;
+        bool replaces =
+            !step->shape->has_guard && !step->shape->when_split && step->shape->widths[i] == field->group_width;
         field->is_first = !is_begun[field->word - field->part];
         field->mode = field->is_first || replaces ? FIELD_FRESH : FIELD_UPDATE;
         is_begun[field->word - field->part] = true;

@@ -123,6 +123,12 @@ static void substitute(struct reader *reader, struct mention mention)
 {
     bool is_predicate = !reader->names[mention.name].size.words;
     unsigned *count = &reader->mention_counts[is_predicate];
+    /* BAR has a form whose two registers must be the same. */
+    if (!is_predicate && *count && reader->mentions[0][*count - 1].word == mention.word &&
+        strstr(reader->statement.bytes, "BAR.")) {
+        text_format(&reader->statement, "R%u", (*count - 1) * REGISTER_SPACING);
+        return;
+    }
     if (*count == (is_predicate ? SASS_PT : MAX_MENTIONS)) {
         quick_decline(reader->compiler, "the instruction has too many registers");
         return;
@@ -309,7 +315,7 @@ static struct mention add_vote(struct reader *reader, struct mention guard, unsi
     return voted;
 }
 
-/* call = ["@" ["!"] mention] "ROUTINE" word "," (mention | "RZ") {"," mention} */
+/* call = ["@" ["!"] mention] "ROUTINE" [".DIV"] word "," (mention | "RZ") {"," mention} */
 static void read_routine_call(struct reader *reader)
 {
     struct compiler *compiler = reader->compiler;
@@ -318,7 +324,9 @@ static void read_routine_call(struct reader *reader)
     if (is_guarded && read_mention(reader, &guard))
         guard = add_vote(reader, guard, is_negated);
     skip_blanks(reader);
-    accept(reader, "ROUTINE ");
+    accept(reader, "ROUTINE");
+    bool when_split = accept(reader, ".DIV");
+    skip_blanks(reader);
     unsigned routine = quick_find_routine(compiler, reader->at, word_length(reader->at)), count = 0;
     reader->at += word_length(reader->at);
     bool has_result = !accept(reader, ", RZ");
@@ -335,6 +343,7 @@ static void read_routine_call(struct reader *reader)
     step->fields[count] = field_for(guard, 0);
     step->shape->widths[count] = 0;
     step->shape->has_guard = is_guarded;
+    step->shape->when_split = when_split;
     step->shape->order = reader->source->is_pure ? ORDER_FREE : ORDER_FIXED;
     step->value = routine;
     reader->recipe->routines |= 1ULL << routine;
@@ -369,8 +378,7 @@ static void read_statement(struct reader *reader)
         reader->at += length + 1;
         return;
     }
-    const char *routine =
-        reader->source->is_inline ? NULL : memmem(reader->at, strcspn(reader->at, ";"), "ROUTINE ", 8);
+    const char *routine = reader->source->is_inline ? NULL : memmem(reader->at, strcspn(reader->at, ";"), "ROUTINE", 7);
     if (routine)
         read_routine_call(reader);
     else

@@ -37,6 +37,7 @@ struct shape {
     bool has_guard;  /* As its last operand. */
     bool reads_late; /* Its sources should not be written again soon. */
     bool is_exit;
+    bool when_split;   /* A routine that is called only if some of the warp is elsewhere. */
     bool takes_floats; /* Its signs are those of f32 or f64. */
     uint8_t swaps[2]; /* An operand that may change places with the next, and a predicate to negate then; or NO_HOLE. */
     uint8_t barriers; /* How many of the block's it needs. */
@@ -82,6 +83,7 @@ struct shape {
     X(TO_PREDICATE, NONE, "ISETP.EQ.AND P0, PT, R0, RZ, PT")               \
     X(DESCRIPTOR, NONE, "ULDC.64 UR4, c[0x0][0x208]")                      \
     X(JUMP, 0, "BRA 0x0")                                                  \
+    X(BRANCH_IF_SPLIT, 0, "BRA.DIV 0x0")                                   \
     X(BRANCH, 0, "@P0 BRA 0x0")                                            \
     X(SWITCH, 1, "BRX R0 0x0")                                             \
     X(CALL, 0, "CALL.REL.NOINC 0x0")                                       \

@@ -87,6 +87,9 @@ static bool open_hole(struct sass_shape *shape, struct sass_instruction *instruc
     struct sass_use *use = add_use(shape, file, index, operand->width, operand->access & SASS_WRITE);
     use->mask = file == FILE_GENERAL ? SASS_RZ : SASS_PT;
     use->position = slot->number.runs[0].start;
+    /* Of two operands that are kept in one field, the first fills it. */
+    for (const struct sass_use *earlier = shape->uses; earlier < use; earlier++)
+        use->mask = earlier->position == use->position ? 0 : use->mask;
     use->signs[0] = slot->sign_bits[0] | slot->sign_bits[2] | slot->sign_bits[3];
     use->signs[1] = slot->sign_bits[1];
     operand->number = 0;

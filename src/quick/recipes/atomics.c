@@ -247,5 +247,5 @@ void recipe_atomic(struct recipe_text *recipe)
     recipe_after_access(recipe);
     if (atomic.is_wanted)
         recipe_unpack(recipe);
-    recipe->traits |= RECIPE_ORDERED | RECIPE_POLLS;
+    recipe->traits |= RECIPE_ORDERED | (atomic.is_wanted ? RECIPE_POLLS : 0);
 }

@@ -18,23 +18,46 @@ static struct recipe_name capitals(enum ir_modifier modifier)
     return name;
 }
 
-/* Leaves the active lanes in t0. Outside a routine, also sets p0 if a member is not among them. Threads that have
- * exited look absent too, which only costs time. */
-static void find_partners(struct recipe_text *recipe)
+/* The usual mask, for which the hardware can tell by itself whether a partner is absent. */
+enum { WHOLE_WARP = 1 << 30 };
+
+uint64_t recipe_members_variant(const struct recipe_operands *operands)
+{
+    unsigned members = ir_members_operand(operands->opcode);
+    bool is_known = members < operands->opcode->rule_count && (operands->known >> members & 1);
+    return is_known && operands->constants[members] == UINT32_MAX ? WHOLE_WARP : 0;
+}
+
+static bool tests_mask(const struct recipe_text *recipe)
+{
+    return !recipe->in_routine && !(recipe->variant & WHOLE_WARP);
+}
+
+/* Waits for the members in a routine. Elsewhere, sets p0 if the mask has a lane that is not active: one that has exited
+ * looks absent too, which only costs time. With `lists_active`, the active lanes go in t0. */
+static void find_partners(struct recipe_text *recipe, bool lists_active)
 {
     unsigned members = ir_members_operand(recipe->opcode);
     recipe->traits |= RECIPE_WAITS;
     if (recipe->in_routine)
-        recipe_add(recipe, "WARPSYNC %%%u; VOTE.ANY t0, PT, PT;", members);
-    else
-        recipe_add(recipe, "VOTE.ANY t0, PT, PT; LOP3.LUT p0, RZ, t0, %%%u, RZ, 0xc, !PT;", members);
+        recipe_add(recipe, "WARPSYNC %%%u;", members);
+    if (lists_active || tests_mask(recipe))
+        recipe_add(recipe, "VOTE.ANY t0, PT, PT;");
+    if (tests_mask(recipe))
+        recipe_add(recipe, "LOP3.LUT p0, RZ, t0, %%%u, RZ, 0xc, !PT;", members);
 }
 
-#define call_if_apart(recipe, ...)                          \
-    do {                                                    \
-        if (!(recipe)->in_routine)                          \
-            recipe_add(recipe, "@p0 ROUTINE " __VA_ARGS__); \
-    } while (0)
+/* A warp changes paths only at a branch or a wait, so the lanes that ask here are those that did the work. */
+static __attribute__((format(printf, 2, 3))) void call_if_apart(struct recipe_text *recipe, const char *format, ...)
+{
+    if (recipe->in_routine)
+        return;
+    text_put(&recipe->text, tests_mask(recipe) ? "@p0 ROUTINE " : "ROUTINE.DIV ");
+    va_list arguments;
+    va_start(arguments, format);
+    text_format_list(&recipe->text, format, arguments);
+    va_end(arguments);
+}
 
 /* ---- shfl ---- */
 
@@ -44,8 +67,8 @@ enum { SHUFFLE_LANE = 3, SHUFFLE_BOUNDS = 4, SHUFFLE_KNOWN = 1 << 24 };
 uint64_t recipe_shuffle_variant(const struct recipe_operands *operands)
 {
     if (!(operands->known >> SHUFFLE_LANE & operands->known >> SHUFFLE_BOUNDS & 1))
-        return 0;
-    return SHUFFLE_KNOWN | (operands->constants[SHUFFLE_LANE] & 0x1f) << 16 |
+        return recipe_members_variant(operands);
+    return recipe_members_variant(operands) | SHUFFLE_KNOWN | (operands->constants[SHUFFLE_LANE] & 0x1f) << 16 |
            (operands->constants[SHUFFLE_BOUNDS] & 0x1f1f);
 }
 
@@ -54,9 +77,9 @@ void recipe_shuffle(struct recipe_text *recipe)
 {
     enum ir_modifier mode = recipe->opcode->choice[IR_GROUP_MODE];
     bool meets = !(recipe->opcode->properties & IR_UNSYNCED);
-    unsigned word = (unsigned)recipe->variant;
+    unsigned word = (unsigned)recipe->variant & ~(unsigned)WHOLE_WARP;
     if (meets)
-        find_partners(recipe);
+        find_partners(recipe, false);
     recipe_add(recipe, "SHFL.%s %s, %%0, %%2, ", capitals(mode).text, recipe->present & 2 ? "%1" : "PT");
     if (word)
         recipe_add(recipe, "0x%x, 0x%x;", word >> 16 & 0x1f, word & 0xffff);
@@ -89,6 +112,13 @@ static void vote_among_active(struct recipe_text *recipe, enum ir_modifier mode)
         recipe_add(recipe, "VOTE.%s %%0, %%1;", mode == IR_MOD_UNI ? "EQ" : capitals(mode).text);
 }
 
+static void take_ballot(struct recipe_text *recipe, const char *result, const char *predicate)
+{
+    find_partners(recipe, false);
+    recipe_add(recipe, "VOTE.ANY t1, PT, %s;", predicate);
+    gather_lanes(recipe, result, "t1");
+}
+
 /* Every mode comes from ballots, so that tiles with different masks can share one instruction. */
 void recipe_vote(struct recipe_text *recipe)
 {
@@ -97,14 +127,10 @@ void recipe_vote(struct recipe_text *recipe)
         vote_among_active(recipe, mode);
         return;
     }
-    find_partners(recipe);
-    recipe_add(recipe, "VOTE.ANY t1, PT, %%1;");
     if (mode != IR_MOD_ALL)
-        gather_lanes(recipe, mode == IR_MOD_BALLOT ? "%0" : "t3", "t1");
-    if (mode == IR_MOD_ALL || mode == IR_MOD_UNI) {
-        recipe_add(recipe, "LOP3.LUT t2, t0, t1, RZ, 0x30, !PT;");
-        gather_lanes(recipe, "t4", "t2");
-    }
+        take_ballot(recipe, mode == IR_MOD_BALLOT ? "%0" : "t3", "%1");
+    if (mode == IR_MOD_ALL || mode == IR_MOD_UNI)
+        take_ballot(recipe, "t4", "!%1");
     if (mode == IR_MOD_ANY)
         recipe_add(recipe, "ISETP.NE.U32.AND %%0, PT, t3, RZ, PT;");
     else if (mode == IR_MOD_ALL)
@@ -118,7 +144,7 @@ void recipe_match(struct recipe_text *recipe)
     const struct ir_opcode *opcode = recipe->opcode;
     unsigned members = ir_members_operand(opcode), value = members - 1, bits = ir_types[opcode->type].bits;
     bool all = ir_has(opcode, IR_MOD_ALL);
-    find_partners(recipe);
+    find_partners(recipe, all);
     recipe_add(recipe, "MATCH.ANY%s t1, %%%u; LOP3.LUT %s, t1, %%%u, RZ, 0xc0, !PT;", bits == 64 ? ".U64" : "", value,
                all ? "t2" : "%0", members);
     if (all)
@@ -131,7 +157,7 @@ void recipe_match(struct recipe_text *recipe)
 /* The lowest member wins. */
 void recipe_elect(struct recipe_text *recipe)
 {
-    find_partners(recipe);
+    find_partners(recipe, true);
     gather_lanes(recipe, "t1", "t0");
     recipe_add(recipe, "IADD3 t2, t1, -0x1, RZ; LOP3.LUT t3, t2, t1, RZ, 0x30, !PT; POPC %%0, t3;"
                        "S2R t4, SR_LTMASK; ISETP.EQ.U32.AND %%1, PT, t3, t4, PT;");
@@ -139,24 +165,46 @@ void recipe_elect(struct recipe_text *recipe)
 
 /* ---- redux ---- */
 
-/* REDUX takes in every active lane, so those must be exactly the members. .EXCLUSIVE lets one mask go at a time. */
-void recipe_reduce(struct recipe_text *recipe)
+static unsigned identity_of(const struct ir_opcode *opcode)
+{
+    bool is_signed = opcode->type == IR_S32;
+    switch (opcode->choice[IR_GROUP_OPERATION]) {
+    case IR_MOD_AND: return UINT32_MAX;
+    case IR_MOD_MIN: return is_signed ? INT32_MAX : UINT32_MAX;
+    case IR_MOD_MAX: return is_signed ? 1U << 31 : 0;
+    default: return 0;
+    }
+}
+
+static void reduce_active(struct recipe_text *recipe, const char *source)
 {
     enum ir_modifier operation = recipe->opcode->choice[IR_GROUP_OPERATION];
-    const char *type = ir_types[recipe->opcode->type].name;
+    recipe_add(recipe, "REDUX");
+    if (operation != IR_MOD_AND)
+        recipe_add(recipe, ".%s", operation == IR_MOD_ADD ? "SUM" : capitals(operation).text);
+    recipe_add(recipe, "%s UR6, %s;", recipe->opcode->type == IR_S32 ? ".S32" : "", source);
+}
+
+/* REDUX takes in every active lane, so those must be exactly the members. The routine gives each mask a turn, in which
+ * the other lanes stay active and offer the identity. */
+void recipe_reduce(struct recipe_text *recipe)
+{
+    const struct ir_opcode *opcode = recipe->opcode;
     recipe->traits |= RECIPE_RIGID | RECIPE_WAITS;
-    if (recipe->in_routine)
-        recipe_add(recipe, "BSSY B13, L0; WARPSYNC.EXCLUSIVE %%2;");
-    else
+    if (recipe->in_routine) {
+        recipe_add(recipe, "WARPSYNC %%2; MOV t0, %%2; L0: REDUX.MAX UR6, t0; ISETP.EQ.U32.AND p0, PT, t0, UR6, PT;");
+        recipe_add(recipe, "SEL t1, %%1, 0x%x, p0;", identity_of(opcode));
+        reduce_active(recipe, "t1");
+        recipe_add(recipe, "@p0 MOV %%0, UR6; @p0 MOV t0, RZ; ISETP.NE.U32.AND p0, PT, t0, RZ, PT;"
+                           "VOTE.ANY p0, p0; @p0 BRA L0;");
+        return;
+    }
+    if (tests_mask(recipe))
         recipe_add(recipe, "VOTE.ANY t0, PT, PT; ISETP.NE.U32.AND p0, PT, t0, %%2, PT;");
-    recipe_add(recipe, "REDUX%s%s%s UR6, %%1; MOV %%0, UR6;", operation == IR_MOD_AND ? "" : ".",
-               operation == IR_MOD_AND   ? ""
-               : operation == IR_MOD_ADD ? "SUM"
-                                         : capitals(operation).text,
-               recipe->opcode->type == IR_S32 ? ".S32" : "");
-    if (recipe->in_routine)
-        recipe_add(recipe, "BSYNC B13; L0:");
-    call_if_apart(recipe, "meet_reduce_%s_%s, %%0, %%1, %%2;", ir_modifiers[operation].name, type);
+    reduce_active(recipe, "%1");
+    recipe_add(recipe, "MOV %%0, UR6;");
+    call_if_apart(recipe, "meet_reduce_%s_%s, %%0, %%1, %%2;", ir_modifiers[opcode->choice[IR_GROUP_OPERATION]].name,
+                  ir_types[opcode->type].name);
 }
 
 /* ---- bar and barrier ---- */
@@ -175,7 +223,7 @@ uint64_t recipe_barrier_variant(const struct recipe_operands *operands)
     unsigned barrier = barrier_operand(operands->opcode);
     uint64_t variant = 0;
     if (ir_has(operands->opcode, IR_MOD_WARP))
-        return 0;
+        return recipe_members_variant(operands);
     if (operands->known >> barrier & 1)
         variant |= BARRIER_KNOWN | (operands->constants[barrier] & 0xf);
     if (operands->known >> (barrier + 1) & 1)
@@ -243,7 +291,7 @@ void recipe_barrier(struct recipe_text *recipe)
     const struct ir_opcode *opcode = recipe->opcode;
     recipe->traits |= RECIPE_ORDERED | RECIPE_WAITS;
     if (ir_has(opcode, IR_MOD_WARP)) {
-        find_partners(recipe);
+        find_partners(recipe, false);
         call_if_apart(recipe, "meet_warp, RZ, %%0;");
         return;
     }

@@ -76,10 +76,10 @@ struct recipe_writer recipe_for_effect(const struct ir_opcode *opcode)
         [IR_OP_BAR] = {recipe_barrier, recipe_barrier_variant},
         [IR_OP_BARRIER] = {recipe_barrier, recipe_barrier_variant},
         [IR_OP_SHFL] = {recipe_shuffle, recipe_shuffle_variant},
-        [IR_OP_VOTE] = {recipe_vote, NULL},
-        [IR_OP_MATCH] = {recipe_match, NULL},
-        [IR_OP_REDUX] = {recipe_reduce, NULL},
-        [IR_OP_ELECT] = {recipe_elect, NULL},
+        [IR_OP_VOTE] = {recipe_vote, recipe_members_variant},
+        [IR_OP_MATCH] = {recipe_match, recipe_members_variant},
+        [IR_OP_REDUX] = {recipe_reduce, recipe_members_variant},
+        [IR_OP_ELECT] = {recipe_elect, recipe_members_variant},
     };
     return opcode->properties & IR_NATIVE_ONLY ? (struct recipe_writer){0} : writers[opcode->op];
 }

@@ -55,6 +55,7 @@ void recipe_test_space(struct recipe_text *recipe);
 void recipe_classify_parameter(struct recipe_text *recipe, const char *address);
 
 /* collectives.c */
+uint64_t recipe_members_variant(const struct recipe_operands *operands);
 void recipe_barrier(struct recipe_text *recipe);
 uint64_t recipe_barrier_variant(const struct recipe_operands *operands);
 void recipe_shuffle(struct recipe_text *recipe);

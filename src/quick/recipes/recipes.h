@@ -28,7 +28,8 @@
  *
  * `@p0 ROUTINE name, %0, %1, %2;` calls out of line, with the first operand as the result. If the guard holds in any
  * active lane all of them call, so the routine has to be right for every input. The call takes no registers from the
- * kernel and does not end a block, but costs a few hundred cycles. */
+ * kernel and does not end a block, but costs a few hundred cycles. `ROUTINE.DIV` calls if any thread of the warp that
+ * has not exited is elsewhere. */
 #ifndef PTXLAB_QUICK_RECIPES_RECIPES_H
 #define PTXLAB_QUICK_RECIPES_RECIPES_H
 
