@@ -165,6 +165,33 @@ static void halves_and_vectors_add_by_element(void **state)
     EXPECT(outcome, 0, 2 * 496);
 }
 
+/* Operations that shared memory lacks, with a generic address, where two branches contend for each word. */
+static void emulated_operations_lose_no_update(void **state)
+{
+    const struct outcome *outcome = snippet_run(state, (struct snippet){.block = {256}, .declarations = PTX(
+        .shared .align 16 .b8 sums[32];
+    ), .code = PTX(
+        cvta.shared.u64 %d0, sums;  st.shared.v2.u64 [sums], {0, 0};  st.shared.v2.u64 [sums+16], {0, 0};  bar.sync 0;
+        and.b32 %r0, %t, 2;  setp.eq.u32 %p0, %r0, 0;  selp.u64 %d1, %d0, %data, %p0;
+        and.b32 %r1, %t, 1;  setp.eq.u32 %p1, %r1, 1;  cvt.s64.s32 %d2, %t;  neg.s64 %d2, %d2;  mov.b16 %h0, 0x3c00;
+        @%p1 bra ODD;
+        red.add.f32 [%d1], 1.0;  red.add.u64 [%d1+8], 0xffffffff;  red.min.s64 [%d1+16], %d2;
+        red.add.noftz.f16 [%d1+24], %h0;
+        bra JOIN;
+    ODD:
+        red.add.noftz.f16 [%d1+26], %h0;
+        atom.min.s64 %d3, [%d1+16], %d2;  atom.add.u64 %d3, [%d1+8], 0xffffffff;  atom.add.f32 %f0, [%d1], 2.0;
+    JOIN:
+        bar.sync 0;
+        ld.u32 %o0, [%d1];  ld.v2.u32 {%o1, %o2}, [%d1+8];  ld.u32 %o3, [%d1+16];  ld.u32 %o4, [%d1+24];
+    )});
+    EXPECT(outcome, 0, 0x43400000); /* 192 */
+    EXPECT(outcome, 1, -128);
+    EXPECT(outcome, 2, 127);
+    EXPECT(outcome, 3, g & 2 ? -255 : -253);
+    EXPECT(outcome, 4, 0x54005400); /* 64 in each half. */
+}
+
 /* clang-format on */
 
 int main(int argc, char **argv)
@@ -176,6 +203,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_compare_and_swap_loop_converges),
         cmocka_unit_test(one_generic_atom_reaches_two_spaces),
         cmocka_unit_test(halves_and_vectors_add_by_element),
+        cmocka_unit_test(emulated_operations_lose_no_update),
     };
     return harness_main(argc, argv, tests, COUNT_OF(tests));
 }

@@ -248,6 +248,28 @@ static void blocks_look_back_at_earlier_ones(void **state)
         assert_int_equal(outcome->data[ticket + 1], 1 + ticket * (ticket + 1) / 2);
 }
 
+static void barriers_reduce_across_branches(void **state)
+{
+    const struct outcome *outcome = snippet_run(state, (struct snippet){.block = {80}, .code = PTX(
+        setp.lt.u32 %p0, %t, 50;  setp.lt.u32 %p1, %t, 80;  mov.u32 %r1, 3;
+        and.b32 %r0, %t, 1;  setp.eq.u32 %p2, %r0, 1;  @%p2 bra ODD;
+        barrier.red.popc.u32 %o0, 3, %p0;
+        barrier.red.and.pred %p3, 0, %p0;  selp.u32 %o1, 1, 0, %p3;
+        barrier.red.and.pred %p3, 0, %p1;  selp.u32 %o2, 1, 0, %p3;
+        barrier.red.or.pred %p3, 0, %p2;  selp.u32 %o3, 1, 0, %p3;
+        bra DONE;
+    ODD:
+        barrier.red.popc.u32 %o0, %r1, !%p0;
+        barrier.red.and.pred %p3, 0, %p1;  selp.u32 %o1, 3, 2, %p3;
+        barrier.red.and.pred %p3, 0, %p2;  selp.u32 %o2, 3, 2, %p3;
+        barrier.red.or.pred %p3, 0, !%p0;  selp.u32 %o3, 3, 2, %p3;
+    )});
+    EXPECT(outcome, 0, 25 + 15);
+    EXPECT(outcome, 1, g % 2 * 2);
+    EXPECT(outcome, 2, g % 2 * 2 + 1);
+    EXPECT(outcome, 3, g % 2 * 2 + 1);
+}
+
 /* clang-format on */
 
 int main(int argc, char **argv)
@@ -267,6 +289,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(hardware_ids_are_in_range_and_clocks_advance),
         cmocka_unit_test(blocks_meet_at_a_grid_barrier),
         cmocka_unit_test(blocks_look_back_at_earlier_ones),
+        cmocka_unit_test(barriers_reduce_across_branches),
     };
     return harness_main(argc, argv, tests, COUNT_OF(tests));
 }

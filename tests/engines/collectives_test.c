@@ -298,6 +298,53 @@ static void old_votes_count_the_active_threads(void **state)
     EXPECT(outcome, 5, lane < 12 ? 2 : 0);
 }
 
+/* The same code stands in two branches, and each tile of eight has lanes in both. */
+#define IN_BOTH_BRANCHES(code) \
+    "and.b32 %r31, %lane, 1; setp.eq.u32 %p7, %r31, 1; @%p7 bra ODD; " code "bra DONE; ODD: xor.b32 %o7, %o7, 64; " code
+#define TILE_MASK "and.b32 %r0, %lane, 24; shl.b32 %r1, 0xff, %r0; "
+
+static void tiles_vote_from_two_branches(void **state)
+{
+    const struct outcome *outcome = snippet_run(state, (struct snippet){.code = TILE_MASK IN_BOTH_BRANCHES(PTX(
+        setp.lt.u32 %p0, %lane, 9;
+        vote.sync.all.pred %p1, %p0, %r1;  selp.u32 %o0, 1, 0, %p1;
+        vote.sync.any.pred %p1, %p0, %r1;  selp.u32 %o1, 1, 0, %p1;
+        vote.sync.uni.pred %p1, !%p0, %r1;  selp.u32 %o2, 1, 0, %p1;
+        setp.eq.u32 %p0, %r31, 0;  vote.sync.uni.pred %p1, %p0, -1;  selp.u32 %o3, 1, 0, %p1;
+        min.u32 %r2, %lane, 15;  mov.b64 %d0, {%r0, %r2};
+        match.all.sync.b64 %o4|%p1, %d0, %r1;  selp.u32 %o5, 1, 0, %p1;
+        elect.sync %o6|%p1, %r1;  @%p1 or.b32 %o7, %o7, 1;
+    ))});
+    EXPECT(outcome, 0, lane < 8);
+    EXPECT(outcome, 1, lane < 16);
+    EXPECT(outcome, 2, lane / 8 != 1);
+    EXPECT(outcome, 3, 0);
+    EXPECT(outcome, 4, lane < 16 ? 0 : 0xffU << (lane & 24));
+    EXPECT(outcome, 5, lane >= 16);
+    EXPECT(outcome, 6, outcome->outputs[lane & 24][6] % 8 + (lane & 24));
+    EXPECT(outcome, 7, lane % 2 * 64 + (lane == outcome->outputs[g][6]));
+}
+
+static void tiles_reduce_and_shuffle_from_two_branches(void **state)
+{
+    const struct outcome *outcome = snippet_run(state, (struct snippet){.code = TILE_MASK IN_BOTH_BRANCHES(PTX(
+        sub.s32 %r2, %lane, 12;
+        redux.sync.min.s32 %o0, %r2, %r1;
+        redux.sync.max.s32 %o1, %r2, %r1;
+        redux.sync.min.u32 %o2, %lane, %r1;
+        redux.sync.and.b32 %o3, %lane, %r1;
+        shfl.sync.up.b32 %o4|%p0, %lane, 3, 0x1800, %r1;  selp.u32 %o5, 1, 0, %p0;
+        add.u32 %r3, %lane, 1;  shfl.sync.idx.b32 %r2, %r2, %r3, 0x181f, %r1;  mov.u32 %o6, %r2;
+    ))});
+    EXPECT(outcome, 0, (lane & 24) - 12);
+    EXPECT(outcome, 1, (lane | 7) - 12);
+    EXPECT(outcome, 2, lane & 24);
+    EXPECT(outcome, 3, lane & 24);
+    EXPECT(outcome, 4, lane % 8 >= 3 ? lane - 3 : lane);
+    EXPECT(outcome, 5, lane % 8 >= 3);
+    EXPECT(outcome, 6, (lane & 24) + (lane + 1) % 8 - 12);
+}
+
 /* clang-format on */
 
 int main(int argc, char **argv)
@@ -319,6 +366,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_scan_loops_over_shuffles),
         cmocka_unit_test(old_shuffles_need_no_mask),
         cmocka_unit_test(old_votes_count_the_active_threads),
+        cmocka_unit_test(tiles_vote_from_two_branches),
+        cmocka_unit_test(tiles_reduce_and_shuffle_from_two_branches),
     };
     return harness_main(argc, argv, tests, COUNT_OF(tests));
 }
