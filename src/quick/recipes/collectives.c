@@ -278,7 +278,7 @@ static void unaligned_barrier(struct recipe_text *recipe, const struct barrier *
     write_barrier(recipe, barrier, "@!p0 ");
     if (reduces)
         recipe_add(recipe, "%s SEL t5, RZ, 0x1, %%3;",
-                   gives_predicate ? "B2R.RESULT RZ, p1; SEL t6, RZ, 0x1, !p1;" : "B2R.RESULT %0;");
+                   gives_predicate ? "@!p0 B2R.RESULT RZ, p1; SEL t6, RZ, 0x1, !p1;" : "@!p0 B2R.RESULT %0;");
     recipe_add(recipe, "MOV t3, %s; MOV t4, %s;", barrier->number.text,
                *barrier->count.text ? barrier->count.text : "RZ");
     recipe_add(recipe, "@p0 ROUTINE meet_barrier_%s, %s, t3, t4%s;", barrier->kind, result, reduces ? ", t5" : "");
