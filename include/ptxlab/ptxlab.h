@@ -138,7 +138,7 @@ typedef struct ptxl_kernel ptxl_kernel;
 typedef enum ptxl_language {
     PTXL_LANGUAGE_PTX = 0,
     PTXL_LANGUAGE_CUDA = 1,
-    /* Machine code needs a GPU, runs only on native, and loads at once, which waits for running kernels. */
+    /* Machine code runs on native, or on the CPU on quick-cpu. It loads at once, which waits for running kernels. */
     PTXL_LANGUAGE_SASS = 2,
     PTXL_LANGUAGE_CUBIN = 3,
 } ptxl_language;

@@ -46,6 +46,7 @@ static bool apply_suffix(struct source *source, const char *suffix)
         {".H0_H0", 0, true, 0}, {".H1_H1", 16, true, 0}, {".H0_NH1", 0, false, 0x80000000},
         {".H1", 16, false, 0},  {".B1", 8, false, 0},    {".B2", 16, false, 0},
         {".B3", 24, false, 0},  {".24", 0, false, 0},    {".28", 0, false, 0},
+        {".SIGN", 0, false, 0},
     };
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
         if (strcmp(suffix, suffixes[i].text) == 0) {
@@ -82,7 +83,11 @@ static bool add_source(struct decoder *decoder, const struct sass_operand *opera
     *source = (struct source){.kind = SOURCE_IMMEDIATE, .keep = UINT32_MAX, .value = operand->value};
     if (operand->suffix && !apply_suffix(source, operand->suffix))
         return false;
-    apply_signs(source, operand->flags, op->variant->opcode.source_type);
+    /* .XORSIGN sees the signs that |x| would drop, and is modelled only with those bars, as PTX has it. */
+    if (!ir_has(&op->variant->opcode, IR_MOD_XORSIGN))
+        apply_signs(source, operand->flags, op->variant->opcode.source_type);
+    else if (operand->flags != SASS_ABSOLUTE && operand->kind != SASS_FLOAT)
+        return false;
     if (operand->kind == SASS_CONSTANT) {
         source->kind = SOURCE_CONSTANT;
         source->bank = operand->bank;
@@ -170,9 +175,10 @@ static bool add_operands(struct decoder *decoder)
     const struct sass_instruction *instruction = decoder->instruction;
     for (unsigned i = 0; i < instruction->operand_count; i++) {
         struct sass_operand operand = instruction->operands[i];
-        /* Two 16-bit floats are one source, and the high half comes first. */
-        if (operand.kind == SASS_FLOAT && i + 1 < instruction->operand_count &&
-            instruction->operands[i + 1].kind == SASS_FLOAT)
+        /* Two 16-bit floats are one source, with the high half first. So are PLOP3's two tables. */
+        bool pairs = operand.kind == SASS_FLOAT ||
+                     (operand.kind == SASS_INTEGER && decoder->op->variant->opcode.type == IR_PRED);
+        if (pairs && i + 1 < instruction->operand_count && instruction->operands[i + 1].kind == operand.kind)
             operand.value = operand.value << 16 | instruction->operands[++i].value;
         if (!add_operand(decoder, &operand))
             return false;
@@ -225,9 +231,8 @@ static void note_stack_use(struct decoder *decoder, uint32_t offset)
 static ptxl_status decline(const struct decoder *decoder, uint32_t offset, const char *what, const char *reason,
                            struct diagnostic *diagnostic)
 {
-    const struct cubin_function *function = decoder->function->source;
-    return fail_at(diagnostic, PTXL_ERROR_DECLINED, emulator_line_at(function, offset).line, 0,
-                   "%s%.300s, at %.1500s+0x%x", what, reason, function->name, offset);
+    struct place place = emulator_place(decoder->module, decoder->function->source, offset);
+    return fail_at(diagnostic, PTXL_ERROR_DECLINED, place.line, 0, "%s%.1000s, at %s", what, reason, place.text);
 }
 
 static ptxl_status decline_instruction(const struct decoder *decoder, uint32_t offset, struct diagnostic *diagnostic)

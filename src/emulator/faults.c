@@ -6,10 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-struct place {
-    char text[256];
-};
-
 /* Such as "LDG at saxpy+0x90". */
 static struct place place_of(const struct emulator_module *module, const struct op *op)
 {
@@ -22,19 +18,17 @@ static struct place place_of(const struct emulator_module *module, const struct 
         memcpy(&word, function->code.bytes + offset, sizeof word);
         known = sass_decode(module->architecture, word, offset, &instruction);
     }
-    struct place place;
-    snprintf(place.text, sizeof place.text, "%s at %.200s+0x%x", known ? sass_mnemonic(&instruction) : "end",
-             function->name, offset);
+    struct place bare = emulator_place(module, function, offset), place = {.line = bare.line};
+    snprintf(place.text, sizeof place.text, "%.16s at %.610s", known ? sass_mnemonic(&instruction) : "end", bare.text);
     return place;
 }
 
 static void report(struct warp *warp, ptxl_status status, const struct op *op, unsigned lane, const char *cause)
 {
-    const struct emulator_module *module = warp->module;
     char text[sizeof warp->worker->base.diagnostic.message];
-    snprintf(text, sizeof text, "%.1600s, at the %s", cause, place_of(module, op).text);
-    uint32_t line = emulator_line_at(module->functions[op->function].source, code_offset(module, op)).line;
-    machine_worker_fail(&warp->worker->base, warp->block, warp->index * WARP_SIZE + lane, status, line, text);
+    struct place place = place_of(warp->module, op);
+    snprintf(text, sizeof text, "%.1250s, at the %s", cause, place.text);
+    machine_worker_fail(&warp->worker->base, warp->block, warp->index * WARP_SIZE + lane, status, place.line, text);
 }
 
 const struct op *emulator_fault(struct warp *warp, const struct op *op, unsigned lane, const char *format, ...)
@@ -83,7 +77,7 @@ static void report_barrier(struct machine_block *block)
     struct warp *warp = block->warps[first_lane(barriers->alive)];
     const struct machine_barrier *barrier = &barriers->barriers[warp->bar_number];
     uint32_t absent = barriers->alive & ~barrier->arrived, expected = barrier->expected_threads;
-    char others[320] = "the block has no more";
+    char others[sizeof(struct place) + 64] = "the block has no more";
     if (absent) {
         const struct warp *other = block->warps[first_lane(absent)];
         snprintf(others, sizeof others, "warp %u waits for barrier %u at the %s", other->index, other->bar_number,

@@ -158,11 +158,15 @@ static void look_up(const struct op *op, struct values *restrict values)
     values->outputs[0] = has_trait(op->variant, TRAIT_PAND) ? tests & values->inputs[0] : tests | values->inputs[0];
 }
 
+/* Of three predicates, or of the signs of three sources. The last source has a table for each result. */
 static void look_up_predicates(const struct op *op, struct values *restrict values)
 {
-    for (unsigned i = 0; i < MAX_OUTPUTS; i++)
-        values->outputs[i] =
-            looked_up((uint32_t)op->sources[i].value, values->inputs[0], values->inputs[1], values->inputs[2]);
+    uint32_t tables = (uint32_t)op->sources[op->source_count - 1].value, *inputs = values->inputs;
+    for (unsigned i = 0; i < MAX_INPUTS && !op->input_count; i++)
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+            inputs[i] |= lane_bit_if(values->low[i][lane] >> 31, lane);
+    values->outputs[0] = looked_up(tables >> 16, inputs[0], inputs[1], inputs[2]);
+    values->outputs[1] = looked_up(tables, inputs[0], inputs[1], inputs[2]);
 }
 
 /* Shifts the 64 bits of c and a by b. */
@@ -240,10 +244,8 @@ static REFINER(as_product)
 
 static REFINER(as_dot_product)
 {
-    if (sass_has_modifier(instruction, "2A")) {
-        variant->opcode.op = IR_OP_DP2A;
-        variant->opcode.type = is_signed(written[0]) ? IR_S32 : IR_U32;
-    }
+    variant->opcode.op = sass_has_modifier(instruction, "2A") ? IR_OP_DP2A : IR_OP_DP4A;
+    variant->opcode.type = is_signed(written[0]) ? IR_S32 : IR_U32;
     return true;
 }
 
@@ -287,7 +289,7 @@ const struct mnemonic emulator_integers[] = {
     {"SEL USEL", VALUE, select_source, IR_OP_SELP, IR_B32, NULL, NULL},
     {"FSEL", VALUE, select_source, IR_OP_SELP, IR_F32, "FTZ", NULL},
     {"LOP3 ULOP3", VALUE, look_up, IR_OP_LOP3, IR_B32, NULL, NULL},
-    {"PLOP3 UPLOP3", VALUE, look_up_predicates, IR_OP_LOP3, IR_B32, NULL, NULL},
+    {"PLOP3 UPLOP3", VALUE, look_up_predicates, IR_OP_LOP3, IR_PRED, NULL, NULL},
     {"SHF USHF", VALUE, funnel_shift, IR_OP_SHF, IR_NONE, NULL, NULL},
     {"PRMT UPRMT", VALUE, permute, IR_OP_PRMT, IR_B32, NULL, NULL},
     {"POPC UPOPC", VALUE, emulator_as_ptx, IR_OP_POPC, IR_B32, NULL, NULL},

@@ -51,9 +51,12 @@ static void fill_bank(const struct launch *launch, const struct engine_launch *s
 }
 
 /* An SM has this many registers, and gives them out to warps in multiples of the other. */
-static ptxl_status check_registers(const struct launch *launch, struct diagnostic *diagnostic)
+static ptxl_status check_resources(const struct launch *launch, struct diagnostic *diagnostic)
 {
-    enum { REGISTER_FILE = 65536, REGISTER_UNIT = 256, SCHEDULERS = 4 };
+    enum { REGISTER_FILE = 65536, REGISTER_UNIT = 256, SCHEDULERS = 4, MAX_SHARED_BYTES = 227 * 1024 };
+    if (launch->base.shared_bytes > MAX_SHARED_BYTES)
+        return fail(diagnostic, PTXL_ERROR_LIMIT, "a block needs %u bytes of shared memory, but can have only %d",
+                    launch->base.shared_bytes, MAX_SHARED_BYTES);
     uint32_t registers = launch->kernel->function->source->registers;
     uint64_t warps = align_up(divide_up(launch->base.block_threads, WARP_SIZE), SCHEDULERS);
     if (warps * align_up((uint64_t)registers * WARP_SIZE, REGISTER_UNIT) <= REGISTER_FILE)
@@ -74,7 +77,7 @@ ptxl_status emulator_launch_start(struct launch *launch, const struct emulator_k
                  .device = &kernel->module->device,
                  .grid = {shape->grid[0], shape->grid[1], shape->grid[2]},
                  .block = {shape->block[0], shape->block[1], shape->block[2]},
-                 .shared_bytes = static_shared + shape->shared_bytes,
+                 .shared_bytes = (uint32_t)MIN((uint64_t)static_shared + shape->shared_bytes, UINT32_MAX),
                  .timeout_seconds = shape->timeout_seconds},
         .kernel = kernel,
         .bank = {0, bank_bytes, calloc(1, bank_bytes), IR_SPACE_CONST},
@@ -83,7 +86,7 @@ ptxl_status emulator_launch_start(struct launch *launch, const struct emulator_k
         return fail_memory(diagnostic);
     machine_launch_start(&launch->base);
     fill_bank(launch, shape, parameter_bytes);
-    return check_registers(launch, diagnostic);
+    return check_resources(launch, diagnostic);
 }
 
 void emulator_launch_release(struct launch *launch)

@@ -3,6 +3,7 @@
 #include "emulator/state.h"
 #include "sass/program.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -58,7 +59,7 @@ bool emulator_find_variable(const struct emulator_module *module, const char *na
     return true;
 }
 
-struct cubin_line emulator_line_at(const struct cubin_function *function, uint32_t offset)
+static struct cubin_line line_at(const struct cubin_function *function, uint32_t offset)
 {
     uint32_t low = 0, high = function->lines.count;
     while (low < high) {
@@ -69,6 +70,18 @@ struct cubin_line emulator_line_at(const struct cubin_function *function, uint32
             high = middle;
     }
     return low ? function->lines.items[low - 1] : (struct cubin_line){0};
+}
+
+struct place emulator_place(const struct emulator_module *module, const struct cubin_function *function,
+                            uint32_t offset)
+{
+    struct cubin_line source = line_at(function, offset);
+    struct place place = {.line = module->lines_in_message ? 0 : source.line};
+    size_t length = (size_t)snprintf(place.text, sizeof place.text, "%.300s+0x%x", function->name, offset);
+    if (module->lines_in_message && source.file - 1 < module->cubin->files.count)
+        snprintf(place.text + length, sizeof place.text - length, " (%.300s:%u)",
+                 module->cubin->files.items[source.file - 1], source.line);
+    return place;
 }
 
 /* ---- Loading ---- */
@@ -197,8 +210,10 @@ ptxl_status emulator_load(const struct cubin *cubin, const struct emulator_optio
     struct emulator_module *loaded = malloc(sizeof *loaded);
     if (!loaded)
         return fail_memory(diagnostic);
-    *loaded = (struct emulator_module){
-        .cubin = cubin, .allow_hazards = options->allow_hazards, .decoding = PTHREAD_MUTEX_INITIALIZER};
+    *loaded = (struct emulator_module){.cubin = cubin,
+                                       .allow_hazards = options->allow_hazards,
+                                       .lines_in_message = options->lines_in_message,
+                                       .decoding = PTHREAD_MUTEX_INITIALIZER};
     machine_device_start(&loaded->device, options->memory, options->output, options->user);
     ptxl_status status = fill_module(loaded, options->const_address, diagnostic);
     if (status)

@@ -173,7 +173,8 @@ const struct op *emulator_run_warpsync(struct warp *warp, const struct op *op, u
     if (needed == lanes && !exclusive)
         return op + 1;
     for (uint32_t left = lanes; left;) {
-        uint32_t members = masks[WARP_SIZE - 1 - __builtin_clz(left)], alike = 0;
+        uint32_t members = masks[exclusive ? WARP_SIZE - 1U - (unsigned)__builtin_clz(left) : first_lane(left)],
+                 alike = 0;
         FOR_EACH_LANE (lane, left)
             alike |= lane_bit_if(masks[lane] == members, lane);
         emulator_set_aside(warp, (struct path){op, alike, members, PATH_AT_WARPSYNC});

@@ -25,10 +25,11 @@ enum { PREDICATE_UNIFORM = SASS_PT + 1, PREDICATE_SINK = 2 * PREDICATE_UNIFORM, 
 enum { CONVERGENCE_BARRIERS = 16, MAX_SOURCES = 4, MAX_INPUTS = 3, MAX_OUTPUTS = 2 };
 
 /* The modifiers that PTX has no word for. */
-#define TRAITS(X)                                                                                                   \
-    X(X)                                                                                                            \
-    X(EX) X(SX32) X(PAND) X(FMZ) X(NTZ) X(BF) X(H_AND) X(MERGE_C) X(STRONG) X(CAST) X(ZFILL) X(CLEAR) X(ARV) X(DIV) \
-        X(CONV) X(U) X(COLLECTIVE) X(EXCLUSIVE)
+#define TRAITS(X)                                                                                                     \
+    X(X)                                                                                                              \
+    X(EX)                                                                                                             \
+    X(SX32) X(PAND) X(FMZ) X(NTZ) X(BF) X(H_AND) X(MERGE_C) X(STRONG) X(CAST) X(ZFILL) X(CLEAR) X(ARV) X(DIV) X(CONV) \
+        X(U) X(COLLECTIVE) X(EXCLUSIVE)
 
 #define AS_ENUM(name) TRAIT_##name,
 enum trait { TRAITS(AS_ENUM) TRAIT_COUNT };
@@ -151,6 +152,7 @@ struct emulator_module {
     const struct sass_architecture *architecture;
     struct machine_device device;
     bool allow_hazards;
+    bool lines_in_message;
     struct arena arena;
     struct name_table symbols; /* Functions by their index, and then variables. */
     uint64_t *addresses;       /* By variable. */
@@ -182,8 +184,15 @@ static inline uint32_t code_offset(const struct emulator_module *module, const s
 
 /* False if the module neither defines it nor can be given it. */
 bool emulator_symbol_address(const struct emulator_module *module, const char *name, uint64_t *address);
-/* File and line are 0 if the cubin has none. */
-struct cubin_line emulator_line_at(const struct cubin_function *function, uint32_t offset);
+
+/* Such as "saxpy+0x90", and the line for a diagnostic. */
+struct place {
+    char text[640];
+    uint32_t line;
+};
+
+struct place emulator_place(const struct emulator_module *module, const struct cubin_function *function,
+                            uint32_t offset);
 
 /* ---- decode.c ---- */
 

@@ -114,7 +114,7 @@ static bool describe(const struct sass_instruction *instruction, struct variant 
     opcode->properties = ir_ops[opcode->op].properties;
     if (mnemonic->refine && !mnemonic->refine(variant, instruction, written))
         return false;
-    opcode->rules[0].type = opcode->type;
+    opcode->rules[0].type = opcode->op == IR_OP_CVT_PACK ? IR_U32 : opcode->type;
     if (variant->arithmetic)
         variant->function = arithmetic_select(opcode);
     return true;

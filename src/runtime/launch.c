@@ -255,6 +255,13 @@ static ptxl_status run_on_gpu(struct request *request, struct diagnostic *diagno
 static ptxl_status prepare_on_cpu(struct request *request, struct diagnostic *diagnostic)
 {
     ptxl_kernel *kernel = request->kernel;
+    if (kernel->module->is_machine_code) {
+        request->taken = PTXL_ENGINE_QUICK_CPU;
+        return request->asked == PTXL_ENGINE_CPU
+                   ? fail(diagnostic, PTXL_ERROR_DECLINED,
+                          "cpu takes PTX, and this module is machine code; quick-cpu runs it")
+                   : PTXL_OK;
+    }
     if (request->asked == PTXL_ENGINE_CPU || (request->asked == PTXL_ENGINE_AUTO && !kernel->sass_line))
         return make_program(request, diagnostic);
     request->taken = PTXL_ENGINE_QUICK_CPU;
@@ -294,6 +301,8 @@ static ptxl_status submit(struct request *request, struct diagnostic *diagnostic
     pthread_mutex_unlock(kernel->lock);
 
     /* What takes as long as the kernel does is done outside its lock. */
+    if (!status && kernel->module->emulator)
+        return machine_code_emulate(kernel, launch, diagnostic);
     if (status || !launch->parameters)
         return status;
     if (!context->on_gpu)

@@ -57,6 +57,13 @@ static bool add_kernel(struct ir_module *ir, const struct cubin_function *kernel
     return sound && ARRAY_PUSH(&ir->functions, function);
 }
 
+static bool find_variable(const ptxl_module *module, const char *name, uint64_t *address, size_t *size)
+{
+    if (module->emulator)
+        return emulator_find_variable(module->emulator, name, address, size);
+    return !module->context->gpu.driver->module_variable(address, size, module->whole_image, name);
+}
+
 static bool add_variables(ptxl_module *module, const struct cubin *cubin)
 {
     struct storage *storage = &module->storage;
@@ -67,8 +74,7 @@ static bool add_variables(ptxl_module *module, const struct cubin *cubin)
         const struct cubin_variable *variable = &cubin->variables.items[i];
         uint64_t *address = &storage->addresses[module->ir->variables.count];
         size_t size;
-        if (variable->space <= CUBIN_SPACE_CONST &&
-            !module->context->gpu.driver->module_variable(address, &size, module->whole_image, variable->name))
+        if (variable->space <= CUBIN_SPACE_CONST && find_variable(module, variable->name, address, &size))
             sound =
                 add_variable(module->ir, variable->name,
                              (struct ir_variable){.storage = variable->space == CUBIN_SPACE_CONST ? IR_STORAGE_CONST
@@ -79,24 +85,38 @@ static bool add_variables(ptxl_module *module, const struct cubin *cubin)
     return sound;
 }
 
+static ptxl_status load_on_gpu(ptxl_module *module, const ptxl_cubin *cubin, struct diagnostic *diagnostic)
+{
+    const struct gpu *gpu = &module->context->gpu;
+    uint32_t sm = cubin->contents.sm;
+    if (sm / 10 != gpu->sm / 10 || sm > gpu->sm)
+        return fail(diagnostic, PTXL_ERROR_DECLINED, "this code is for sm_%u, but the GPU is sm_%u", sm, gpu->sm);
+    if (!ARRAY_RESERVE(&module->images, 1))
+        return fail_memory(diagnostic);
+    ptxl_status status = driver_check(gpu->driver, gpu->driver->module_load(&module->whole_image, cubin->file.bytes),
+                                      "loading the cubin", diagnostic);
+    if (!status)
+        module->images.items[module->images.count++] = module->whole_image;
+    return status;
+}
+
+static ptxl_status load_on_cpu(ptxl_module *module, const ptxl_cubin *cubin, struct diagnostic *diagnostic)
+{
+    const ptxl_context *context = module->context;
+    struct emulator_options options = {.memory = context->memory,
+                                       .output = context->options.output,
+                                       .user = context->options.user,
+                                       .lines_in_message = true};
+    return emulator_load(&cubin->contents, &options, &module->emulator, diagnostic);
+}
+
 static ptxl_status load_image(ptxl_module *module, const ptxl_cubin *cubin, struct diagnostic *diagnostic)
 {
-    ptxl_context *context = module->context;
-    uint32_t sm = cubin->contents.sm;
-    if (!context->on_gpu)
-        return fail(diagnostic, PTXL_ERROR_NO_GPU, "machine code runs only on a GPU, and %s",
-                    context->shortfall.status ? context->shortfall.message : "this context is on the CPU");
-    if (sm / 10 != context->gpu.sm / 10 || sm > context->gpu.sm)
-        return fail(diagnostic, PTXL_ERROR_DECLINED, "this code is for sm_%u, but the GPU is sm_%u", sm,
-                    context->gpu.sm);
-    if (!ARRAY_RESERVE(&module->images, 1) || !(module->ir = calloc(1, sizeof *module->ir)))
+    if (!(module->ir = calloc(1, sizeof *module->ir)))
         return fail_memory(diagnostic);
-    const struct driver *driver = context->gpu.driver;
-    ptxl_status status = driver_check(driver, driver->module_load(&module->whole_image, cubin->file.bytes),
-                                      "loading the cubin", diagnostic);
+    ptxl_status status = (module->context->on_gpu ? load_on_gpu : load_on_cpu)(module, cubin, diagnostic);
     if (status)
         return status;
-    module->images.items[module->images.count++] = module->whole_image;
     bool sound = add_variables(module, &cubin->contents);
     for (uint32_t i = 0; i < cubin->contents.functions.count && sound; i++)
         sound = !cubin->contents.functions.items[i].is_kernel ||
@@ -106,23 +126,42 @@ static ptxl_status load_image(ptxl_module *module, const ptxl_cubin *cubin, stru
 
 ptxl_status machine_code_load(ptxl_module *module, ptxl_language language, struct diagnostic *diagnostic)
 {
-    ptxl_cubin cubin = {0};
+    ptxl_cubin *cubin = module->cubin = calloc(1, sizeof *cubin);
+    if (!cubin)
+        return fail_memory(diagnostic);
     ptxl_status status;
     module->is_machine_code = true;
     if (language == PTXL_LANGUAGE_SASS) {
-        status = cubin_assemble(&module->source, &(ptxl_cubin_options){0}, &cubin, diagnostic);
+        status = cubin_assemble(&module->source, &(ptxl_cubin_options){0}, cubin, diagnostic);
     } else {
-        cubin.file = module->source;
+        cubin->file = module->source;
         module->source = (struct text){0};
-        status = cubin_read(cubin.file.bytes, cubin.file.size, &cubin.contents, diagnostic);
+        status = cubin_read(cubin->file.bytes, cubin->file.size, &cubin->contents, diagnostic);
     }
     if (!status) {
         struct call call;
         if (!(status = call_begin(&call, module->context)))
-            status = load_image(module, &cubin, &call.diagnostic);
+            status = load_image(module, cubin, &call.diagnostic);
         if (call_end(&call, status, NULL, NULL))
             *diagnostic = call.diagnostic;
     }
-    cubin_release_parts(&cubin);
+    if (!module->emulator)
+        machine_code_release(module);
     return status;
+}
+
+void machine_code_release(ptxl_module *module)
+{
+    emulator_unload(module->emulator);
+    ptxl_cubin_free(module->cubin);
+    module->emulator = NULL;
+    module->cubin = NULL;
+}
+
+ptxl_status machine_code_emulate(const ptxl_kernel *kernel, const struct engine_launch *launch,
+                                 struct diagnostic *diagnostic)
+{
+    const struct emulator_kernel *emulated;
+    ptxl_status status = emulator_find_kernel(kernel->module->emulator, kernel->function->name, &emulated, diagnostic);
+    return status || !launch->parameters ? status : emulator_launch(emulated, launch, diagnostic);
 }

@@ -290,6 +290,7 @@ void ptxl_module_free(ptxl_module *module)
         ir_layout_release(&module->kernels[i].layout);
         pthread_mutex_destroy(&module->kernels[i].own_lock);
     }
+    machine_code_release(module);
     free(module->images.items);
     free(module->storage.allocations.items);
     ir_module_free(module->ir);

@@ -30,6 +30,8 @@ struct ptxl_module {
     ptxl_kernel *kernels;
     uint32_t kernel_count;
     bool is_machine_code;
+    struct ptxl_cubin *cubin; /* These two hold machine code on the CPU. */
+    struct emulator_module *emulator;
 
     /* Addresses of functions and generic addresses of .const differ between native and our own engines, and kernels may
      * store them. A module that takes any is pinned: its kernels share pin_lock, which guards the one engine that they
@@ -132,6 +134,10 @@ struct native_unit module_unit(ptxl_module *module, uint32_t kernel, uint32_t sm
 
 /* Gives the module its image and its IR, from a source that is .sass text or a cubin. */
 ptxl_status machine_code_load(ptxl_module *module, ptxl_language language, struct diagnostic *diagnostic);
+void machine_code_release(ptxl_module *module);
+/* On the CPU. With no parameters it only checks that the emulator takes the kernel. */
+ptxl_status machine_code_emulate(const ptxl_kernel *kernel, const struct engine_launch *launch,
+                                 struct diagnostic *diagnostic);
 
 /* ---- launch.c ---- */
 

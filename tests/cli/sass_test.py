@@ -8,6 +8,7 @@ import unittest
 
 from support import DECLINED, FAILED, ROOT, USAGE, Case, has_gpu
 
+WARP_SUM = ROOT / "examples/warp_sum.sass"
 ADD = ROOT / "examples/add.sass"
 HAZARD = ".kernel k\nMOV R0, RZ {stall=1};\nIADD3 R1, R0, R0, RZ {stall=5};\nEXIT {stall=5};\n"
 TOOLS = [os.environ.get(name, "") for name in ("NVDISASM", "CUOBJDUMP")]
@@ -99,9 +100,16 @@ class Sass(Case):
             self.assertIn("EIATTR_REGCOUNT", self.tool(nvdisasm, cubin))
             self.assertIn("EIATTR_KPARAM_INFO", self.tool(cuobjdump, "--dump-elf", cubin))
 
-    @unittest.skipIf(has_gpu(), "needs a machine with no GPU")
-    def test_running_needs_a_gpu(self):
-        self.assert_says(self.ptxlab("run", ADD, status=DECLINED), "only on a GPU")
+    def test_running_on_the_emulator(self):
+        shape = "--grid", 2, "--block", 32, "iota:u32:64", "out:u32:2"
+        self.ptxlab("asm", WARP_SUM, "-o", "sum.cubin")
+        for file in WARP_SUM, "sum.cubin":
+            self.assertEqual(self.ptxlab("run", file, "--engine", "quick-cpu", *shape).stdout.split(), ["496", "1520"])
+        if not has_gpu():
+            self.assert_says(self.ptxlab("run", WARP_SUM, *shape), "engine quick-cpu")
+        self.assert_says(self.ptxlab("run", WARP_SUM, "--engine", "cpu", *shape, status=DECLINED), "takes PTX")
+        short = self.ptxlab("run", WARP_SUM, "--engine", "quick-cpu", *shape[:4], "iota:u32:63", shape[5], status=FAILED)
+        self.assert_says(short, "out-of-bounds read", "LDG at warp_sum+0x60", "block (1,0,0), thread (31,0,0)")
 
     def test_bench(self):
         self.ptxlab("bench", "sass", "--binary", self.features("optimized"), "--samples", 1, "--json", "figures.json")
