@@ -59,19 +59,47 @@ static bool take_free(struct warp *warp, enum path_state state, bool latest)
         return false;
     uint32_t lanes = 0;
     for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
-        if (path->op == op && (path->state <= PATH_YIELDED || path->state == state))
+        if (path->op == op && path->state <= PATH_YIELDED)
             lanes |= path->lanes;
     activate(warp, lanes);
     warp->next = op;
     return true;
 }
 
-/* Threads at a BSYNC try it again once no others are ready, and then they pass. */
+/* Releases the barrier of this BSYNC if none of its members is still to come, or if `forced`. Those that wait for it go
+ * on from here, even if they stopped at another BSYNC. */
+static bool pass_bsync(struct warp *warp, const struct op *op, uint32_t arriving, bool forced)
+{
+    uint32_t members = warp->barriers[op->barrier], waiting = 0, yielded = 0;
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
+        yielded |= path->state == PATH_YIELDED ? path->lanes : 0;
+        waiting |= path->state == PATH_AT_BSYNC && path->op->barrier == op->barrier ? path->lanes : 0;
+    }
+    if (members & warp->alive & ~(arriving | waiting | yielded) && !forced)
+        return false;
+    warp->barriers[op->barrier] = 0;
+    activate(warp, arriving | (members & waiting));
+    return true;
+}
+
+static bool take_from_bsync(struct warp *warp, bool forced)
+{
+    for (unsigned i = warp->path_count; i-- > 0;) {
+        struct path path = warp->paths[i];
+        if (path.state == PATH_AT_BSYNC && pass_bsync(warp, path.op, path.lanes, forced)) {
+            warp->next = path.op + 1;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A BSYNC gives way where it would otherwise hang. */
 bool emulator_take_path(struct warp *warp)
 {
     warp->futile_polls = 0;
-    return take_meeting(warp) || take_free(warp, PATH_READY, true) || take_free(warp, PATH_AT_BSYNC, true) ||
-           take_free(warp, PATH_YIELDED, false);
+    return take_meeting(warp) || take_free(warp, PATH_READY, true) || take_from_bsync(warp, false) ||
+           take_from_bsync(warp, true) || take_free(warp, PATH_YIELDED, false);
 }
 
 const struct op *emulator_part(struct warp *warp, const struct op *const next[WARP_SIZE])
@@ -117,24 +145,12 @@ const struct op *emulator_run_break(struct warp *warp, const struct op *op, uint
     return op + 1;
 }
 
-/* It waits only for members that are ready to run. Those that wait for the same barrier go on from here, even if they
- * stopped at another BSYNC. */
 const struct op *emulator_run_bsync(struct warp *warp, const struct op *op, uint32_t lanes)
 {
-    uint32_t members = warp->barriers[op->barrier], ready = 0, waiting = 0;
-    lanes = lanes_taking(warp, op, lanes) & members;
-    if (!lanes)
+    lanes = lanes_taking(warp, op, lanes) & warp->barriers[op->barrier];
+    if (!lanes || pass_bsync(warp, op, lanes, false))
         return op + 1;
-    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
-        ready |= path->state == PATH_READY ? path->lanes : 0;
-        waiting |= path->state == PATH_AT_BSYNC && path->op->barrier == op->barrier ? path->lanes : 0;
-    }
-    if (members & (ready | (warp->active & ~lanes)))
-        return leave(warp, op, (struct path){.op = op, .lanes = lanes, .state = PATH_AT_BSYNC});
-    warp->barriers[op->barrier] = 0;
-    if (members & waiting)
-        activate(warp, members & waiting);
-    return op + 1;
+    return leave(warp, op, (struct path){.op = op, .lanes = lanes, .state = PATH_AT_BSYNC});
 }
 
 const struct op *emulator_run_bmov(struct warp *warp, const struct op *op, uint32_t lanes)

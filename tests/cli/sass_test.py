@@ -106,7 +106,7 @@ class Sass(Case):
         for file in WARP_SUM, "sum.cubin":
             self.assertEqual(self.ptxlab("run", file, "--engine", "quick-cpu", *shape).stdout.split(), ["496", "1520"])
         if not has_gpu():
-            self.assert_says(self.ptxlab("run", WARP_SUM, *shape), "engine quick-cpu")
+            self.assertIn("engine quick-cpu", self.ptxlab("run", WARP_SUM, *shape).stderr)
         self.assert_says(self.ptxlab("run", WARP_SUM, "--engine", "cpu", *shape, status=DECLINED), "takes PTX")
         short = self.ptxlab("run", WARP_SUM, "--engine", "quick-cpu", *shape[:4], "iota:u32:63", shape[5], status=FAILED)
         self.assert_says(short, "out-of-bounds read", "LDG at warp_sum+0x60", "block (1,0,0), thread (31,0,0)")
