@@ -1,4 +1,4 @@
-/* Runs every row of the cases files: on the cpu engine, and on interp and native where there is a GPU.
+/* Runs every row of the cases files: on cpu and quick-cpu, and on the other engines where there is a GPU.
  *
  * row   = mnemonic {value} "->" (value {value} | "error" '"' text '"') ["#" comment]
  * value = a C integer, or for f32 and f64 a decimal, "inf" or "nan"; hexadecimal always gives the bits
@@ -127,7 +127,7 @@ static void run_rows(struct rows *rows, ptxl_context *context, ptxl_engine engin
     free(taken);
 }
 
-/* `--gpu` runs interp and native instead of cpu. */
+/* `--gpu` runs interp, quick and native instead. */
 int main(int argc, char **argv)
 {
     bool on_gpu = argc > 1 && !strcmp(argv[1], "--gpu");
@@ -146,8 +146,11 @@ int main(int argc, char **argv)
         ptxl_context_describe(context, &device);
         run_rows(&rows, context, PTXL_ENGINE_NATIVE, device.gpu_sm);
         run_rows(&rows, context, PTXL_ENGINE_INTERP, device.gpu_sm);
+        if (runs_quick(context))
+            run_rows(&rows, context, PTXL_ENGINE_QUICK, device.gpu_sm);
     } else {
         run_rows(&rows, context, PTXL_ENGINE_CPU, SAMPLE_SM);
+        run_rows(&rows, context, PTXL_ENGINE_QUICK_CPU, SAMPLE_SM);
     }
     free(rows.list.items);
     globfree(&files);

@@ -1,4 +1,4 @@
-/* Compares the cpu and interp engines with native, on a GPU. See docs/instructions.md. */
+/* Compares the cpu, interp and quick engines with native, on a GPU. See docs/instructions.md. */
 #include "base/clock.h"
 #include "base/file.h"
 #include "sweep.h"
@@ -20,6 +20,8 @@ static size_t compare_engines(void *user, const struct batch *batch)
     if (!native)
         return batch->count;
     size_t wrong = compare_engine(batch, machines->cpu, PTXL_ENGINE_CPU, "native", native);
+    if (runs_quick(machines->gpu))
+        wrong += compare_engine(batch, machines->gpu, PTXL_ENGINE_QUICK, "native", native);
     if (machines->with_interp)
         wrong += compare_interp(batch, machines->gpu, GPU_FILLING_THREADS, "native", native);
     free(native);
@@ -97,12 +99,13 @@ static bool record(ptxl_context *context, const ptxl_description *gpu, const cha
 
 int main(int argc, char **argv)
 {
-    bool recording = argc == 3 && !strcmp(argv[1], "--record"), cpu_only = argc == 2 && !strcmp(argv[1], "--no-interp");
-    if (argc > 1 && !recording && !cpu_only) {
+    bool recording = argc == 3 && !strcmp(argv[1], "--record"),
+         no_interp = argc == 2 && !strcmp(argv[1], "--no-interp");
+    if (argc > 1 && !recording && !no_interp) {
         printf("usage: %s [--no-interp | --record FOLDER]\n", argv[0]);
         return EXIT_USAGE;
     }
-    struct machines machines = {context_open(PTXL_DEVICE_GPU), NULL, !cpu_only};
+    struct machines machines = {context_open(PTXL_DEVICE_GPU), NULL, !no_interp};
     if (!machines.gpu)
         return EXIT_SKIPPED;
     machines.cpu = checked(context_open(PTXL_DEVICE_CPU));

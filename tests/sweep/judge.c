@@ -132,7 +132,8 @@ void row_write(struct text *text, const struct ir_opcode *opcode, const struct i
 size_t batch_compare(const struct batch *batch, const char *name, const struct output *outputs,
                      const char *reference_name, const struct output *reference)
 {
-    static const char *const shapes[] = {"plain", "immediate", "chained", "in place", "guarded", "wider", "via shared"};
+    static const char *const shapes[] = {"plain",    "immediate", "field", "chained",
+                                         "in place", "guarded",   "wider", "via shared"};
     enum { SHOWN = 3 };
     if (!outputs || !reference)
         return batch->count;

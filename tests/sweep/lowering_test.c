@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-enum { CASES = 32 };
-
 struct machines {
     ptxl_context *gpu, *cpu;
 };
@@ -29,13 +27,7 @@ int main(void)
     ptxl_description gpu = {.size = sizeof gpu};
     ptxl_context_describe(machines.gpu, &gpu);
 
-    struct probes probes;
-    probes_list(&probes, gpu.gpu_sm);
-    for (uint32_t i = 0; i < probes.list.count; i++)
-        probes.list.items[i].cases = CASES;
-    size_t wrong = batches_check(probes.list.items, probes.list.count, compare_with_cpu, &machines);
-    printf("%u probes, %zu wrong\n", probes.list.count, wrong);
-    probes_release(&probes);
+    size_t wrong = first_cases_check(gpu.gpu_sm, compare_with_cpu, &machines);
     ptxl_context_free(machines.cpu);
     ptxl_context_free(machines.gpu);
     return wrong ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -219,6 +219,8 @@ static uint64_t generate_literal(struct generator *generator, const struct probe
     enum ir_op op = probe->opcode->op;
     if (op == IR_OP_LOP3 && column == 3)
         return probe->shape == SHAPE_IMMEDIATE && probe->column == column ? probe->draw : 0x2d;
+    if (probe->draw == ZERO_DRAW)
+        return 0;
     generator->random.state = generator->seed + 3 * probe->draw + column;
     uint64_t word = generate_case(generator, below(generator, 1 << 16)).words[column];
     bool is_field = (op == IR_OP_BFE || op == IR_OP_BFI) && is_bit_count(probe->opcode, column);

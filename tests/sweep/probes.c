@@ -76,6 +76,8 @@ static const struct ir_operand_rule *source_rule(const struct ir_opcode *opcode,
 bool is_literal(const struct probe *probe, unsigned column)
 {
     const struct ir_operand_rule *rule = source_rule(probe->opcode, column);
+    if (probe->shape == SHAPE_FIELD)
+        return rule && column >= probe->column;
     return rule && (rule->role == IR_ROLE_CONSTANT || (probe->shape == SHAPE_IMMEDIATE && probe->column == column));
 }
 
@@ -125,7 +127,12 @@ static void add_other_shapes(struct probes *probes, const struct ir_opcode *opco
             add(probes, (struct probe){opcode, SHAPE_IN_PLACE, column, .cases = cases});
         for (unsigned draw = 0; rule && draw < literal_draws(opcode, rule); draw++)
             add(probes, (struct probe){opcode, SHAPE_IMMEDIATE, column, draw, cases});
+        /* Zero has a register of its own, and loses its carry when negated. */
+        if (rule && rule->role == IR_ROLE_SOURCE && literal_draws(opcode, rule) && opcode->op != IR_OP_SET)
+            add(probes, (struct probe){opcode, SHAPE_IMMEDIATE, column, ZERO_DRAW, cases});
     }
+    for (unsigned draw = 0; (opcode->op == IR_OP_BFE || opcode->op == IR_OP_BFI) && draw < 64; draw++)
+        add(probes, (struct probe){opcode, SHAPE_FIELD, opcode->op == IR_OP_BFE ? 1 : 2, draw, cases});
 }
 
 static unsigned plain_cases(const struct ir_opcode *opcode)

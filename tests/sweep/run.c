@@ -1,5 +1,6 @@
 /* Runs batches through the public API. */
 #include "base/numbers.h"
+#include "quick/quick.h"
 #include "sweep.h"
 
 #include <pthread.h>
@@ -17,6 +18,13 @@ ptxl_context *context_open(ptxl_device device)
         return NULL;
     }
     return context;
+}
+
+bool runs_quick(ptxl_context *gpu)
+{
+    ptxl_description description = {.size = sizeof description};
+    ptxl_context_describe(gpu, &description);
+    return description.gpu_sm == QUICK_SM;
 }
 
 static bool launch(ptxl_context *context, ptxl_module *module, ptxl_engine engine, const struct batch *batch,
@@ -141,4 +149,17 @@ size_t batches_check(const struct probe *probes, size_t count, size_t (*check)(v
     while (started > 0)
         pthread_join(threads[--started], NULL);
     return work.total;
+}
+
+size_t first_cases_check(unsigned sm, size_t (*check)(void *user, const struct batch *batch), void *user)
+{
+    enum { CASES = 32 };
+    struct probes probes;
+    probes_list(&probes, sm);
+    for (uint32_t i = 0; i < probes.list.count; i++)
+        probes.list.items[i].cases = CASES;
+    size_t wrong = batches_check(probes.list.items, probes.list.count, check, user);
+    printf("%u probes, %zu wrong\n", probes.list.count, wrong);
+    probes_release(&probes);
+    return wrong;
 }

@@ -1,4 +1,5 @@
-/* Holds the cpu engine to the digests that were recorded on a GPU. Approximate variants have rows, for cases_test. */
+/* Holds cpu and quick-cpu to the digests that were recorded on a GPU. Approximate variants have rows, for cases_test.
+ */
 #include "base/file.h"
 #include "sweep.h"
 
@@ -37,23 +38,28 @@ static bool read_sample(struct sample *sample)
     return sample->lines.count > 0;
 }
 
-static size_t check_batch(void *user, const struct batch *batch)
+static size_t check_engine(const struct sample *sample, const struct batch *batch, ptxl_engine engine)
 {
-    const struct sample *sample = user;
-    struct output *outputs = batch_run(batch, sample->cpu, PTXL_ENGINE_CPU);
+    struct output *outputs = batch_run(batch, sample->cpu, engine);
     size_t wrong = !outputs;
     for (size_t i = 0; outputs && i < batch->count; i++) {
         struct text line = {0};
         sample_write(&line, &batch->probes[i], batch->inputs + i * batch->cases, outputs + i * batch->cases);
         line.bytes[line.size - 1] = '\0';
         if (!bsearch(&line.bytes, sample->lines.items, sample->lines.count, sizeof line.bytes, compare_lines)) {
-            printf("cpu gives `%s`, which the hardware did not; sweep_gpu_test shows the operands\n", line.bytes);
+            printf("%s gives `%s`, which the hardware did not; sweep_gpu_test shows the operands\n",
+                   ptxl_engine_name(engine), line.bytes);
             wrong++;
         }
         text_release(&line);
     }
     free(outputs);
     return wrong;
+}
+
+static size_t check_batch(void *sample, const struct batch *batch)
+{
+    return check_engine(sample, batch, PTXL_ENGINE_CPU) + check_engine(sample, batch, PTXL_ENGINE_QUICK_CPU);
 }
 
 static bool check_sample(struct sample *sample)

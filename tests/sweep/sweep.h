@@ -20,6 +20,7 @@ void *checked(void *allocation);
 enum shape {
     SHAPE_PLAIN,
     SHAPE_IMMEDIATE,  /* One source is a literal. */
+    SHAPE_FIELD,      /* So are both the position and the length of a bit field. */
     SHAPE_CHAINED,    /* One source comes from the instruction before, and the result feeds the one after. */
     SHAPE_IN_PLACE,   /* One source's register is the destination too. */
     SHAPE_GUARDED,    /* Only some threads run it, and predicate sources are negated. */
@@ -27,11 +28,13 @@ enum shape {
     SHAPE_VIA_SHARED, /* An atomic whose generic address points into shared memory. */
 };
 
+enum { ZERO_DRAW = 256 };
+
 struct probe {
     const struct ir_opcode *opcode;
     enum shape shape;
     unsigned column; /* The source that is immediate, chained or overwritten. */
-    unsigned draw;   /* Probes that differ only here have different literals. */
+    unsigned draw;   /* Probes that differ only here have different literals. ZERO_DRAW gives 0. */
     unsigned cases;
 };
 
@@ -108,8 +111,13 @@ size_t compare_interp(const struct batch *batch, ptxl_context *gpu, unsigned man
 size_t batches_check(const struct probe *probes, size_t count, size_t (*check)(void *user, const struct batch *batch),
                      void *user);
 
+/* Does that for the first cases of every probe that the SM has, and prints the sum. */
+size_t first_cases_check(unsigned sm, size_t (*check)(void *user, const struct batch *batch), void *user);
+
 /* NULL, with the reason printed, if there is no such device. */
 ptxl_context *context_open(ptxl_device device);
+/* Whether its GPU is one that quick compiles for. */
+bool runs_quick(ptxl_context *gpu);
 
 /* ---- judge.c ---- */
 
