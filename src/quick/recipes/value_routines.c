@@ -47,6 +47,7 @@ static void put_division_32(const struct ir_opcode *opcode, struct text *ptx)
                   "@%p mul.rn.f64 %quotient, %top, %estimate;\n");
     text_format(ptx, "cvt.%s%s.f32.f64 %%result, %%quotient;\n", ir_modifiers[opcode->choice[IR_GROUP_ROUNDING]].name,
                 ftz);
+    text_put(ptx, "mul.rn.f32 %result, %result, 1.0;\n"); /* Makes a NaN the canonical one. */
 }
 
 /* Splits an operand into a significand from 1 to 2 and a biased exponent, and adds to %special if it has none. */
