@@ -1,2 +1,2 @@
 add_executable(ptxlab-instructions instructions.c)
-target_link_libraries(ptxlab-instructions PRIVATE ptxlab_cpu ptxlab_interp ptxlab_data)
+target_link_libraries(ptxlab-instructions PRIVATE ptxlab_cpu ptxlab_interp ptxlab_quick ptxlab_data)

@@ -4,6 +4,7 @@
 #include "data/output.h"
 #include "interp/interp.h"
 #include "ir/opcode_forms.h"
+#include "quick/quick.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@
 #define MARKER "<!-- The rest is generated: build/ptxlab-instructions docs/instructions.md -->\n"
 
 struct tally {
-    unsigned variants, on_cpu, on_interp;
+    unsigned variants, on_cpu, on_interp, on_quick;
     uint32_t types;
     struct text *declined; /* A row for each variant that an engine lacks. */
 };
@@ -25,13 +26,15 @@ static const char *yes_or_no(bool taken)
 static void count_variant(void *user, const struct ir_opcode *opcode)
 {
     struct tally *tally = user;
-    bool on_cpu = cpu_takes(opcode), on_interp = interp_takes(opcode);
+    bool on_cpu = cpu_takes(opcode), on_interp = interp_takes(opcode), on_quick = quick_takes(opcode);
     tally->variants++;
     tally->on_cpu += on_cpu;
     tally->on_interp += on_interp;
+    tally->on_quick += on_quick;
     tally->types |= 1U << opcode->type | 1U << opcode->source_type;
-    if (!on_cpu || !on_interp)
-        text_format(tally->declined, "| `%s` | %s | %s |\n", opcode->spelling, yes_or_no(on_cpu), yes_or_no(on_interp));
+    if (!on_cpu || !on_interp || !on_quick)
+        text_format(tally->declined, "| `%s` | %s | %s | %s |\n", opcode->spelling, yes_or_no(on_cpu),
+                    yes_or_no(on_interp), yes_or_no(on_quick));
 }
 
 static void write_types(struct text *page, uint32_t types, const char *before, const char *between)
@@ -55,9 +58,8 @@ static void write_share(struct text *page, unsigned taken, unsigned variants)
 static void write_modelled(struct text *page)
 {
     struct text declined = {0};
-    text_put(page,
-             "\n## On cpu, interp and native\n\n| Instruction | What it does | Types | Variants | cpu | interp |\n"
-             "|---|---|---|--:|---|---|\n");
+    text_put(page, "\n## On every engine\n\n| Instruction | What it does | Types | Variants | cpu | interp | quick |\n"
+                   "|---|---|---|--:|---|---|---|\n");
     for (int op = 0; op < IR_OP_COUNT; op++) {
         struct tally tally = {.declined = &declined};
         ir_opcode_enumerate((enum ir_op)op, count_variant, &tally);
@@ -68,11 +70,14 @@ static void write_modelled(struct text *page)
         text_format(page, " | %u |", tally.variants);
         write_share(page, tally.on_cpu, tally.variants);
         write_share(page, tally.on_interp, tally.variants);
+        write_share(page, tally.on_quick, tally.variants);
         text_put(page, "\n");
     }
     if (declined.size)
-        text_format(page, "\nThe variants that an engine declines:\n\n| Variant | cpu | interp |\n|---|---|---|\n%s",
-                    declined.bytes);
+        text_format(
+            page,
+            "\nThe variants that an engine declines:\n\n| Variant | cpu | interp | quick |\n|---|---|---|---|\n%s",
+            declined.bytes);
     page->failed |= declined.failed;
     text_release(&declined);
 }

@@ -42,6 +42,8 @@ struct quick_statistics {
     uint32_t spill_loads;
 };
 
+bool quick_takes(const struct ir_opcode *opcode);
+
 /* Appends the kernel, with its callees inside it, to cubin->functions: code, tables, parameters, shared memory, stack,
  * marks and links. A function's address is ir_function_address, as on the other engines. PTXL_ERROR_DECLINED comes with
  * the instruction and its line. `statistics` may be NULL. */
