@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 /* Starting ptxas costs as much as compiling a small kernel, so it gets several at once. */
-enum { BATCH = 8, MAX_THREADS = 256, MAX_RESTARTS = 200, MUST_RESTART = 100 };
+enum { BATCH = 8, MAX_THREADS = 256, MAX_RESTARTS = 200, MUST_RESTART = 100, HANG_SECONDS = 15 };
 
 /* It outlives the forks. */
 struct campaign {
@@ -44,6 +44,7 @@ struct subject {
 
 struct worker {
     pthread_t thread;
+    timer_t watchdog;
     struct laboratory *laboratory;
     struct rig cpu;
     struct rig_output expected[SHAPE_COUNT], actual;
@@ -70,6 +71,12 @@ static void blame_crash(int signal)
     if (suspect)
         suspect->crash = signal;
     _exit(suspect ? MUST_RESTART : EXIT_FAILED);
+}
+
+/* Gives this thread so much more processor time, after which it counts as having crashed. */
+static void limit_time(const struct worker *worker)
+{
+    timer_settime(worker->watchdog, 0, &(struct itimerspec){.it_value.tv_sec = HANG_SECONDS}, NULL);
 }
 
 static void report_crashes(struct campaign *campaign)
@@ -213,6 +220,7 @@ static void compare_together(struct worker *worker, struct subject *subjects, si
             continue;
         }
         subject->native = native;
+        limit_time(worker);
         suspect = &campaign->trials[subject->index];
         (on_gpu ? compare_on_gpu : compare_on_cpu)(worker, subject);
         suspect = NULL;
@@ -235,6 +243,9 @@ static void *work(void *argument)
 {
     struct worker *worker = argument;
     struct campaign *campaign = worker->laboratory->campaign;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGXCPU, ._sigev_un._tid = gettid()};
+    if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &worker->watchdog))
+        _exit(report_no_memory());
     struct subject batch[BATCH];
     size_t count = 0;
     while (claim(campaign, &batch[count])) {
@@ -277,7 +288,7 @@ static int compare_in_fork(void *argument)
     enum exit_status status = comparison->on_gpu ? open_gpu(&laboratory.gpu) : EXIT_DONE;
     if (status)
         return status;
-    static const int crashes[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL};
+    static const int crashes[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGXCPU};
     for (size_t i = 0; i < COUNT_OF(crashes); i++)
         signal(crashes[i], blame_crash);
     unsigned count = count_threads(comparison);
