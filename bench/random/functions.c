@@ -11,7 +11,7 @@ enum { RECURSION_DEPTH = 3 };
 static const struct {
     const char *results, *parameters, *entry, *exit, *call;
 } conventions[CONVENTION_COUNT] = {
-    [IN_REGISTERS] = {".reg .b64 %result", ".reg .b32 %a, .reg .b64 %b, .reg .b32 %c", "", "", NULL},
+    [IN_REGISTERS] = {".reg .b64 %result", ".reg .b32 %a, .reg .b32 %c, .reg .b64 %b", "", "", NULL},
     [IN_SCALARS] = {".param .b64 result", ".param .b32 x, .param .b64 y, .param .b32 z",
                     "ld.param.b32 %a, [x]; ld.param.b64 %b, [y]; ld.param.b32 %c, [z];",
                     "st.param.b64 [result], %result;",
@@ -45,7 +45,7 @@ static void call(struct writer *writer, unsigned index, struct name depth, struc
     const struct callee *chosen = &writer->callees[index];
     struct name result = values_variable(values, LONG), callee = function_name(writer, index);
     if (chosen->convention == IN_REGISTERS) {
-        EMIT(values, "$3call ($0), $1, ($W, $l, $2);", result, callee, depth, guard);
+        EMIT(values, "$3call ($0), $1, ($W, $2, $L);", result, callee, depth, guard);
         return;
     }
     unsigned other = below(values->random, index + 1), skip = random_new_labels(writer, 2);

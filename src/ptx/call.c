@@ -127,6 +127,10 @@ static bool bind_actual(struct parser *parser, const struct call *call, struct t
     bool suits = term.operand.kind == IR_OPERAND_IMMEDIATE && !is_result
                      ? check_constant(parser, &term, formal->type, call->name)
                      : check_register(parser, term, accepted, formal->type, call->name);
+    /* An indirect call has nothing else to tell how wide a literal is. */
+    if (term.operand.kind == IR_OPERAND_IMMEDIATE && ir_types[term.operand.count].bits == 64 &&
+        ir_types[formal->type].bits < 64)
+        term.operand.count = IR_U32;
     return suits && PUSH(parser, &parser->terms, term);
 }
 

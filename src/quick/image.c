@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SLOT_BYTES = 8, CONSTANT_SLOTS = 2, MAX_SLOTS = CUBIN_BANK_BYTES / SLOT_BYTES };
+enum { SLOT_BYTES = 8, CONSTANT_SLOTS = 1, MAX_SLOTS = CUBIN_BANK_BYTES / SLOT_BYTES };
 
 struct image {
     const struct ir_module *module;
@@ -177,13 +177,12 @@ static bool uses_generic_constants(const struct ir_module *module)
 {
     for (const struct ir_opcode *opcode = module->opcodes.items; opcode < module->opcodes.items + module->opcodes.count;
          opcode++)
-        if ((opcode->op == IR_OP_CVTA || opcode->op == IR_OP_ISSPACEP) && opcode->space == IR_SPACE_CONST)
+        if (opcode->op == IR_OP_ISSPACEP || (opcode->op == IR_OP_CVTA && opcode->space == IR_SPACE_CONST))
             return true;
     return false;
 }
 
-/* The bank begins with the generic addresses of the start and the end of the .const variables. */
-static bool add_constant_slots(struct image *image)
+static bool add_constant_slot(struct image *image)
 {
     const struct cubin *cubin = image->cubin;
     bool needs_symbol = !image->host && uses_generic_constants(image->module);
@@ -191,9 +190,7 @@ static bool add_constant_slots(struct image *image)
     for (uint32_t i = 0; i < cubin->variables.count && needs_symbol && !first; i++)
         if (cubin->variables.items[i].space == CUBIN_SPACE_CONST)
             first = cubin->variables.items[i].name;
-    uint64_t start = image->host ? image->host->const_address : 0;
-    return add_slot(image, first, CUBIN_GENERIC_ADDRESS, start) &&
-           add_slot(image, first, CUBIN_GENERIC_ADDRESS, start + image->module->const_bytes);
+    return add_slot(image, first, CUBIN_GENERIC_ADDRESS, image->host ? image->host->const_address : 0);
 }
 
 static ptxl_status add_target(struct image *image, struct ir_operand target, struct diagnostic *diagnostic)
@@ -248,7 +245,7 @@ static ptxl_status begin(struct image *image, const struct quick_options *option
     if (!image->offsets || !image->names || (options->file && !ARRAY_PUSH(&image->cubin->files, options->file)))
         return fail_memory(diagnostic);
     ptxl_status status = add_variables(image, diagnostic);
-    return status || add_constant_slots(image) ? status : fail_memory(diagnostic);
+    return status || add_constant_slot(image) ? status : fail_memory(diagnostic);
 }
 
 static ptxl_status add_kernel(struct image *image, uint32_t kernel, const struct ir_layout *layout,

@@ -10,7 +10,7 @@ enum {
     QUICK_MIN_REGISTERS = 32,
     QUICK_MAX_REGISTERS = 255,
     QUICK_CONSTANT_BANK = 3, /* A .const variable lies there at its ir_variable.offset. */
-    QUICK_ADDRESS_BANK = 4,
+    QUICK_ADDRESS_BANK = 4,  /* It begins with the generic address of the .const variables. */
 };
 
 /* Each pass can describe its result. */

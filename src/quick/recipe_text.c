@@ -357,10 +357,14 @@ static size_t label_length(const char *at)
 
 static void find_labels(struct reader *reader)
 {
+    uint32_t line = reader->compiler->line;
     for (const char *at = reader->source->text; *at; at += MAX(word_length(at), 1)) {
         size_t length = label_length(at);
-        if (length && name_table_find(&reader->labels, at, length, NULL))
+        line += *at == '\n';
+        if (length && name_table_find(&reader->labels, at, length, NULL)) {
+            reader->compiler->line = line;
             quick_decline(reader->compiler, "the label %.*s is defined twice", (int)length, at);
+        }
         if (length)
             quick_had_memory(reader->compiler,
                              name_table_set(&reader->labels, at, length, reader->recipe->label_count++));

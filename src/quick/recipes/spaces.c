@@ -1,10 +1,15 @@
-/* Generic addresses. Shared and local memory lie in windows that the hardware knows. The constant bank and the kernel's
- * parameters are global memory too, and the driver says where. */
-#include "ir/layout.h"
+/* Generic addresses. Shared and local memory lie in windows that the hardware knows. The kernel's parameters are global
+ * memory too, and the driver says where. For the constants the image says, so that every engine can share them. */
+#include "quick/quick.h"
 #include "quick/recipes/effects.h"
 
-/* Offsets of 64-bit generic addresses in constant bank 0. */
-enum { LOCAL_WINDOW = 0x20, CONSTANT_WINDOW = 0xd0, PARAMETER_WINDOW = 0x198, PARAMETER_WINDOW_END = 0x1a0 };
+/* Offsets of 64-bit generic addresses: the first in QUICK_ADDRESS_BANK, and the rest in bank 0. */
+enum { CONSTANT_WINDOW = 0, LOCAL_WINDOW = 0x20, PARAMETER_WINDOW = 0x198, PARAMETER_WINDOW_END = 0x1a0 };
+
+static unsigned bank_of(unsigned window)
+{
+    return window == CONSTANT_WINDOW ? QUICK_ADDRESS_BANK : 0;
+}
 
 void recipe_classify_parameter(struct recipe_text *recipe, const char *address)
 {
@@ -15,8 +20,8 @@ void recipe_classify_parameter(struct recipe_text *recipe, const char *address)
 static void add_window(struct recipe_text *recipe, const char *guard, const char *low, const char *high,
                        unsigned window)
 {
-    recipe_add(recipe, "IADD3 t0, p1, %s, c[0x0][0x%x], RZ; IADD3.X t1, %s, c[0x0][0x%x], RZ, p1, !PT;", low, window,
-               high, window + 4);
+    recipe_add(recipe, "IADD3 t0, p1, %s, c[0x%x][0x%x], RZ; IADD3.X t1, %s, c[0x%x][0x%x], RZ, p1, !PT;", low,
+               bank_of(window), window, high, bank_of(window), window + 4);
     recipe_add(recipe, "%sMOV %%0.lo, t0; %sMOV %%0.hi, t1;", guard, guard);
 }
 
@@ -39,7 +44,9 @@ static void from_generic(struct recipe_text *recipe)
     switch (recipe->opcode->space) {
     case IR_SPACE_SHARED: recipe_add(recipe, "MOV %%0.lo, %%1.lo;"); break;
     case IR_SPACE_LOCAL: recipe_add(recipe, "IADD3 %%0.lo, %%1.lo, -c[0x0][0x%x], RZ;", LOCAL_WINDOW); break;
-    case IR_SPACE_CONST: recipe_add(recipe, "IADD3 %%0.lo, %%1.lo, -c[0x0][0x%x], RZ;", CONSTANT_WINDOW); break;
+    case IR_SPACE_CONST:
+        recipe_add(recipe, "IADD3 %%0.lo, %%1.lo, -c[0x%x][0x%x], RZ;", QUICK_ADDRESS_BANK, CONSTANT_WINDOW);
+        break;
     default:
         recipe_add(recipe, "QSPC.E.L p0, RZ, [%%1]; IADD3 t0, %%1.lo, -c[0x0][0x%x], RZ;", LOCAL_WINDOW);
         recipe_add(recipe, "IADD3 t1, %%1.lo, -c[0x0][0x%x], RZ; IADD3 t2, t1, 0x%x, RZ; SEL %%0.lo, t0, t2, p0;",
@@ -62,8 +69,8 @@ void recipe_convert_address(struct recipe_text *recipe)
 /* Sets `result` if the address lies less than t2 bytes into the window. */
 static void test_window(struct recipe_text *recipe, const char *result, unsigned window)
 {
-    recipe_add(recipe, "IADD3 t0, p0, %%1.lo, -c[0x0][0x%x], RZ; IADD3.X t1, %%1.hi, ~c[0x0][0x%x], RZ, p0, !PT;",
-               window, window + 4);
+    recipe_add(recipe, "IADD3 t0, p0, %%1.lo, -c[0x%x][0x%x], RZ; IADD3.X t1, %%1.hi, ~c[0x%x][0x%x], RZ, p0, !PT;",
+               bank_of(window), window, bank_of(window), window + 4);
     recipe_add(recipe, "ISETP.LT.U32.AND p1, PT, t0, t2, PT; ISETP.EQ.U32.AND %s, PT, t1, RZ, p1;", result);
 }
 
