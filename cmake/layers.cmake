@@ -41,3 +41,22 @@ function(ptxlab_emulated_test name)
     PROPERTIES TIMEOUT 600 LABELS simulated ENVIRONMENT FAKE_DRIVER_SASS=1
                ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/fake_driver)
 endfunction()
+
+file(GLOB_RECURSE PTXLAB_DEVICE_HEADERS CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.cuh)
+list(APPEND PTXLAB_DEVICE_HEADERS ${PROJECT_SOURCE_DIR}/include/ptxlab/protocol.h)
+
+# Compiles CUDA that uses the device headers to NAME.ptx in the calling folder's build folder, for `target` to embed
+# from `source`, which finds the path in NAME_PATH. Further arguments go to nvcc.
+function(ptxlab_embed_device_code target source cuda)
+  get_filename_component(stem ${cuda} NAME_WE)
+  file(GLOB local_headers *.h)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/${stem}.ptx)
+  add_custom_command(OUTPUT ${output}
+    COMMAND ${PTXLAB_NVCC} -ptx -arch=compute_75 -I${PROJECT_SOURCE_DIR}/include ${ARGN}
+            ${CMAKE_CURRENT_SOURCE_DIR}/${cuda} -o ${output}
+    DEPENDS ${cuda} ${PTXLAB_DEVICE_HEADERS} ${local_headers} VERBATIM)
+  target_sources(${target} PRIVATE ${output})
+  string(TOUPPER ${stem} name)
+  set_property(SOURCE ${source} APPEND PROPERTY OBJECT_DEPENDS ${output})
+  set_property(SOURCE ${source} APPEND PROPERTY COMPILE_DEFINITIONS ${name}_PATH="${output}")
+endfunction()

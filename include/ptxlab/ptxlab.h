@@ -37,6 +37,7 @@ typedef enum ptxl_status {
     PTXL_ERROR_SYSTEM = 10, /* A file or process operation failed. */
     PTXL_ERROR_DRIVER = 11,
     PTXL_ERROR_TOOL = 12, /* One of NVIDIA's tools is missing or failed. */
+    PTXL_ERROR_CANCELLED = 13,
 } ptxl_status;
 
 typedef struct ptxl_error ptxl_error;

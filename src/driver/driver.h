@@ -5,6 +5,7 @@
 
 #include "base/diagnostic.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 typedef int cuda_result;
@@ -147,7 +148,19 @@ struct gpu {
     bool retains_primary;
     ptxl_stream side_stream; /* Never waits for the caller's work. */
     cuda_pool pool;          /* NULL on a device that has no pools. */
+    atomic_uint holds;
 };
+
+/* Bracket a driver call that waits for every running kernel. Meanwhile the resident interpreter parks itself. */
+static inline void gpu_hold_residents(struct gpu *gpu)
+{
+    gpu->holds++;
+}
+
+static inline void gpu_release_residents(struct gpu *gpu)
+{
+    gpu->holds--;
+}
 
 /* Loads and starts the driver, once for the process. PTXL_ERROR_NO_GPU says why there is none. */
 ptxl_status driver_load(const struct driver **driver, struct diagnostic *diagnostic);
@@ -165,6 +178,9 @@ void gpu_leave(const struct gpu *gpu, bool pushed);
  * result that tells of a kernel's fault gives PTXL_ERROR_FAULT and names the fault instead. */
 ptxl_status driver_check(const struct driver *driver, cuda_result result, const char *action,
                          struct diagnostic *diagnostic);
+
+/* Loads a cubin or PTX, which waits for every running kernel. */
+cuda_result gpu_load_module(struct gpu *gpu, cuda_module *module, const void *image);
 
 /* Memory for one launch, allocated and freed in stream order from a pool of our own. Neither call waits,
  * except on a device without pools. */

@@ -134,6 +134,14 @@ void gpu_leave(const struct gpu *gpu, bool pushed)
         gpu->driver->context_pop(&popped);
 }
 
+cuda_result gpu_load_module(struct gpu *gpu, cuda_module *module, const void *image)
+{
+    gpu_hold_residents(gpu);
+    cuda_result result = gpu->driver->module_load(module, image);
+    gpu_release_residents(gpu);
+    return result;
+}
+
 ptxl_status gpu_scratch_allocate(struct gpu *gpu, size_t size, ptxl_stream stream, uint64_t *address,
                                  struct diagnostic *diagnostic)
 {

@@ -35,7 +35,8 @@ static ptxl_status load_image(struct device_state *state, uint32_t interpreter, 
         }
     }
     const struct driver *driver = state->gpu->driver;
-    cuda_result result = driver->module_load(&state->modules[interpreter], text ? text : (const void *)image->begin);
+    cuda_result result =
+        gpu_load_module(state->gpu, &state->modules[interpreter], text ? text : (const void *)image->begin);
     free(text);
     return driver_check(driver, result, "loading the interpreter", diagnostic);
 }

@@ -131,13 +131,15 @@ static uint32_t function_attribute(const struct driver *driver, cuda_function fu
 static ptxl_status bind_function(ptxl_kernel *kernel, cuda_module image, struct native_function *native,
                                  struct diagnostic *diagnostic)
 {
-    const struct gpu *gpu = &kernel->module->context->gpu;
+    struct gpu *gpu = &kernel->module->context->gpu;
     cuda_function function;
+    gpu_hold_residents(gpu); /* The driver may load lazily, and a deeper stack waits too. */
     cuda_result result = gpu->driver->module_function(&function, image, kernel->function->name);
+    if (!result && has_unbounded_stack(kernel))
+        deepen_stack(gpu, function_attribute(gpu->driver, function, CUDA_FUNCTION_LOCAL_BYTES));
+    gpu_release_residents(gpu);
     if (result)
         return driver_check(gpu->driver, result, "loading the kernel's native code", diagnostic);
-    if (has_unbounded_stack(kernel))
-        deepen_stack(gpu, function_attribute(gpu->driver, function, CUDA_FUNCTION_LOCAL_BYTES));
     *native = (struct native_function){
         .handle = function,
         .max_threads = function_attribute(gpu->driver, function, CUDA_FUNCTION_MAX_THREADS),
@@ -152,8 +154,8 @@ static ptxl_status add_image(ptxl_module *module, const struct text *cubin, bool
     const struct driver *driver = module->context->gpu.driver;
     if (!ARRAY_RESERVE(&module->images, 1))
         return fail_memory(diagnostic);
-    ptxl_status status =
-        driver_check(driver, driver->module_load(image, cubin->bytes), "loading native code", diagnostic);
+    ptxl_status status = driver_check(driver, gpu_load_module(&module->context->gpu, image, cubin->bytes),
+                                      "loading native code", diagnostic);
     if (status)
         return status;
     status = join_to_storage(module, *image, has_tables, diagnostic);

@@ -1,5 +1,6 @@
 /* A launch: checking it, choosing its engine and handing it over. */
 #include "base/numbers.h"
+#include "channel/link.h"
 #include "cpu/cpu.h"
 #include "interp/interp.h"
 #include "runtime/module.h"
@@ -42,6 +43,8 @@ static ptxl_status make_ready(ptxl_kernel *kernel, struct diagnostic *diagnostic
         return status;
     kernel->layout = layout;
     estimate_work(kernel);
+    /* One launch of it may last for hours, and engines change only between launches. */
+    kernel->needs_native = channel_is_used(module->ir, &layout);
     kernel->view.layout = &kernel->layout;
     kernel->view.global_addresses = module->storage.addresses;
     kernel->view.const_address = module->storage.const_address;

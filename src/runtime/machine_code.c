@@ -87,13 +87,13 @@ static bool add_variables(ptxl_module *module, const struct cubin *cubin)
 
 static ptxl_status load_on_gpu(ptxl_module *module, const ptxl_cubin *cubin, struct diagnostic *diagnostic)
 {
-    const struct gpu *gpu = &module->context->gpu;
+    struct gpu *gpu = &module->context->gpu;
     uint32_t sm = cubin->contents.sm;
     if (sm / 10 != gpu->sm / 10 || sm > gpu->sm)
         return fail(diagnostic, PTXL_ERROR_DECLINED, "this code is for sm_%u, but the GPU is sm_%u", sm, gpu->sm);
     if (!ARRAY_RESERVE(&module->images, 1))
         return fail_memory(diagnostic);
-    ptxl_status status = driver_check(gpu->driver, gpu->driver->module_load(&module->whole_image, cubin->file.bytes),
+    ptxl_status status = driver_check(gpu->driver, gpu_load_module(gpu, &module->whole_image, cubin->file.bytes),
                                       "loading the cubin", diagnostic);
     if (!status)
         module->images.items[module->images.count++] = module->whole_image;

@@ -46,10 +46,12 @@ void memory_free(ptxl_context *context, uint64_t address)
         return;
     }
     void *host = take_registration(context, address);
+    gpu_hold_residents(&context->gpu);
     if (host)
         context->gpu.driver->host_unregister(host);
     else
         context->gpu.driver->free(address);
+    gpu_release_residents(&context->gpu);
 }
 
 static ptxl_status finish_copy(const struct driver *driver, cuda_result result, const char *direction, uint64_t address,

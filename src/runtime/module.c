@@ -2,6 +2,8 @@
 #include "runtime/module.h"
 
 #include "base/numbers.h"
+#include "channel/headers.h"
+#include "channel/link.h"
 #include "native/cuda.h"
 #include "ptx/ptx.h"
 
@@ -77,11 +79,30 @@ static void point_at_header(ptxl_module *module, const char *header)
         text_release(&module->source);
 }
 
+/* The user's folders, then that of our device headers. NULL if memory runs out. */
+static const char *const *include_directories(ptxl_module *module, const char *const *given)
+{
+    char folder[PATH_MAX];
+    size_t count = 0;
+    while (given && given[count])
+        count++;
+    const char **list = ARENA_NEW(&module->arena, const char *, count + 2);
+    for (size_t i = 0; list && i < count; i++)
+        list[i] = given[i];
+    const struct tool *helper = tool_find(&module->context->toolchain, TOOL_HELPER);
+    if (list && channel_find_headers(helper ? helper->path : NULL, folder) &&
+        !(list[count] = arena_copy(&module->arena, folder, strlen(folder))))
+        return NULL;
+    return list;
+}
+
 /* Replaces the module's CUDA source by its PTX. */
 static ptxl_status compile_cuda(ptxl_module *module, const ptxl_module_options *options, struct diagnostic *diagnostic)
 {
-    struct cuda_source source = {&module->source, module->name, module->unit.architecture, options->include_directories,
-                                 options->defines};
+    struct cuda_source source = {&module->source, module->name, module->unit.architecture,
+                                 include_directories(module, options->include_directories), options->defines};
+    if (!source.include_directories)
+        return fail_memory(diagnostic);
     if (!source.architecture.sm)
         source.architecture.sm = DEFAULT_SM;
     struct text ptx = {0};
@@ -163,6 +184,8 @@ static ptxl_status build(ptxl_module *module, const void *source, size_t size, s
         status = machine_code_load(module, options->language, diagnostic);
     else if (!status)
         status = ptx_parse(module->source.bytes, module->source.size, &module->ir, diagnostic);
+    if (!status && !module->is_machine_code)
+        status = channel_link(&module->source, &module->ir, diagnostic);
     return status ? status : list_kernels(module, diagnostic);
 }
 
@@ -269,6 +292,7 @@ static void release_device_side(ptxl_module *module)
     for (uint32_t i = 0; i < module->kernel_count; i++)
         tiering_release(&module->kernels[i]);
     if (!streams_are_stuck(context)) {
+        gpu_hold_residents(&context->gpu);
         for (uint32_t i = 0; i < module->kernel_count; i++)
             if (module->kernels[i].program)
                 context->engine->release(module->kernels[i].program);
@@ -276,6 +300,7 @@ static void release_device_side(ptxl_module *module)
             context->gpu.driver->module_unload(module->images.items[i]);
         for (uint32_t i = 0; i < module->storage.allocations.count; i++)
             memory_free(context, module->storage.allocations.items[i]);
+        gpu_release_residents(&context->gpu);
     }
     call_end(&call, PTXL_OK, NULL, NULL);
 }

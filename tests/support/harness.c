@@ -47,6 +47,13 @@ void harness_close(struct harness *harness)
     harness->context = NULL;
 }
 
+bool harness_is_simulated(const struct harness *harness)
+{
+    ptxl_description description = {.size = sizeof description};
+    ptxl_context_describe(harness->context, &description);
+    return !description.gpu_name || strcmp(description.gpu_name, "Simulated GPU") == 0;
+}
+
 ptxl_engine harness_parse_arguments(int argc, char **argv)
 {
     if (argc > 2)

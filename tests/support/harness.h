@@ -28,6 +28,9 @@ static inline bool runs_on_cpu(ptxl_engine engine)
 struct harness harness_open(ptxl_engine engine);
 void harness_close(struct harness *harness);
 
+/* Whether its kernels run on the CPU, even if behind a stand-in driver. */
+bool harness_is_simulated(const struct harness *harness);
+
 /* The engine that a test program's first argument names; cpu if there is none. A second one filters the tests. */
 ptxl_engine harness_parse_arguments(int argc, char **argv);
 /* The whole of such a program's main. Each test's *state is the harness. */

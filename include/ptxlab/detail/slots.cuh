@@ -1,0 +1,213 @@
+/* ptxlab: the GPU's side of the slot protocol, which tests/channel/slot.pml models. For channel.cuh. */
+#ifndef PTXLAB_DETAIL_SLOTS_CUH
+#define PTXLAB_DETAIL_SLOTS_CUH
+
+#include "waiting.cuh"
+
+namespace ptxl_detail
+{
+
+/* A claim's state. Its holders set a counter to BUSY + (32 - their number) * LEAVER. Each adds LEAVER as it goes, so
+ * the last one's carry clears BUSY and advances the count of requests, with no need to know that it was last. */
+enum {
+    CLAIM_ABANDONED = 1, /* A holder left before its answer came, so the host may still be using the slot. */
+    CLAIM_WANTED = 2,    /* Someone else tried for it while it was last held. */
+    CLAIM_LEAVER = 4,
+    CLAIM_BUSY = PTXL_LANES * CLAIM_LEAVER,
+    CLAIM_REQUESTS_SHIFT = 8,
+};
+
+/* One thread's part in a request. `lanes` is 0 if there is none. */
+struct alignas(8) seat {
+    unsigned short sequence;
+    unsigned short slot : 15, express : 1;
+    unsigned char lanes;
+    unsigned char rank;
+    unsigned short result_bytes;
+};
+
+PTXL_INLINE bool is_foreign(const ptxl_link *link)
+{
+    return fixed(link->version) != PTXL_LINK_VERSION;
+}
+
+PTXL_INLINE u32 *claim_of(ptxl_link *link, u32 slot)
+{
+    return &((ptxl_claim *)(link + 1))[slot].state;
+}
+
+PTXL_INLINE ptxl_slot *slot_of(ptxl_link *link, u32 slot)
+{
+    return fixed(link->slots) + slot;
+}
+
+/* Gives the state that the claim had, in which CLAIM_BUSY means failure. */
+PTXL_INLINE u32 try_claim(ptxl_link *link, u32 slot, u32 lanes)
+{
+    u32 *claim = claim_of(link, slot), state = acquire_or(claim, CLAIM_BUSY | CLAIM_WANTED);
+    u32 requests = state >> CLAIM_REQUESTS_SHIFT;
+    if (state & CLAIM_BUSY)
+        return state;
+    if ((state & CLAIM_ABANDONED) && !answers(acquire_from_host(&slot_of(link, slot)->answers[0][0]), requests)) {
+        release_and(claim, ~(u32)CLAIM_BUSY);
+        return CLAIM_BUSY;
+    }
+    poke(claim, requests << CLAIM_REQUESTS_SHIFT | CLAIM_BUSY | (PTXL_LANES - lanes) * CLAIM_LEAVER);
+    return state;
+}
+
+/* The threads of `group` take one slot together. Express requests load the link more, so they are for quiet times. */
+PTXL_INLINE ptxl_outcome take_seat(ptxl_link *link, u32 group, bool is_small, patience &wait, seat *place)
+{
+    u32 slot = 0, state = 0, outcome = PTXL_DONE;
+    if (lane() == leader_of(group))
+        while ((state = try_claim(link, slot = scatter(fixed(link->slot_count)), __popc(group))) & CLAIM_BUSY &&
+               !(outcome = pause(link, wait)))
+            continue;
+    state |= wait.rounds ? CLAIM_WANTED : 0;
+    wait = {wait.timeout, 0, 0};
+    __syncwarp(group);
+    state = __shfl_sync(group, state, leader_of(group));
+    slot = __shfl_sync(group, outcome << 16 | slot, leader_of(group));
+    if (slot >> 16)
+        return complain(link, (ptxl_outcome)(slot >> 16));
+    u32 sequence = ((state >> CLAIM_REQUESTS_SHIFT) + 1) & PTXL_SEQUENCE_MASK;
+    place->sequence = (unsigned short)sequence;
+    place->slot = slot;
+    place->express = is_small && !(state & CLAIM_WANTED) && sequence % PTXL_RESTAMP_EVERY;
+    place->lanes = (unsigned char)__popc(group);
+    place->rank = (unsigned char)rank_in(group);
+    return PTXL_DONE;
+}
+
+PTXL_INLINE u64 request_for(u32 function, u32 argument_bytes, u32 result_bytes)
+{
+    return (u64)function << PTXL_REQUEST_FUNCTION_SHIFT | (u64)argument_bytes << PTXL_REQUEST_ARGUMENT_SHIFT |
+           (u64)result_bytes << PTXL_REQUEST_RESULT_SHIFT;
+}
+
+/* Publishes what the whole group has written. */
+PTXL_INLINE void ring(ptxl_link *link, u32 group, seat place, u64 request)
+{
+    u64 *doorbell = &fixed(link->doorbells)[place.slot].request;
+    request |= (u64)place.lanes << PTXL_REQUEST_LANES_SHIFT | place.sequence;
+    if (place.sequence % PTXL_RESTAMP_EVERY == 0)
+#pragma unroll 1
+        for (u32 i = place.rank; i < 2 * PTXL_LANES; i += place.lanes)
+            store_to_host(&slot_of(link, place.slot)->express[i / 2][i % 2], (u64)place.sequence);
+    __syncwarp(group);
+    if (place.rank == 0 && place.express)
+        store_to_host(doorbell, request | 1ull << PTXL_REQUEST_EXPRESS_SHIFT);
+    else if (place.rank == 0)
+        release_to_host(doorbell, request);
+    __syncwarp(group);
+}
+
+/* Word `index` of `size` bytes at any alignment. */
+PTXL_INLINE u64 read_word(const void *bytes, u32 size, u32 index)
+{
+    u64 word = 0;
+    memcpy(&word, (const char *)bytes + 8 * index, size - 8 * index < 8 ? size - 8 * index : 8);
+    return word;
+}
+
+PTXL_INLINE void write_word(void *bytes, u32 size, u32 index, u64 word)
+{
+    memcpy((char *)bytes + 8 * index, &word, size - 8 * index < 8 ? size - 8 * index : 8);
+}
+
+PTXL_INLINE ptxl_outcome submit(ptxl_link *link, u32 group, u32 function, const void *argument, u32 argument_bytes,
+                                u32 result_bytes, patience &wait, seat *place)
+{
+    bool is_small = argument_bytes <= PTXL_EXPRESS_BYTES && result_bytes <= PTXL_EXPRESS_BYTES;
+    if (ptxl_outcome outcome = take_seat(link, group, is_small, wait, place))
+        return outcome;
+    place->result_bytes = (unsigned short)result_bytes;
+    ptxl_slot *slot = slot_of(link, place->slot);
+    if (place->express) {
+        u64 word = read_word(argument, argument_bytes, 0);
+        asm volatile("st.relaxed.sys.global.v2.b64 [%0], {%1, %2};"
+                     :
+                     : "l"(slot->express[place->rank]), "l"(word << PTXL_STAMPED_DATA_SHIFT | place->sequence),
+                       "l"(word >> 32 << PTXL_STAMPED_DATA_SHIFT | place->sequence)
+                     : "memory");
+    } else {
+        for (u32 i = 0; 8 * i < argument_bytes; i++)
+            slot->arguments[i * place->lanes + place->rank] = read_word(argument, argument_bytes, i);
+    }
+    ring(link, group, *place, request_for(function, argument_bytes, result_bytes));
+    return PTXL_DONE;
+}
+
+PTXL_INLINE ptxl_outcome try_answer(const ptxl_slot *slot, seat place, void *result, u32 result_bytes)
+{
+    u64 low, high;
+    asm volatile("ld.acquire.sys.global.v2.b64 {%0, %1}, [%2];"
+                 : "=l"(low), "=l"(high)
+                 : "l"(slot->answers[place.express ? place.rank : 0])
+                 : "memory");
+    if (!answers(low, place.sequence) || (place.express && !answers(high, place.sequence)))
+        return PTXL_PENDING;
+    if (outcome_of(low) == PTXL_DONE && place.express)
+        write_word(result, result_bytes, 0, low >> PTXL_STAMPED_DATA_SHIFT | high >> PTXL_STAMPED_DATA_SHIFT << 32);
+    else if (outcome_of(low) == PTXL_DONE)
+        for (u32 i = 0; 8 * i < result_bytes; i++)
+            write_word(result, result_bytes, i, slot->results[i * place.lanes + place.rank]);
+    return outcome_of(low);
+}
+
+/* An express request that was answered has left nothing unstamped for the next holder to disturb. */
+PTXL_INLINE void leave(ptxl_link *link, seat place, bool answered)
+{
+    if (!answered)
+        atomicOr(claim_of(link, place.slot), CLAIM_ABANDONED);
+    if (answered && place.express)
+        add(claim_of(link, place.slot), CLAIM_LEAVER);
+    else
+        release_add(claim_of(link, place.slot), CLAIM_LEAVER);
+}
+
+/* Gives up the seat, unless the outcome is PTXL_PENDING. */
+PTXL_INLINE ptxl_outcome await(ptxl_link *link, seat place, void *result, u32 result_bytes, patience &wait)
+{
+    const ptxl_slot *slot = slot_of(link, place.slot);
+    ptxl_outcome outcome, impatience = PTXL_DONE;
+    while ((outcome = try_answer(slot, place, result, result_bytes)) == PTXL_PENDING &&
+           !(impatience = pause(link, wait)))
+        continue;
+    if (impatience != PTXL_PENDING)
+        leave(link, place, !impatience);
+    return impatience ? complain(link, impatience) : outcome;
+}
+
+/* A call that has no ticket to come back with cannot stay pending, so it waits for at least a moment. */
+PTXL_INLINE patience patience_to_call(ptxl_link *link, u64 timeout)
+{
+    return patience_for(timeout ? timeout : 1, fixed(link->timeout));
+}
+
+PTXL_INLINE ptxl_outcome call(ptxl_link *link, u32 function, const void *argument, u32 argument_bytes, void *result,
+                              u32 result_bytes, u64 timeout)
+{
+    u32 team = __activemask(), group = alike(team, link, request_for(function, argument_bytes, result_bytes));
+    patience wait = patience_to_call(link, timeout);
+    seat place;
+    ptxl_outcome outcome = submit(link, group, function, argument, argument_bytes, result_bytes, wait, &place);
+    if (!outcome)
+        outcome = await(link, place, result, result_bytes, wait);
+    __syncwarp(team);
+    return outcome;
+}
+
+PTXL_INLINE ptxl_outcome check_call(ptxl_link *link, u32 function, u32 argument_bytes, u32 result_bytes)
+{
+    if (is_foreign(link))
+        return PTXL_BAD_REQUEST;
+    if (argument_bytes > PTXL_MAX_PAYLOAD_BYTES || result_bytes > PTXL_MAX_PAYLOAD_BYTES)
+        return complain(link, PTXL_TOO_LARGE);
+    return function < PTXL_MAX_FUNCTIONS ? PTXL_DONE : complain(link, PTXL_BAD_REQUEST);
+}
+
+} // namespace ptxl_detail
+
+#endif

@@ -1,0 +1,209 @@
+/* ptxlab: what a running kernel and the host agree on. Programs need only the outcomes and limits at the top; the rest
+ * is shared by the library and the device headers, and docs/channel.md explains it. NVRTC reads this file, so it
+ * includes nothing. */
+#ifndef PTXLAB_PROTOCOL_H
+#define PTXLAB_PROTOCOL_H
+
+/* How an operation ended, as the kernel sees it. */
+typedef enum ptxl_outcome {
+    PTXL_DONE = 0,
+    PTXL_PENDING = 1, /* It would have to wait, and its timeout is 0. */
+    PTXL_TIMED_OUT = 2,
+    PTXL_CANCELLED = 3,
+    PTXL_CLOSED = 4, /* The host will send no more messages. */
+    PTXL_TOO_LARGE = 5,
+    PTXL_BAD_REQUEST = 6, /* No such function or ticket, other sizes than were registered, or a foreign handle. */
+    PTXL_HOST_FAILED = 7, /* The host function said so. */
+    PTXL_IO_ERROR = 8,
+    PTXL_OUT_OF_RANGE = 9,
+    PTXL_READ_ONLY = 10,
+    PTXL_CACHE_FULL = 11, /* Time ran out while every frame that it tried was pinned. */
+} ptxl_outcome;
+
+enum {
+    PTXL_MAX_FUNCTIONS = 256,
+    PTXL_MAX_PAYLOAD_BYTES = 256, /* One thread's argument, and its result. */
+    PTXL_MAX_MESSAGE_BYTES = 1024,
+    PTXL_MAX_PRINT_ARGUMENT_BYTES = 256,
+    PTXL_MAX_PRINT_TEXT_BYTES = 1792, /* A format and its strings, each with its NUL and rounded up to 8 bytes. */
+    PTXL_MIN_PAGE_BYTES = 512,
+    PTXL_MAX_PAGE_BYTES = 64 << 20,
+};
+
+/* A kernel's handles. They point into GPU memory. */
+typedef struct ptxl_link ptxl_link;
+typedef struct ptxl_space ptxl_space;
+
+/* ---- The channel ---- */
+
+typedef unsigned ptxl_u32;
+typedef unsigned long long ptxl_u64;
+
+enum {
+    /* Each handle begins with one of these, which change with the layout. */
+    PTXL_LINK_VERSION = 0x4c580001,
+    PTXL_SPACE_VERSION = 0x53580001,
+
+    PTXL_LANES = 32,
+    PTXL_LETTERS = 64,
+    PTXL_PRINT_RECORD_BYTES = PTXL_MAX_PRINT_ARGUMENT_BYTES + PTXL_MAX_PRINT_TEXT_BYTES,
+    PTXL_FUNCTION_PRINT = PTXL_MAX_FUNCTIONS,
+    PTXL_FUNCTION_PROGRESS,
+};
+
+/* A request is one word. Its low bits count the slot's requests, and the host serves it when they change. */
+enum {
+    PTXL_SEQUENCE_MASK = 0xffff,
+    PTXL_REQUEST_FUNCTION_SHIFT = 16,
+    PTXL_REQUEST_LANES_SHIFT = 32,
+    PTXL_REQUEST_LANES_MASK = 0x3f,
+    PTXL_REQUEST_EXPRESS_SHIFT = 39,
+    PTXL_REQUEST_ARGUMENT_SHIFT = 40,
+    PTXL_REQUEST_RESULT_SHIFT = 52,
+    PTXL_REQUEST_SIZE_MASK = 0xfff,
+};
+
+/* An answer is one word too: the request's sequence, then an outcome. An express request needs no fence and no second
+ * trip, since its payloads travel 32 bits at a time in words that are stamped like that. At each multiple of
+ * PTXL_RESTAMP_EVERY both sides stamp all those words afresh, so that the sequence never comes round to an old one. */
+enum {
+    PTXL_ANSWER_OUTCOME_SHIFT = 16,
+    PTXL_STAMPED_DATA_SHIFT = 32,
+    PTXL_EXPRESS_BYTES = 8,
+    PTXL_RESTAMP_EVERY = (PTXL_SEQUENCE_MASK + 1) / 2,
+};
+
+/* In mapped memory, a cache line that only the GPU writes. */
+struct ptxl_doorbell {
+    ptxl_u64 request;
+    ptxl_u64 page;
+    ptxl_u64 padding[6];
+};
+
+/* In mapped memory. In `arguments` and `results`, word w of the thread with rank r among n is at [w * n + r]. */
+struct ptxl_slot {
+    /* The GPU writes these two, and the host the rest. */
+    ptxl_u64 express[PTXL_LANES][2];
+    ptxl_u64 arguments[PTXL_LANES * PTXL_PRINT_RECORD_BYTES / 8];
+    ptxl_u64 answers[PTXL_LANES][2]; /* Only the first word, unless the request is express. It is written last. */
+    ptxl_u64 results[PTXL_LANES * PTXL_MAX_PAYLOAD_BYTES / 8];
+    ptxl_u64 padding[16]; /* Keeps slots out of each other's cache sets. */
+};
+
+/* In mapped memory. Message n lies in letter n % PTXL_LETTERS. */
+struct ptxl_letter {
+    ptxl_u32 taken; /* The GPU writes n + 1 here when it has read message n. */
+    ptxl_u32 padding[15];
+    ptxl_u32 sent; /* The host writes n + 1 here when message n is complete. */
+    ptxl_u32 size;
+    ptxl_u32 more_padding[14];
+    ptxl_u64 words[PTXL_MAX_MESSAGE_BYTES / 8];
+};
+
+/* In mapped memory. */
+struct ptxl_board {
+    ptxl_u32 cancelled; /* The host writes these two. */
+    ptxl_u32 closed;
+    ptxl_u32 padding[14];
+    ptxl_u32 trouble; /* The GPU writes the first outcome that the host would not otherwise hear of. */
+    ptxl_u32 more_padding[15];
+    struct ptxl_letter letters[PTXL_LETTERS];
+};
+
+/* In GPU memory, where the threads settle among themselves who may write a slot. */
+struct ptxl_claim {
+    ptxl_u32 state;
+    ptxl_u32 padding[7];
+};
+
+/* In GPU memory, followed by a claim for each slot. */
+struct ptxl_link {
+    ptxl_u32 version;
+    ptxl_u32 slot_count;
+    ptxl_u64 timeout; /* In nanoseconds. */
+    struct ptxl_board *board;
+    struct ptxl_doorbell *doorbells;
+    struct ptxl_slot *slots;
+    ptxl_u64 padding[11];
+
+    /* The GPU writes the rest. */
+    ptxl_u64 last_look; /* When a thread last read the board's `cancelled`, */
+    ptxl_u32 cancelled; /* and what it saw. */
+    ptxl_u32 trouble;
+    ptxl_u32 received;
+    ptxl_u32 more_padding[27];
+};
+
+/* ---- Paging ---- */
+
+/* What a transfer's request holds in place of a function. */
+enum { PTXL_TRANSFER_READ, PTXL_TRANSFER_READ_AHEAD, PTXL_TRANSFER_WRITE, PTXL_TRANSFER_SYNC };
+
+/* A frame's state. It is evicted only while it has no pins and none of the flags from DIRTY on. */
+enum {
+    PTXL_FRAME_PINS = (1 << 24) - 1,
+    PTXL_FRAME_READY = 1 << 24,
+    PTXL_FRAME_FAILED = 1 << 25,
+    PTXL_FRAME_USED = 1 << 26, /* Since the clock's hand last came by. */
+    PTXL_FRAME_DIRTY = 1 << 27,
+    PTXL_FRAME_LOADING = 1 << 28,
+    PTXL_FRAME_WRITING = 1 << 29,
+    PTXL_FRAME_EVICTING = 1 << 30,
+};
+
+/* In GPU memory. Pages and frames are named by their number plus 1, so that zeroed memory is an empty cache. */
+struct ptxl_frame {
+    ptxl_u64 page;
+    ptxl_u32 next; /* In its bucket. */
+    ptxl_u32 state;
+    ptxl_u32 transfer; /* The latest that it was given. */
+    ptxl_u32 padding[3];
+};
+
+enum { PTXL_TRANSFER_FREE, PTXL_TRANSFER_HELD, PTXL_TRANSFER_POSTED };
+
+/* In GPU memory. Whoever holds it may use its doorbell, its answer and its page of staging memory. */
+struct ptxl_transfer {
+    ptxl_u32 state;
+    ptxl_u32 request;
+    ptxl_u32 frame;
+    ptxl_u32 padding[5];
+};
+
+/* In mapped memory, a cache line that only the host writes. */
+struct ptxl_answer {
+    ptxl_u64 word;
+    ptxl_u64 padding[7];
+};
+
+enum { PTXL_HIT_COUNTERS = 16 };
+
+/* In GPU memory. */
+struct ptxl_space {
+    ptxl_u32 version;
+    ptxl_u32 page_shift;
+    ptxl_u64 size;
+    ptxl_u32 *buckets; /* The first frame of each, with a lock in the top bit. */
+    struct ptxl_frame *frames;
+    unsigned char *data;
+    ptxl_u32 bucket_shift;
+    ptxl_u32 writable;
+    ptxl_u32 frame_count;
+    ptxl_u32 transfer_count;
+    ptxl_u64 read_ahead;
+    ptxl_u64 timeout;
+    ptxl_link *link;
+    struct ptxl_transfer *transfers;
+    struct ptxl_doorbell *doorbells;
+    struct ptxl_answer *answers;
+    unsigned char *staging;
+    ptxl_u64 padding[2];
+
+    /* The GPU writes the rest. */
+    ptxl_u32 hand;
+    ptxl_u32 write_failed;
+    ptxl_u64 more_padding[15];
+    ptxl_u64 hits[PTXL_HIT_COUNTERS][4];
+};
+
+#endif

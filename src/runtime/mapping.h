@@ -1,0 +1,19 @@
+/* Host memory that the context's kernels can reach while both sides use it. */
+#ifndef PTXLAB_RUNTIME_MAPPING_H
+#define PTXLAB_RUNTIME_MAPPING_H
+
+#include "runtime/context.h"
+
+struct mapping {
+    void *host;
+    uint64_t address;
+};
+
+/* Zeroed. Free it even after a failure; on a GPU that waits for every running kernel. */
+ptxl_status mapping_create(ptxl_context *context, size_t size, struct mapping *mapping, struct diagnostic *diagnostic);
+void mapping_free(ptxl_context *context, struct mapping mapping);
+
+/* Stands between two looks of a wait for a kernel that began at `start`. */
+void mapping_pause(ptxl_context *context, double start);
+
+#endif

@@ -1,0 +1,13 @@
+add_library(channel_rig STATIC rig.c)
+target_link_libraries(channel_rig PUBLIC test_support)
+ptxlab_embed_device_code(channel_rig rig.c kernels.cu)
+
+foreach(stem calls paging)
+  set(name channel_${stem}_test)
+  add_executable(${name} ${stem}_test.c)
+  target_link_libraries(${name} PRIVATE channel_rig)
+  foreach(engine cpu interp native quick)
+    add_test(NAME ${name}_${engine} COMMAND ${name} ${engine})
+    set_tests_properties(${name}_${engine} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+  endforeach()
+endforeach()
