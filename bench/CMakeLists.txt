@@ -17,3 +17,6 @@ target_link_libraries(ptxlab_bench PRIVATE ptxlab_suite ptxlab_random ptxlab_run
 
 add_executable(ptxlab-demo demo/demo.c demo/scene.c)
 target_link_libraries(ptxlab-demo PRIVATE ptxlab_suite ptxlab_runtime ptxlab_data ptxlab_terminal png)
+
+add_subdirectory(live)
+target_link_libraries(ptxlab_bench PRIVATE ptxlab_live)

@@ -4,6 +4,7 @@
 #include "data/output.h"
 #include "driver/driver.h"
 #include "jobs.h"
+#include "live/live.h"
 #include "quick/quick.h"
 #include "sass.h"
 #include "subject.h"
@@ -20,7 +21,7 @@
 static const char help[] =
     "usage: ptxlab bench [GROUP]... [OPTION]...\n\n"
     "Measures the engines against NVIDIA's compilers, on generated kernels (GROUP interp, quick),\n"
-    "and asm and disasm against nvdisasm (GROUP sass).\n"
+    "asm and disasm against nvdisasm (GROUP sass), and running kernels (GROUP channel, paging, resident).\n"
     "Without a GPU, only the way from text to bytecode or cubin is measured.\n\n"
     "  --json FILE          also write the figures to FILE\n"
     "  --workload NAME      only this one; may be repeated\n"
@@ -40,6 +41,7 @@ struct settings {
     const char *json, *directory, *prepare, *binary, *baselines;
     bool picked[SUITE_WORKLOADS], any_picked, brief, help;
     bool interp, quick, sass; /* The groups that were named. */
+    unsigned live;
     unsigned samples;
     long random; /* -1 if it was not given. */
 };
@@ -84,8 +86,11 @@ static enum exit_status pick_group(struct settings *settings, const char *name)
         settings->quick = true;
     else if (strcmp(name, "sass") == 0)
         settings->sass = true;
+    else if (live_group(name))
+        settings->live |= live_group(name);
     else
-        return report_unknown("group", name, strlen(name), (const char *[]){"interp", "quick", "sass", NULL});
+        return report_unknown("group", name, strlen(name),
+                              (const char *[]){"interp", "quick", "sass", "channel", "paging", "resident", NULL});
     return EXIT_DONE;
 }
 
@@ -242,7 +247,7 @@ static enum exit_status run_sass(const struct settings *settings, const char *pt
 {
     char found[PATH_MAX];
     bool asked = settings->sass || settings->binary;
-    if (!asked && (settings->interp || settings->quick || settings->any_picked || settings->brief))
+    if (!asked && (settings->live || settings->interp || settings->quick || settings->any_picked || settings->brief))
         return EXIT_DONE;
     if (!settings->binary && !find_sass_binary(ptxas, found)) {
         report("the sass figures were not measured: cuRAND was not found; name other code with --binary FILE");
@@ -253,10 +258,23 @@ static enum exit_status run_sass(const struct settings *settings, const char *pt
                : EXIT_FAILED;
 }
 
+/* Last, since it starts CUDA in this process. Unless it is asked for, it is part only of a full run on a GPU. */
+static enum exit_status run_live(const struct settings *settings, bool everything, struct results *results)
+{
+    bool is_full = everything && results->gpu[0] && !settings->any_picked && !settings->brief;
+    if (!settings->live && !is_full)
+        return EXIT_DONE;
+    enum exit_status status = measure_live(is_full ? ~0U : settings->live, settings->brief, settings->samples, results);
+    if (status == EXIT_DECLINED)
+        return report_error(status, NULL, "channel, paging and resident need a GPU; see 'ptxlab doctor'");
+    read_driver_release(results);
+    return status;
+}
+
 static enum exit_status run(const struct settings *settings, struct session *session)
 {
     struct results results = {.ptxas_version = session->tools.ptxas_version};
-    bool everything = !settings->interp && !settings->quick && !settings->sass;
+    bool everything = !settings->interp && !settings->quick && !settings->sass && !settings->live;
     session->interp = settings->interp || everything;
     session->quick = settings->quick || everything;
     results.omits_interp = !session->interp;
@@ -278,6 +296,8 @@ static enum exit_status run(const struct settings *settings, struct session *ses
     enum exit_status status = uses_suite ? measure(settings, session, &results) : EXIT_DONE;
     if (!status)
         status = sass_status;
+    if (!status)
+        status = run_live(settings, everything, &results);
     if (status != EXIT_DECLINED && publish(&results, settings->json))
         status = EXIT_FAILED;
     return status;

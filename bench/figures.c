@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "terminal/report.h"
 
+#include <assert.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdio.h>
@@ -30,6 +31,12 @@ double median(double *samples, size_t count)
 {
     qsort(samples, count, sizeof *samples, compare_doubles);
     return (samples[(count - 1) / 2] + samples[count / 2]) / 2;
+}
+
+void figures_add(struct results *results, const char *name, double value)
+{
+    assert(results->single_count < MAX_SINGLE_FIGURES);
+    results->singles[results->single_count++] = (struct single_figure){name, value};
 }
 
 double figures_mean(const struct results *results, enum figure figure)
@@ -146,6 +153,11 @@ void figures_write_table(const struct results *results, struct text *text)
         if (results->sass.values[i] > 0)
             text_format(text, "%s%-32s%12.0f\n", i || !results->count ? "" : "\n", sass_names[i],
                         results->sass.values[i]);
+    for (size_t i = 0; i < results->single_count; i++) {
+        const struct single_figure *single = &results->singles[i];
+        text_format(text, "%s%-32s%12.*f\n", i || !text->size ? "" : "\n", single->name,
+                    single->value < 100 && single->value > 0 ? 2 : 0, single->value);
+    }
 }
 
 static json_t *string_or_null(const char *string)
@@ -233,6 +245,11 @@ void figures_write_json(const struct results *results, struct text *text)
             failed = json_object_set_new(object, sass_names[i],
                                          i ? json_real(results->sass.values[i])
                                            : json_integer((json_int_t)results->sass.values[i]));
+    for (size_t i = 0; !failed && i < results->single_count; i++) {
+        double value = results->singles[i].value;
+        failed = json_object_set_new(object, results->singles[i].name,
+                                     value == floor(value) ? json_integer((json_int_t)value) : json_real(value));
+    }
 
     char *dump = failed ? NULL : json_dumps(object, JSON_INDENT(2) | JSON_REAL_PRECISION(5));
     if (dump)

@@ -82,6 +82,13 @@ struct curve {
     size_t count;
 };
 
+/* A figure that stands alone. */
+struct single_figure {
+    const char *name;
+    double value;
+};
+enum { MAX_SINGLE_FIGURES = 64 };
+
 /* What is not known is "" or 0. */
 struct results {
     char gpu[256];
@@ -93,7 +100,12 @@ struct results {
     struct curve curve;
     struct comparison_totals random;
     struct sass_figures sass;
+    struct single_figure singles[MAX_SINGLE_FIGURES];
+    size_t single_count;
 };
+
+/* `name` must outlive the results. */
+void figures_add(struct results *results, const char *name, double value);
 
 /* Reorders the samples. */
 double median(double *samples, size_t count);

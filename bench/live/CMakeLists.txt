@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(ptxlab_live STATIC ${sources})
+target_include_directories(ptxlab_live PUBLIC ..)
+target_link_libraries(ptxlab_live PUBLIC ptxlab_bench ptxlab_runtime ptxlab_terminal)
+ptxlab_embed_device_code(ptxlab_live live.c kernels.cu)
