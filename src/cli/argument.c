@@ -15,7 +15,8 @@ static const struct form forms[] = {
     [ARGUMENT_BYTES] = {"bytes", "bytes:FILE"},       [ARGUMENT_IN] = {"in", "in:FILE"},
     [ARGUMENT_IOTA] = {"iota", "iota:TYPE:COUNT"},    [ARGUMENT_RAND] = {"rand", "rand:TYPE:COUNT"},
     [ARGUMENT_LIST] = {"list", "list:TYPE:1,2,3"},    [ARGUMENT_OUT] = {"out", "out:TYPE:COUNT[:FILE]"},
-    [ARGUMENT_INOUT] = {"inout", "inout:FILE:FILE2"},
+    [ARGUMENT_INOUT] = {"inout", "inout:FILE:FILE2"}, [ARGUMENT_CHANNEL] = {"channel", "channel"},
+    [ARGUMENT_PAGED] = {"paged", "paged:FILE[:rw]"},
 };
 
 static enum exit_status report_cause(const struct argument *argument, const char *cause)
@@ -119,7 +120,13 @@ static enum exit_status parse_form(struct argument *argument, char *rest)
 {
     if (argument->form == ARGUMENT_INOUT)
         return parse_two_files(argument, rest);
-    if (argument->form != ARGUMENT_IN && argument->form != ARGUMENT_BYTES)
+    if (argument->form == ARGUMENT_CHANNEL)
+        return report_syntax(argument);
+    char *suffix = strrchr(rest, ':');
+    argument->writable = argument->form == ARGUMENT_PAGED && suffix && strcmp(suffix, ":rw") == 0;
+    if (argument->writable)
+        *suffix = '\0';
+    if (argument->form != ARGUMENT_PAGED && argument->form != ARGUMENT_IN && argument->form != ARGUMENT_BYTES)
         return parse_generated(argument, rest);
     argument->input = rest;
     return *rest ? EXIT_DONE : report_syntax(argument);
@@ -132,6 +139,8 @@ enum exit_status argument_parse(struct argument *argument, size_t number, const 
     if (!rest)
         return report_no_memory();
     const char *prefix = strsep(&rest, ":");
+    if (!rest && strcmp(prefix, forms[ARGUMENT_CHANNEL].name) == 0)
+        argument->form = ARGUMENT_CHANNEL;
     if (!rest)
         return EXIT_DONE;
     if ((argument->type = element_type_find(prefix))) {
@@ -141,8 +150,6 @@ enum exit_status argument_parse(struct argument *argument, size_t number, const 
     for (argument->form = ARGUMENT_BYTES; argument->form < COUNT_OF(forms); argument->form++)
         if (strcmp(prefix, forms[argument->form].name) == 0)
             return parse_form(argument, rest);
-    if (strcmp(prefix, "paged") == 0)
-        return report_cause(argument, "paged files are not available in this version; use in:FILE");
     return report_unknown_type(prefix, true);
 }
 

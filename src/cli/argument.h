@@ -9,6 +9,8 @@ enum argument_form {
     ARGUMENT_PLAIN, /* A scalar that takes its parameter's type. */
     ARGUMENT_TYPED,
     ARGUMENT_BYTES,
+    ARGUMENT_CHANNEL, /* These two are handles. */
+    ARGUMENT_PAGED,
     /* The rest are buffers, passed by address. */
     ARGUMENT_IN,
     ARGUMENT_IOTA,
@@ -26,7 +28,8 @@ struct argument {
     uint64_t count;
     const char *input;
     const char *output; /* NULL for an `out` that is printed. */
-    uint64_t value;     /* A scalar's bits, or a buffer's address. */
+    bool writable;
+    uint64_t value; /* A scalar's bits, or a buffer's address. */
     struct buffer buffer;
     char *fields; /* A copy of the text, cut at its separators. */
 };
@@ -38,6 +41,11 @@ void argument_release(struct argument *argument);
 static inline bool argument_is_buffer(const struct argument *argument)
 {
     return argument->form >= ARGUMENT_IN;
+}
+
+static inline bool argument_is_handle(const struct argument *argument)
+{
+    return argument->form == ARGUMENT_CHANNEL || argument->form == ARGUMENT_PAGED;
 }
 
 /* Reads or generates the argument's `buffer`. */

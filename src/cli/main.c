@@ -31,6 +31,8 @@ static const char run_details[] =
     "  out:TYPE:COUNT[:FILE]   a zeroed buffer, written to FILE afterwards, or else printed\n"
     "  inout:FILE:FILE2        a buffer read from FILE and written to FILE2\n"
     "  bytes:FILE              a structure passed by value\n"
+    "  paged:FILE[:rw]         a handle to a file of any size, paged as the kernel reads and writes it\n"
+    "  channel                 a handle for live printf and progress, and for lines from standard input\n"
     "TYPE is u8 s8 u16 s16 u32 s32 u64 s64 f16 bf16 f32 or f64.\n"
     "\n"
     "Example:\n"

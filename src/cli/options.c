@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "base/numbers.h"
+#include "ptxlab/protocol.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -66,6 +67,31 @@ static enum exit_status read_count(const char *name, const char *value, void *fi
     return read_number(name, value, 1, field);
 }
 
+/* As in 4096, 64K, 512MiB or 2G: always powers of 1,024. */
+static enum exit_status read_bytes(const char *name, const char *value, void *field)
+{
+    static const char units[] = "KMGT";
+    char *end;
+    uint64_t number = strtoull(value, &end, strncasecmp(value, "0x", 2) == 0 ? 16 : 10);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
+    end += unit != NULL;
+    bool is_whole = !*end || strcasecmp(end, "B") == 0 || (unit && strcasecmp(end, "iB") == 0);
+    if (!isdigit((unsigned char)*value) || !is_whole || !number || number > (uint64_t)INT64_MAX >> shift)
+        return report_usage("%s takes a size such as 4096, 64K or 2G, not '%s'", name, value);
+    *(uint64_t *)field = number << shift;
+    return EXIT_DONE;
+}
+
+static enum exit_status read_page_size(const char *name, const char *value, void *field)
+{
+    enum exit_status status = read_bytes(name, value, field);
+    uint64_t bytes = *(uint64_t *)field;
+    if (!status && (bytes < PTXL_MIN_PAGE_BYTES || bytes > PTXL_MAX_PAGE_BYTES || (bytes & (bytes - 1))))
+        return report_usage("%s takes a power of two from 512 to 64M, not '%s'", name, value);
+    return status;
+}
+
 static enum exit_status read_extent(const char *name, const char *value, void *field)
 {
     uint32_t *extent = field;
@@ -128,6 +154,9 @@ static const struct option table[] = {
      "auto (default), cpu, interp, quick, native or quick-cpu"},
     {OPTIONS_RUN, "--repeat", "N", INTO(repeat, read_count), "launch N times on the same buffers"},
     {OPTIONS_RUN, "--stats", "FILE.json", INTO(stats, read_string), "write the engines used and their timings"},
+    {OPTIONS_RUN, "--page-cache", "BYTES", INTO(page_cache_bytes, read_bytes),
+     "GPU memory for each paged file (default: up to 1G)"},
+    {OPTIONS_RUN, "--page-size", "BYTES", INTO(page_bytes, read_page_size), "what a miss reads (default: 64K)"},
     {OPTIONS_CUBIN | OPTIONS_ASM, "-o", "OUT.cubin", INTO(output, read_string), "the file to write"},
     {OPTIONS_CUBIN | OPTIONS_ASM, "--output", "OUT.cubin", INTO(output, read_string), NULL},
     {OPTIONS_CUBIN, "--engine", "ENGINE", INTO(engine, read_engine),

@@ -37,6 +37,8 @@ struct options {
 
     uint32_t repeat;
     const char *stats;
+    uint64_t page_cache_bytes;
+    uint64_t page_bytes;
 
     const char *output;
     const char *architecture;

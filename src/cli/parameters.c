@@ -97,8 +97,11 @@ static ptxl_status match(struct argument *argument, struct parameter parameter, 
     if (argument->form == ARGUMENT_BYTES && argument->buffer.size != parameter.size)
         return fail(diagnostic, PTXL_ERROR_ARGUMENT, "the file has %zu byte%s, but the parameter has %zu",
                     argument->buffer.size, plural(argument->buffer.size), parameter.size);
-    if (argument_is_buffer(argument) && (parameter.size != sizeof argument->value || is_float(parameter)))
-        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "it is a buffer, but the parameter is not a 64-bit address");
+    bool is_handle = argument_is_handle(argument);
+    if ((is_handle || argument_is_buffer(argument)) &&
+        (parameter.size != sizeof argument->value || is_float(parameter)))
+        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "it is a %s, but the parameter is not a 64-bit address",
+                    is_handle ? "handle" : "buffer");
     return PTXL_OK;
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "cli/commands.h"
+#include "cli/live.h"
 #include "cli/parameters.h"
 #include "cli/session.h"
 #include "data/output.h"
@@ -127,7 +128,7 @@ enum exit_status run_set_up(struct run *run)
 {
     /* The cheapest checks come first, and all that can be checked comes before the launch. */
     static enum exit_status (*const steps[])(struct run *) = {
-        parse_arguments, check_outputs, open_context, load_kernel, upload_arguments, shape_launch,
+        parse_arguments, check_outputs, open_context, load_kernel, upload_arguments, live_open, shape_launch,
     };
     enum exit_status status = EXIT_DONE;
     for (size_t i = 0; i < COUNT_OF(steps) && !status; i++)
@@ -162,18 +163,21 @@ enum exit_status run_launch(struct run *run)
 {
     enum exit_status status = prepare(run);
     if (!status)
+        status = live_begin(run);
+    if (!status)
         progress_begin("running", ptxl_kernel_display_name(run->kernel));
-    for (uint32_t done = 0; done < run->options->repeat && !status; done++) {
+    for (uint32_t done = 0; done < run->options->repeat && !status && !live_has_failed(run); done++) {
         ptxl_error *error;
         progress_step(done + 1, run->options->repeat);
         double start = clock_seconds();
         if (ptxl_launch(run->kernel, &run->launch, run->values, &run->engine, &error) ||
             ptxl_synchronize(run->context, NULL, &error))
-            return report_failed_launch(run, error);
-        status = timings_add_launch(&run->timings, run->engine, clock_seconds() - start);
+            status = report_failed_launch(run, error);
+        else
+            status = timings_add_launch(&run->timings, run->engine, clock_seconds() - start);
     }
     progress_end();
-    return status;
+    return live_end(run, status);
 }
 
 static enum exit_status deliver(ptxl_context *context, struct argument *argument)
@@ -217,6 +221,7 @@ static enum exit_status deliver_results(struct run *run)
 void run_release(struct run *run)
 {
     progress_end();
+    live_release(run);
     for (size_t i = 0; i < run->argument_count; i++) {
         if (run->arguments[i].value && argument_is_buffer(&run->arguments[i]))
             ptxl_memory_free(run->context, run->arguments[i].value);

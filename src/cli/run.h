@@ -17,6 +17,7 @@ struct run {
     ptxl_launch_options launch;
     ptxl_engine engine;
     struct timings timings;
+    struct live *live; /* NULL unless an argument is a handle. */
 };
 
 /* All that comes before compiling. The caller sets `options` and `source`, and may supply the context and the module.

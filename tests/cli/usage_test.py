@@ -83,7 +83,9 @@ class Options(Case):
             ("run k.ptx list:u8:1,,2", "'' is not an integer"),
             ("run k.ptx list:u8:1,256", "256 is out of range for u8"),
             ("run k.ptx 1 u32:-1", "argument 2 (u32:-1)"),
-            ("run k.ptx paged:a.bin", "not available"),
+            ("run k.ptx paged::rw", "expected paged:FILE[:rw]"),
+            ("run k.ptx --page-size 3K", "a power of two"),
+            ("run k.ptx --page-cache 1.5G", "a size such as"),
         ]:
             with self.subTest(line):
                 self.assert_says(self.ptxlab(*line.split(), status=USAGE), "ptxlab: error: ", phrase)
