@@ -167,6 +167,8 @@ static void put_blocks(struct allocator *allocator)
     const struct code *code = allocator->code;
     bool falls_in = true;
     for (uint32_t i = 0; i < code->blocks.count && !allocator->compiler->status; i++) {
+        if (!is_reachable(code, i))
+            continue;
         allocator->block = i;
         allocator->position = code->blocks.items[i].first;
         skip_calls(allocator);
@@ -193,7 +195,9 @@ void quick_allocate(struct code *code)
     value_of(code, TERM_STACK)->home = STACK_REGISTER;
     allocator.owners[STACK_REGISTER] = term_value(TERM_STACK);
     quick_clear_registers(&allocator);
+    quick_clear_escaping(&allocator);
     put_blocks(&allocator);
+    quick_sort_escapes(&allocator);
     if (!compiler->status)
         quick_end_function(&allocator);
     for (uint32_t i = 0; i < code->blocks.count; i++)
@@ -201,6 +205,7 @@ void quick_allocate(struct code *code)
     for (size_t i = 0; i < COUNT_OF(allocator.free_slots); i++)
         free(allocator.free_slots[i].slots.items);
     free(allocator.entries);
+    free(allocator.escapes.items);
     free(allocator.busy_slots.items);
     free(allocator.detours.items);
     free(allocator.frame_uses.items);

@@ -86,6 +86,13 @@ bool quick_enter_block(struct allocator *allocator, bool falls_in)
         sass_stream_place(allocator->stream, entry->join_label);
     if (block->converges)
         PUT(allocator, BUILTIN_CONVERGE + block->barrier, 0, 0);
+    if (block->converges && block->has_escapes) {
+        sass_stream_place(allocator->stream, label_in(allocator, &entry->met_label));
+        sass_stream_put_detour(allocator->stream, &quick_builtin(allocator->compiler, BUILTIN_BRANCH)->machine,
+                               (uint32_t[]){ESCAPING}, label_in(allocator, &entry->sorting_label));
+    } else if (entry->met_label) {
+        sass_stream_place(allocator->stream, entry->met_label);
+    }
     free(entry->residents);
     entry->residents = NULL;
     /* Backward edges have their own idea of the top, after any storing that only the way in has to do. */
@@ -95,7 +102,7 @@ bool quick_enter_block(struct allocator *allocator, bool falls_in)
         record_entry(allocator, index);
         restore_entry(allocator, entry);
     }
-    if (block->loop_last || entry->body_label)
+    if (block->loop_last)
         sass_stream_place(allocator->stream, label_in(allocator, &entry->body_label));
     if (block->yields)
         PUT(allocator, BUILTIN_YIELD, 0, 0);
@@ -141,20 +148,19 @@ static void plan_edge(struct allocator *allocator, uint32_t to, struct edge *edg
         edge->stores[edge->store_count++] = allocator->owners[home];
 }
 
-static bool leaves_region(const struct allocator *allocator, uint32_t region, uint32_t to)
+static bool escapes(const struct allocator *allocator, uint32_t to)
 {
-    return region && to > region && !allocator->code->blocks.items[to].only_exits;
+    uint32_t region = allocator->code->blocks.items[allocator->block].region;
+    return region && to > region;
 }
 
 static bool has_work(const struct allocator *allocator, const struct edge *edge)
 {
-    return edge->store_count || edge->shuffle.move_count || edge->shuffle.load_count ||
-           leaves_region(allocator, allocator->code->blocks.items[allocator->block].region, edge->to);
+    return edge->store_count || edge->shuffle.move_count || edge->shuffle.load_count || escapes(allocator, edge->to);
 }
 
 static void do_edge(struct allocator *allocator, struct edge *edge, uint32_t guard)
 {
-    const struct block *blocks = allocator->code->blocks.items;
     allocator->guard = guard;
     for (unsigned i = 0; i < edge->store_count; i++) {
         const struct value *value = &allocator->values[edge->stores[i]];
@@ -162,9 +168,6 @@ static void do_edge(struct allocator *allocator, struct edge *edge, uint32_t gua
     }
     quick_shuffle(allocator, &edge->shuffle);
     allocator->guard = ALWAYS;
-    for (uint32_t region = blocks[allocator->block].region; leaves_region(allocator, region, edge->to);
-         region = blocks[region].outer_region)
-        PUT(allocator, BUILTIN_LEAVE + blocks[region].barrier, 0, guard);
 }
 
 static uint32_t label_for(struct allocator *allocator, uint32_t to)
@@ -173,13 +176,64 @@ static uint32_t label_for(struct allocator *allocator, uint32_t to)
     return label_in(allocator, to > allocator->block ? &entry->join_label : &entry->body_label);
 }
 
-static void jump(struct allocator *allocator, uint32_t to, uint32_t guard)
+static void jump_directly(struct allocator *allocator, uint32_t to, uint32_t guard)
 {
     if (allocator->code->blocks.items[to].only_exits)
         quick_put_machine(
             allocator, quick_builtin(allocator->compiler, guard == ALWAYS ? BUILTIN_EXIT : BUILTIN_EXIT_IF), &guard, 0);
     else
         PUT_LABEL(allocator, guard == ALWAYS ? BUILTIN_JUMP : BUILTIN_BRANCH, label_for(allocator, to), guard);
+}
+
+/* The registers are as the target wants them already, and nothing at a join touches them. */
+static void escape(struct allocator *allocator, uint32_t to, uint32_t guard)
+{
+    const struct block *blocks = allocator->code->blocks.items;
+    uint32_t first = blocks[allocator->block].region, last = first;
+    while (blocks[last].outer_region && to > blocks[last].outer_region)
+        last = blocks[last].outer_region;
+    struct escape escape = {to, allocator->entries[last].last_escape};
+    if (allocator->entries[to].escaped_from != last &&
+        quick_had_memory(allocator->compiler, ARRAY_PUSH(&allocator->escapes, escape))) {
+        allocator->entries[to].escaped_from = last;
+        allocator->entries[last].last_escape = allocator->escapes.count;
+    }
+    if (!blocks[to].only_exits)
+        label_for(allocator, to);
+    PUT(allocator, BUILTIN_SET_IF, to, SCRATCH_REGISTER, guard);
+    PUT(allocator, BUILTIN_MOVE_PREDICATE, 0, ESCAPING, guard, ALWAYS);
+    jump_directly(allocator, first, guard);
+}
+
+static void jump(struct allocator *allocator, uint32_t to, uint32_t guard)
+{
+    (escapes(allocator, to) ? escape : jump_directly)(allocator, to, guard);
+}
+
+void quick_clear_escaping(struct allocator *allocator)
+{
+    if (!allocator->code->has_escapes)
+        return;
+    quick_move(allocator, PREDICATE_BASE + ESCAPING, ALWAYS | SASS_FILL_NEGATED);
+    mask_add(&allocator->used, PREDICATE_BASE + ESCAPING, 1);
+}
+
+void quick_sort_escapes(struct allocator *allocator)
+{
+    allocator->block = 0;
+    for (uint32_t join = 0; allocator->code->has_escapes && join < allocator->code->blocks.count; join++) {
+        const struct entry *entry = &allocator->entries[join];
+        uint32_t outer = allocator->code->blocks.items[join].outer_region;
+        if (!entry->sorting_label)
+            continue;
+        sass_stream_place(allocator->stream, entry->sorting_label);
+        for (uint32_t at = entry->last_escape; at; at = allocator->escapes.items[at - 1].previous) {
+            PUT(allocator, BUILTIN_DIFFERS, allocator->escapes.items[at - 1].to, ESCAPING, SCRATCH_REGISTER);
+            jump_directly(allocator, allocator->escapes.items[at - 1].to, ESCAPING | SASS_FILL_NEGATED);
+        }
+        /* With no region around it, no thread gets this far. */
+        jump_directly(allocator, outer ? outer : join, ALWAYS);
+    }
 }
 
 static void branch(struct allocator *allocator, uint32_t to, uint32_t guard)
@@ -202,7 +256,7 @@ static bool go_on(struct allocator *allocator, uint32_t to)
 {
     const struct block *block = &allocator->code->blocks.items[to];
     struct edge edge;
-    bool is_next = to == allocator->block + 1 && !block->only_exits;
+    bool is_next = to == next_reachable(allocator->code, allocator->block) && !block->only_exits;
     bool carries_on = is_next && !allocator->entries[to].is_reached;
     if (carries_on)
         edge.to = to, edge.store_count = edge.shuffle.move_count = edge.shuffle.load_count = 0;
@@ -242,7 +296,7 @@ static void open_regions(struct allocator *allocator)
     for (uint32_t join = blocks[allocator->block].region; join && blocks[join].region_start == allocator->block;
          join = blocks[join].outer_region)
         PUT_LABEL(allocator, BUILTIN_DIVERGE + blocks[join].barrier,
-                  label_in(allocator, &allocator->entries[join].body_label), 0);
+                  label_in(allocator, &allocator->entries[join].met_label), 0);
 }
 
 bool quick_leave_block(struct allocator *allocator, uint32_t fill, uint32_t table)
@@ -256,7 +310,7 @@ bool quick_leave_block(struct allocator *allocator, uint32_t fill, uint32_t tabl
     }
     if (block->ending == ENDS_BY_ITSELF)
         return block->successor_count && go_on(allocator, successors[0]);
-    bool turns_round = successors[0] == allocator->block + 1;
+    bool turns_round = successors[0] == next_reachable(allocator->code, allocator->block);
     branch(allocator, successors[turns_round], fill ^ (turns_round ? SASS_FILL_NEGATED : 0));
     return go_on(allocator, successors[!turns_round]);
 }

@@ -26,7 +26,7 @@ void quick_clear_registers(struct allocator *allocator)
         allocator->free.words[word] = count ? UINT64_MAX >> (64 - count) : 0;
     }
     mask_remove(&allocator->free, 0, LINK_REGISTER);
-    allocator->free.words[PREDICATE_WORD] = (1 << PREDICATE_COUNT) - 1;
+    allocator->free.words[PREDICATE_WORD] = (1 << (PREDICATE_COUNT - allocator->code->has_escapes)) - 1;
 }
 
 /* ---- Free registers ---- */

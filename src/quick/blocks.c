@@ -31,9 +31,7 @@ static bool needs_branch(const struct code *code, uint32_t index)
     case IR_OP_MOV:
     case IR_OP_CVTA:
     case IR_OP_ISSPACEP:
-    case IR_OP_EXIT:
     case IR_OP_BRA: return false;
-    case IR_OP_RET: return !code->function->is_kernel;
     default: return !(opcode->properties & IR_VALUE);
     }
 }
@@ -70,12 +68,18 @@ static void add_flow_edges(struct splitter *splitter, struct block *from, uint32
         add_edge(splitter, from, splitter->starts[splitter->flow.successors[i]]);
 }
 
+static bool returns(const struct code *code, enum ir_op op)
+{
+    return op == IR_OP_RET || (op == IR_OP_EXIT && code->function->is_kernel);
+}
+
 static void end_block(struct splitter *splitter, struct block *block, uint32_t first_edge, uint32_t edge_count)
 {
     const struct code *code = splitter->code;
     enum ir_op op = block->source_end > block->source_first ? opcode_at(code, block->source_end - 1)->op : IR_OP_MOV;
-    if (op == IR_OP_RET && !code->function->is_kernel) {
+    if (returns(code, op)) {
         add_edge(splitter, block, splitter->starts[splitter->flow.count]);
+        block->source_end--;
         return;
     }
     add_flow_edges(splitter, block, first_edge, edge_count);
@@ -85,8 +89,6 @@ static void end_block(struct splitter *splitter, struct block *block, uint32_t f
         block->ending = edge_count == 2 ? ENDS_IN_BRANCH : ENDS_BY_ITSELF;
         block->condition = --block->source_end;
     }
-    block->only_exits =
-        !edge_count && block->source_end == block->source_first + 1 && (op == IR_OP_RET || op == IR_OP_EXIT);
 }
 
 static void split_block(struct splitter *splitter, const struct ir_block *whole)
@@ -107,7 +109,7 @@ static void split_block(struct splitter *splitter, const struct ir_block *whole)
             end_block(splitter, guarded, first_edge, edge_count - 1);
             first_edge += edge_count - 1;
             edge_count = 1;
-        } else if (op == IR_OP_RET) {
+        } else if (op == IR_OP_RET || op == IR_OP_EXIT) {
             end_block(splitter, guarded, 0, 0);
         } else {
             add_edge(splitter, guarded, code->blocks.count);
@@ -133,25 +135,41 @@ static bool split_blocks(struct splitter *splitter)
     add_edge(splitter, add_block(splitter, 0, 0), 1);
     for (uint32_t i = 0; i < flow->count; i++)
         split_block(splitter, &flow->blocks[i]);
-    if (!code->function->is_kernel)
-        add_block(splitter, 0, 0);
+    add_block(splitter, 0, 0)->only_exits = code->function->is_kernel;
     return !splitter->failed;
+}
+
+/* An edge to a block that only returns goes straight to the epilogue. */
+static void shorten_returns(struct code *code)
+{
+    uint32_t epilogue = code->blocks.count - 1;
+    for (uint32_t i = 0; i < code->successors.count; i++) {
+        const struct block *to = &code->blocks.items[code->successors.items[i]];
+        if (to->source_first == to->source_end && to->successor_count == 1 && to->ending == ENDS_BY_ITSELF &&
+            block_successors(code, to)[0] == epilogue)
+            code->successors.items[i] = epilogue;
+    }
 }
 
 /* ---- Loops ---- */
 
-static void count_edges(struct code *code)
+void quick_count_edges(struct code *code)
 {
     struct block *blocks = code->blocks.items;
     for (uint32_t i = 0; i < code->blocks.count; i++)
+        blocks[i].forward_count = 0;
+    for (uint32_t i = 0; i < code->blocks.count; i++) {
+        if (!is_reachable(code, i))
+            blocks[i].successor_count = 0;
         for (uint32_t edge = 0; edge < blocks[i].successor_count; edge++) {
             uint32_t to = block_successors(code, &blocks[i])[edge];
             if (to <= i)
-                blocks[to].loop_last = i;
+                blocks[to].loop_last = MAX(blocks[to].loop_last, i);
             else if (!blocks[to].forward_count++)
                 blocks[to].first_predecessor = i;
             code->has_loops |= to <= i;
         }
+    }
 }
 
 /* A loop is the stretch from its header to its last backward edge. Where two overlap, the first grows to hold the
@@ -224,7 +242,8 @@ void quick_find_blocks(struct code *code)
         return;
     splitter.starts = calloc((size_t)splitter.flow.count + 1, sizeof *splitter.starts);
     if (quick_had_memory(compiler, splitter.starts && split_blocks(&splitter))) {
-        count_edges(code);
+        shorten_returns(code);
+        quick_count_edges(code);
         nest_loops(code);
         quick_had_memory(compiler, find_dominators(code));
     }

@@ -92,7 +92,7 @@ enum block_ending {
 };
 
 /* Blocks keep the order of ir_flow. Block 0 is the prologue and so never a loop's header or a join: as a link it is
- * none. A .func's last block is its epilogue. */
+ * none. The last block is the epilogue, which every `ret` leads to. */
 struct block {
     uint32_t source_first, source_end; /* In the IR. */
     uint32_t condition;                /* The IR instruction whose guard ENDS_IN_BRANCH tests. */
@@ -100,6 +100,7 @@ struct block {
     uint32_t first_successor, successor_count;
     uint32_t forward_count; /* Of edges to it from above. */
     uint32_t first_predecessor;
+    uint32_t absorbed_until;  /* The last block that has been made part of it, or 0. */
     uint32_t dominates_until; /* Every path to the blocks from here up to that one passes this. */
 
     uint32_t loop; /* The header of the innermost loop around it; a header names itself. */
@@ -112,7 +113,9 @@ struct block {
     uint32_t region_start;
     uint32_t outer_region;
     bool converges;
+    bool has_escapes; /* Some edge leaves the region for a later block. */
     uint8_t barrier;
+    uint8_t next_barrier; /* The first shared one that is free inside the region. */
 
     uint8_t ending;      /* enum block_ending */
     bool is_under_guard; /* Its one instruction's guard has become the branch to it. */
@@ -142,6 +145,7 @@ struct code {
 
     uint32_t frame_bytes;
     uint32_t callee_barriers; /* The most convergence barriers that any callee uses. */
+    bool has_escapes;
     bool has_variables;
     bool calls_indirectly;
     bool allocates;    /* It has an alloca. */
@@ -151,6 +155,20 @@ struct code {
 static inline const uint32_t *block_successors(const struct code *code, const struct block *block)
 {
     return code->successors.items + block->first_successor;
+}
+
+static inline bool is_reachable(const struct code *code, uint32_t block)
+{
+    return !block || code->blocks.items[block].forward_count;
+}
+
+/* The epilogue if there is none before it. */
+static inline uint32_t next_reachable(const struct code *code, uint32_t block)
+{
+    uint32_t next = MAX(block, code->blocks.items[block].absorbed_until) + 1;
+    while (next + 1 < code->blocks.count && !is_reachable(code, next))
+        next++;
+    return next;
 }
 
 static inline struct value *value_of(const struct code *code, term operand)
@@ -174,6 +192,7 @@ uint32_t quick_extend_frame(struct code *code, uint64_t bytes, unsigned alignmen
 
 void quick_find_blocks(struct code *code);
 void quick_select(struct code *code);
+void quick_flatten(struct code *code);
 void quick_find_regions(struct code *code);
 /* Also removes what is not needed. */
 void quick_order(struct code *code);
@@ -184,6 +203,7 @@ void quick_allocate(struct code *code);
 /* Appends the blocks, and their instructions if there are any yet, if the request asks for this dump. */
 void quick_dump(const struct code *code, enum quick_dump pass);
 
+void quick_count_edges(struct code *code);
 /* For each block, the last one before it such that no edge enters those in between, or itself, from further up. With
  * `above_loops`, that one also lies outside every loop that the block lies outside of. NULL if memory ran out. */
 uint32_t *quick_find_entries(const struct code *code, bool above_loops);

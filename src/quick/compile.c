@@ -51,6 +51,7 @@ static void run_passes(struct code *code)
     } passes[] = {
         {quick_find_blocks, 0},
         {quick_select, QUICK_DUMP_SELECT},
+        {quick_flatten, 0},
         {quick_find_regions, QUICK_DUMP_FLOW},
         {quick_order, QUICK_DUMP_ORDER},
         {quick_find_lives, QUICK_DUMP_LIVE},

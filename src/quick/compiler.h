@@ -22,8 +22,9 @@ enum {
     HIDDEN_REGISTERS = 2, /* A cubin declares this many more than the code uses. */
 };
 
-/* Convergence barriers: functions count up from 0, inline code has one, and routines have the last two. */
-enum { FUNCTION_BARRIERS = 13, FIRST_ROUTINE_BARRIER = 14, ALL_BARRIERS = 16 };
+/* Convergence barriers: functions share the first few and own the next, inline code has one, and routines the last two.
+ */
+enum { SHARED_BARRIERS = 8, FUNCTION_BARRIERS = 13, FIRST_ROUTINE_BARRIER = 14, ALL_BARRIERS = 16 };
 
 enum { TABLE_BANK = 2, STACK_ALIGNMENT = 16, MAX_STACK_BYTES = 512 << 10, MAX_ROUTINES = 64 };
 
@@ -113,6 +114,7 @@ struct compiler {
     ARRAY(struct given_code) given;
     struct register_mask used;
     uint32_t largest_frame;
+    unsigned own_barriers;  /* Taken so far. */
     bool reads_inline_sass; /* So a failure is the user's error. */
     bool stack_is_unbounded;
     struct quick_statistics statistics;

@@ -72,6 +72,8 @@ void quick_dump(const struct code *code, enum quick_dump pass)
                                             : "live");
     for (uint32_t index = 0; index < code->blocks.count; index++) {
         const struct block *block = &code->blocks.items[index];
+        if (!is_reachable(code, index))
+            continue;
         dump_heading(code, index, pass != QUICK_DUMP_SELECT, text);
         for (uint32_t position = block->first; pass != QUICK_DUMP_FLOW && position < block->end; position++)
             dump_instruction(code, position, pass == QUICK_DUMP_LIVE, text);

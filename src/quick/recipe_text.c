@@ -294,6 +294,7 @@ static void read_instruction(struct reader *reader)
     struct step *step = add_step(reader, quick_shape_of(compiler, text, &instruction));
     if (!step)
         return;
+    reader->recipe->traits |= step->shape->gives_way ? RECIPE_WAITS : 0;
     fill_fields(reader, step, &instruction);
     step->control = instruction.control;
     compiler->line += lines;
@@ -406,7 +407,7 @@ struct recipe *quick_parse_recipe(struct compiler *compiler, const struct recipe
     for (skip_blanks(&reader); *reader.at && !compiler->status; skip_blanks(&reader))
         read_statement(&reader);
     struct recipe *recipe = reader.recipe;
-    recipe->traits = source->traits;
+    recipe->traits |= source->traits;
     recipe->is_inline = source->is_inline;
     recipe->step_count = reader.steps.count;
     recipe->steps = QUICK_NEW(compiler, struct step, reader.steps.count + 1);

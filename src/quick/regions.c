@@ -1,17 +1,24 @@
 /* Reconvergence. A region is a stretch of blocks that is entered only from its first, and is followed by a join. The
- * threads that enter set a barrier, and wait for each other at the join; one that leaves another way drops out. No
- * result depends on this, so a region is left out wherever waiting could be for ever. */
+ * threads that enter set a barrier, and wait for each other at the join.
+ *
+ * A barrier belongs to the whole warp, and threads that wait on it at two places at once are sent on from the same one.
+ * So regions may share a barrier only if each is finished before any other thread of the warp runs. The hardware sees
+ * to that as long as no thread in a region yields, waits for one outside, or leaves. Hence a thread that has to leave
+ * goes through the join first, and a region that may wait has a barrier to itself, or is left out. */
 #include "quick/code.h"
 
 #include <stdlib.h>
 
-/* What bars a region, summed up so that a stretch can be asked about. */
-struct obstacles {
-    uint32_t *waiting;     /* Before each block, how many may wait for other threads. */
-    uint32_t *latest_from; /* For a stretch in the chain of entries: the last block with an edge back into it, */
-    uint32_t *earliest_to; /* and the first block that it has an edge to. */
-    uint32_t *next_join;   /* For a join, the next smaller region with the same start. */
-    uint32_t *first_join;
+/* Threads are not made to go through a join that is followed by less than this before they meet anyway. */
+enum { WORTH_AN_ESCAPE = 32 };
+
+/* The edges of the blocks from just after a block's entry up to itself. */
+struct stretch {
+    uint32_t latest_from; /* The last block with an edge back into it. */
+    uint32_t earliest_to, latest_to;
+    uint32_t waiting; /* How many blocks before this one may wait. */
+    /* The regions that begin at a block, the largest first: */
+    uint32_t first_join, next_join;
 };
 
 static void find_polling_loops(struct code *code)
@@ -25,12 +32,12 @@ static void find_polling_loops(struct code *code)
     }
 }
 
-static uint32_t earliest_successor(const struct code *code, const struct block *block)
+static void add_edges(const struct code *code, const struct block *block, struct stretch *stretch)
 {
-    uint32_t earliest = UINT32_MAX;
-    for (uint32_t edge = 0; edge < block->successor_count; edge++)
-        earliest = MIN(earliest, block_successors(code, block)[edge]);
-    return earliest;
+    for (uint32_t edge = 0; edge < block->successor_count; edge++) {
+        stretch->earliest_to = MIN(stretch->earliest_to, block_successors(code, block)[edge]);
+        stretch->latest_to = MAX(stretch->latest_to, block_successors(code, block)[edge]);
+    }
 }
 
 static bool is_join(const struct code *code, uint32_t index)
@@ -40,65 +47,86 @@ static bool is_join(const struct code *code, uint32_t index)
     return !block->only_exits && (block->forward_count > 1 || (left_loop && blocks[left_loop].loop_last < index));
 }
 
-static void choose_regions(struct code *code, const uint32_t *entries, const struct obstacles *obstacles)
+static bool is_worthwhile(const struct code *code, uint32_t join, const struct stretch *inside)
+{
+    const struct block *blocks = code->blocks.items;
+    return inside->latest_to == join || blocks[inside->latest_to].first - blocks[join].first >= WORTH_AN_ESCAPE ||
+           blocks[inside->latest_to - 1].loop >= join;
+}
+
+static void choose_regions(struct code *code, const uint32_t *entries, struct stretch *stretches)
 {
     struct block *blocks = code->blocks.items;
     for (uint32_t i = 1; i < code->blocks.count; i++) {
-        uint32_t start = entries[i], latest = 0, earliest = earliest_successor(code, &blocks[start]);
+        uint32_t start = entries[i];
+        struct stretch inside = {.earliest_to = UINT32_MAX, .waiting = stretches[i - 1].waiting + blocks[i - 1].waits};
         for (uint32_t passed = i - 1; passed > start; passed = entries[passed]) {
-            latest = MAX(latest, obstacles->latest_from[passed]);
-            earliest = MIN(earliest, obstacles->earliest_to[passed]);
+            inside.latest_from = MAX(inside.latest_from, stretches[passed].latest_from);
+            inside.earliest_to = MIN(inside.earliest_to, stretches[passed].earliest_to);
+            inside.latest_to = MAX(inside.latest_to, stretches[passed].latest_to);
         }
-        obstacles->latest_from[i] = MAX(latest, blocks[i].loop_last);
-        obstacles->earliest_to[i] = MIN(earliest, earliest_successor(code, &blocks[i]));
-        obstacles->waiting[i] = obstacles->waiting[i - 1] + blocks[i - 1].waits;
-        if (!is_join(code, i) || latest >= i || earliest <= start ||
-            obstacles->waiting[i] > obstacles->waiting[start + 1])
+        stretches[i] = inside;
+        stretches[i].latest_from = MAX(inside.latest_from, blocks[i].loop_last);
+        add_edges(code, &blocks[i], &stretches[i]);
+        if (!is_join(code, i))
+            continue;
+        add_edges(code, &blocks[start], &inside);
+        if (inside.latest_from >= i || inside.earliest_to <= start || !is_worthwhile(code, i, &inside))
             continue;
         blocks[i].region_start = start;
-        obstacles->next_join[i] = obstacles->first_join[start];
-        obstacles->first_join[start] = i;
+        blocks[i].has_escapes = inside.latest_to > i;
+        stretches[i].next_join = stretches[start].first_join;
+        stretches[start].first_join = i;
     }
 }
 
-/* A region takes the barrier after that of the one around it. Past the last barrier there are no regions. */
-static void number_barriers(struct code *code, const struct obstacles *obstacles)
+/* A region takes the shared barrier after those of the regions around it, and of the function's callees. */
+static bool take_barrier(struct code *code, struct block *join, const struct block *outer, bool may_wait)
+{
+    bool is_routine = code->unit->is_routine;
+    join->next_barrier = outer        ? outer->next_barrier
+                         : is_routine ? FIRST_ROUTINE_BARRIER
+                                      : (uint8_t)code->callee_barriers;
+    if (may_wait) {
+        join->barrier = (uint8_t)(SHARED_BARRIERS + code->compiler->own_barriers);
+        return join->barrier < FUNCTION_BARRIERS && ++code->compiler->own_barriers;
+    }
+    join->barrier = join->next_barrier++;
+    return join->barrier < (is_routine ? ALL_BARRIERS : SHARED_BARRIERS);
+}
+
+static void number_barriers(struct code *code, const struct stretch *stretches)
 {
     struct block *blocks = code->blocks.items;
-    bool is_routine = code->unit->is_routine;
-    unsigned first = is_routine ? FIRST_ROUTINE_BARRIER : code->callee_barriers;
-    unsigned limit = is_routine ? ALL_BARRIERS : FUNCTION_BARRIERS, used = first;
     uint32_t open = 0;
+    code->self->barriers = (uint8_t)code->callee_barriers;
     for (uint32_t i = 0; i < code->blocks.count; i++) {
         if (open == i)
             open = blocks[i].outer_region;
-        for (uint32_t join = obstacles->first_join[i]; join; join = obstacles->next_join[join]) {
-            unsigned barrier = open ? blocks[open].barrier + 1U : first;
-            if (barrier >= limit)
-                break;
+        for (uint32_t join = stretches[i].first_join; join; join = stretches[join].next_join) {
+            if (!take_barrier(code, &blocks[join], open ? &blocks[open] : NULL,
+                              stretches[join].waiting > stretches[i + 1].waiting))
+                continue;
             blocks[join].converges = true;
-            blocks[join].barrier = (uint8_t)barrier;
             blocks[join].outer_region = open;
             open = join;
-            used = MAX(used, barrier + 1);
+            code->self->barriers = MAX(code->self->barriers, blocks[join].next_barrier);
+            code->has_escapes |= blocks[join].has_escapes;
         }
         blocks[i].region = open;
         code->self->waits |= blocks[i].waits;
     }
-    code->self->barriers = (uint8_t)used;
 }
 
 void quick_find_regions(struct code *code)
 {
-    size_t count = code->blocks.count;
-    uint32_t *entries = quick_find_entries(code, true), *memory = calloc(5 * count, sizeof *memory);
-    if (quick_had_memory(code->compiler, entries && memory)) {
-        struct obstacles obstacles = {memory, memory + count, memory + 2 * count, memory + 3 * count,
-                                      memory + 4 * count};
+    uint32_t *entries = quick_find_entries(code, true);
+    struct stretch *stretches = calloc(code->blocks.count, sizeof *stretches);
+    if (quick_had_memory(code->compiler, entries && stretches)) {
         find_polling_loops(code);
-        choose_regions(code, entries, &obstacles);
-        number_barriers(code, &obstacles);
+        choose_regions(code, entries, stretches);
+        number_barriers(code, stretches);
     }
     free(entries);
-    free(memory);
+    free(stretches);
 }

@@ -403,8 +403,9 @@ static void select_switch(struct selector *selector)
 
 static void select_exit(struct selector *selector)
 {
-    if (selector->opcode->op == IR_OP_EXIT || selector->function->is_kernel)
-        EMIT(selector, selector->guard == TERM_NOTHING ? BUILTIN_EXIT : BUILTIN_EXIT_IF, 0, selector->guard);
+    /* It leaves the regions of the function's callers, which must then have barriers of their own. */
+    selector->code->blocks.items[selector->block].waits = true;
+    EMIT(selector, BUILTIN_EXIT, 0, 0);
 }
 
 /* False if it is left to a recipe. */
@@ -420,7 +421,6 @@ static inline bool select_directly(struct selector *selector)
     case IR_OP_ST: return quick_select_direct_access(selector);
     case IR_OP_BRX: select_switch(selector); return true;
     case IR_OP_CALL: quick_select_call(selector); return true;
-    case IR_OP_RET:
     case IR_OP_EXIT: select_exit(selector); return true;
     case IR_OP_ALLOCA:
     case IR_OP_STACKSAVE:
@@ -479,7 +479,8 @@ static void select_block(struct selector *selector, uint32_t index)
         EMIT(selector, BUILTIN_BRANCH_END, 0, read_guard(selector, &instructions[block->condition]));
     block->end = code->instructions.count;
     if (quick_had_memory(selector->compiler, ARRAY_RESERVE(&code->instructions, 1)))
-        code->instructions.count++;
+        code->instructions.items[code->instructions.count++] =
+            (struct instruction){quick_builtin(selector->compiler, BUILTIN_NOTHING), 0, 0};
 }
 
 static bool has_alloca(const struct code *code)

@@ -127,7 +127,7 @@ static bool is_straight(const struct code *code)
             code->unit->module->variables.items[reference.index].storage == IR_STORAGE_FRAME)
             return false;
     }
-    return function->is_kernel && code->blocks.count == 2 && !code->has_loops && !code->has_guards &&
+    return function->is_kernel && code->blocks.count == 3 && !code->has_loops && !code->has_guards &&
            !function->sass_line && function->instructions.count > 1000;
 }
 

@@ -118,6 +118,7 @@ static bool take_machine_shape(struct compiler *compiler, struct shape *shape)
     const char *mnemonic = sass_mnemonic(model);
     describe_order(shape, mnemonic);
     find_swaps(shape, mnemonic);
+    shape->gives_way = is_among(mnemonic, " YIELD NANOSLEEP WARPSYNC ");
     shape->is_exit = strcmp(mnemonic, "EXIT") == 0;
     shape->takes_floats =
         is_among(mnemonic, " FADD FMUL FFMA FMNMX FSETP DADD DMUL DFMA DSETP ") && !sees_through_signs(model);
@@ -273,17 +274,19 @@ static struct shape *make_barrier_builtin(struct compiler *compiler, enum builti
 {
     char text[32];
     unsigned barrier = (which - BUILTIN_DIVERGE) % ALL_BARRIERS;
-    if (which < BUILTIN_LEAVE)
-        snprintf(text, sizeof text, "BSSY B%u, 0x0", barrier);
-    else
-        snprintf(text, sizeof text, which < BUILTIN_CONVERGE ? "@P0 BREAK B%u" : "BSYNC B%u", barrier);
-    return parse_builtin(compiler, text, which < BUILTIN_LEAVE ? 1 : SASS_SHAPE_NO_VALUE);
+    snprintf(text, sizeof text, which < BUILTIN_CONVERGE ? "BSSY B%u, 0x0" : "BSYNC B%u", barrier);
+    return parse_builtin(compiler, text, which < BUILTIN_CONVERGE ? 1 : SASS_SHAPE_NO_VALUE);
 }
 
 static struct shape *make_pseudo_builtin(struct compiler *compiler, enum builtin which)
 {
     if (which == BUILTIN_FRAME_END)
         return quick_new_shape(compiler, SHAPE_FRAME_END, 1, 0);
+    if (which == BUILTIN_NOTHING) {
+        struct shape *nothing = quick_new_shape(compiler, SHAPE_MACHINE, 0, 0);
+        nothing->order = ORDER_FREE;
+        return nothing;
+    }
     bool is_copy = which < BUILTIN_BRANCH_END, is_branch = which == BUILTIN_BRANCH_END;
     struct shape *shape = quick_new_shape(compiler,
                                           is_copy     ? SHAPE_COPY

@@ -37,6 +37,7 @@ struct shape {
     bool has_guard;  /* As its last operand. */
     bool reads_late; /* Its sources should not be written again soon. */
     bool is_exit;
+    bool gives_way;    /* To other threads of its warp. */
     bool when_split;   /* A routine that is called only if some of the warp is elsewhere. */
     bool takes_floats; /* Its signs are those of f32 or f64. */
     uint8_t swaps[2]; /* An operand that may change places with the next, and a predicate to negate then; or NO_HOLE. */
@@ -81,6 +82,8 @@ struct shape {
     X(SPILL_4, 0, "@P0 STL.128 [R0], R0")                                  \
     X(FROM_PREDICATE, NONE, "SEL R0, RZ, 0x1, P0")                         \
     X(TO_PREDICATE, NONE, "ISETP.EQ.AND P0, PT, R0, RZ, PT")               \
+    X(DIFFERS, 3, "ISETP.NE.AND P0, PT, R0, 0x0, PT")                      \
+    X(SET_IF, 1, "@P0 MOV R0, 0x0")                                        \
     X(DESCRIPTOR, NONE, "ULDC.64 UR4, c[0x0][0x208]")                      \
     X(JUMP, 0, "BRA 0x0")                                                  \
     X(BRANCH_IF_SPLIT, 0, "BRA.DIV 0x0")                                   \
@@ -105,9 +108,9 @@ enum builtin {
     BUILTIN_BRANCH_END = BUILTIN_COPY + 5,
     BUILTIN_SWITCH_END,
     BUILTIN_FRAME_END,
+    BUILTIN_NOTHING,
     BUILTIN_DIVERGE,
-    BUILTIN_LEAVE = BUILTIN_DIVERGE + 16,
-    BUILTIN_CONVERGE = BUILTIN_LEAVE + 16,
+    BUILTIN_CONVERGE = BUILTIN_DIVERGE + 16,
     BUILTIN_COUNT = BUILTIN_CONVERGE + 16,
 };
 
