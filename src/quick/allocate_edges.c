@@ -191,7 +191,7 @@ static void escape(struct allocator *allocator, uint32_t to, uint32_t guard)
     const struct block *blocks = allocator->code->blocks.items;
     uint32_t first = blocks[allocator->block].region, last = first;
     while (blocks[last].outer_region && to > blocks[last].outer_region)
-        last = blocks[last].outer_region;
+        label_for(allocator, last = blocks[last].outer_region);
     struct escape escape = {to, allocator->entries[last].last_escape};
     if (allocator->entries[to].escaped_from != last &&
         quick_had_memory(allocator->compiler, ARRAY_PUSH(&allocator->escapes, escape))) {
@@ -231,8 +231,8 @@ void quick_sort_escapes(struct allocator *allocator)
             PUT(allocator, BUILTIN_DIFFERS, allocator->escapes.items[at - 1].to, ESCAPING, SCRATCH_REGISTER);
             jump_directly(allocator, allocator->escapes.items[at - 1].to, ESCAPING | SASS_FILL_NEGATED);
         }
-        /* With no region around it, no thread gets this far. */
-        jump_directly(allocator, outer ? outer : join, ALWAYS);
+        /* Unless some escape passes through the region around it, no thread gets this far. */
+        jump_directly(allocator, outer && allocator->entries[outer].join_label ? outer : join, ALWAYS);
     }
 }
 

@@ -167,6 +167,10 @@ void quick_order(struct code *code)
     for (uint32_t i = 0; i < code->values.count; i++)
         code->values.items[i].written_at = 0;
     for (struct block *block = code->blocks.items + code->blocks.count; block-- > code->blocks.items;) {
+        if (!is_reachable(code, (uint32_t)(block - code->blocks.items))) {
+            block->first = block->end = (uint32_t)(orderer.out - code->instructions.items) - 1;
+            continue;
+        }
         uint32_t end = (uint32_t)(--orderer.out - code->instructions.items), pressure = orderer.live;
         for (uint32_t i = block->end; i-- > block->first;) {
             struct instruction instruction = code->instructions.items[i];
