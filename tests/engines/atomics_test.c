@@ -165,6 +165,39 @@ static void halves_and_vectors_add_by_element(void **state)
     EXPECT(outcome, 0, 2 * 496);
 }
 
+/* In the first warp the lanes share a counter, in the second each pair has its own, and every third lane stays out. */
+static void counters_give_each_ticket_once(void **state)
+{
+    const struct outcome *outcome = snippet_run(state, (struct snippet){.block = {64}, .code = PTX(
+        rem.u32 %r0, %t, 3;  setp.eq.u32 %p0, %r0, 0;  @%p0 bra DONE;
+        shr.u32 %r1, %t, 1;  setp.lt.u32 %p1, %t, 32;  selp.u32 %r1, 0, %r1, %p1;  mad.wide.u32 %d0, %r1, 4, %data;
+        atom.global.add.u32 %o0, [%d0], 1;
+        red.add.u32 [%d0+1024], 1;
+        red.global.add.u32 [%d0+2048], %t;  neg.s32 %r2, %t;  red.min.s32 [%d0+3072], %r2;
+        mad.wide.u32 %d1, %r1, 8, %data;  atom.global.add.u64 %d2, [%d1+4096], 0xc0000000;
+        div.u64 %d2, %d2, 0xc0000000;  cvt.u32.u64 %o1, %d2;
+    )});
+    uint32_t tickets[32] = {0}, long_tickets[32] = {0}, counts[32] = {0}, sums[32] = {0}, highest[32] = {0};
+    for (uint32_t t = 0; t < 64; t++) {
+        uint32_t counter = t < 32 ? 0 : t / 2;
+        if (t % 3 == 0)
+            continue;
+        tickets[counter] |= 1U << outcome->outputs[t][0] % 32;
+        long_tickets[counter] |= 1U << outcome->outputs[t][1] % 32;
+        counts[counter]++;
+        sums[counter] += t;
+        highest[counter] = t;
+    }
+    for (uint32_t i = 0; i < 32; i++) {
+        assert_int_equal(tickets[i], (1U << counts[i]) - 1);
+        assert_int_equal(outcome->data[i], counts[i]);
+        assert_int_equal(outcome->data[256 + i], counts[i]);
+        assert_int_equal(outcome->data[512 + i], sums[i]);
+        assert_int_equal(outcome->data[768 + i], -highest[i]);
+        assert_int_equal(long_tickets[i], tickets[i]);
+    }
+}
+
 /* Operations that shared memory lacks, with a generic address, where two branches contend for each word. */
 static void emulated_operations_lose_no_update(void **state)
 {
@@ -203,6 +236,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_compare_and_swap_loop_converges),
         cmocka_unit_test(one_generic_atom_reaches_two_spaces),
         cmocka_unit_test(halves_and_vectors_add_by_element),
+        cmocka_unit_test(counters_give_each_ticket_once),
         cmocka_unit_test(emulated_operations_lose_no_update),
     };
     return harness_main(argc, argv, tests, COUNT_OF(tests));

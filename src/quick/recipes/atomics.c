@@ -2,7 +2,7 @@
  * exchange and compare-and-swap, and nothing has 16-bit ones, so the rest are loops around a compare-and-swap. */
 #include "quick/recipes/effects.h"
 
-enum { ADDS_ONE = 1 };
+enum { ADDS_ONE = 1, ADDS_OTHER_WORD }; /* A constant that fits 32 bits. */
 
 /* An instruction's operands by what they do, since red has no result. */
 struct atomic {
@@ -24,8 +24,10 @@ uint64_t recipe_atomic_variant(const struct recipe_operands *operands)
 {
     const struct ir_opcode *opcode = operands->opcode;
     unsigned value = value_operand(opcode);
-    bool adds_words = ir_has(opcode, IR_MOD_ADD) && (opcode->type == IR_U32 || opcode->type == IR_S32);
-    return adds_words && (operands->known >> value & 1) && operands->constants[value] == 1 ? ADDS_ONE : 0;
+    if (!ir_has(opcode, IR_MOD_ADD) || ir_types[opcode->type].type_class == IR_CLASS_FLOAT ||
+        !(operands->known >> value & 1) || operands->constants[value] > UINT32_MAX)
+        return 0;
+    return operands->constants[value] == 1 ? ADDS_ONE : ADDS_OTHER_WORD;
 }
 
 static const char *operation_name(enum ir_modifier operation)
@@ -77,6 +79,11 @@ static void write_operation(const struct atomic *atomic)
         recipe_add(recipe, ".%sF16x%u.RN", is_bfloat(atomic->opcode) ? "B" : "", atomic->bytes / 2);
 }
 
+static bool is_relaxed(const struct ir_opcode *opcode)
+{
+    return !opcode->choice[IR_GROUP_ORDER] || ir_has(opcode, IR_MOD_RELAXED);
+}
+
 static bool swaps(const struct atomic *atomic)
 {
     return atomic->operation == IR_MOD_CAS || atomic->operation == IR_MOD_EXCH;
@@ -97,6 +104,57 @@ static void write_global(const struct atomic *atomic, const char *done)
         recipe_add(recipe, "[%%1], %%2, %%3;");
     else
         recipe_add(recipe, "desc[UR4][%s.64], %s;", atomic->address.text, atomic->value.text);
+}
+
+/* Global memory takes the updates of one address in turn, so it pays to let the lowest active lane act for all of them
+ * where they name the same one. That sets p0, and p1 in the other lanes. t4 has the lanes, and t6 those below this. */
+static void find_leader(const struct atomic *atomic)
+{
+    recipe_add(atomic->recipe,
+               "VOTE.ANY t4, PT, PT; MATCH.ALL.U64 p0, RZ, %s; S2R t5, SR_LTMASK;"
+               "LOP3.LUT t6, t4, t5, RZ, 0xc0, !PT; ISETP.NE.U32.AND p1, PT, t6, RZ, p0;",
+               atomic->address.text);
+}
+
+static bool can_reduce_together(const struct atomic *atomic)
+{
+    return !atomic->is_wanted && !atomic->is_float && atomic->bytes == 4 && !swaps(atomic) &&
+           atomic->operation != IR_MOD_INC && atomic->operation != IR_MOD_DEC;
+}
+
+static void reduce_together(const struct atomic *atomic)
+{
+    struct atomic total = *atomic;
+    total.value = (struct recipe_name){"t8"};
+    find_leader(atomic);
+    recipe_reduce_active(atomic->recipe, atomic->value.text);
+    recipe_add(atomic->recipe, "MOV t8, %s; @p0 MOV t8, UR6; @!p1 ", atomic->value.text);
+    write_global(&total, "PT");
+    atomic->recipe->traits |= RECIPE_RIGID;
+}
+
+/* Each lane's old value is the leader's, plus a step for every lane below. */
+static void count_together(const struct atomic *atomic)
+{
+    struct recipe_text *recipe = atomic->recipe;
+    bool is_long = atomic->bytes == 8;
+    const char *multiply = is_long ? "IMAD.WIDE.U32" : "IMAD", *step = atomic->value.text;
+    struct atomic total = *atomic;
+    total.value = is_long ? (struct recipe_name){"w8"} : (struct recipe_name){"t8"};
+    total.old = is_long ? (struct recipe_name){"w9"} : (struct recipe_name){"t9"};
+    find_leader(atomic);
+    recipe_add(recipe, "POPC t7, t4; SEL t10, t7, 0x1, p0; %s %s, t10, %s.lo, RZ; @!p1 ", multiply, total.value.text,
+               step);
+    write_global(&total, "PT");
+    if (!atomic->is_wanted)
+        return;
+    /* Where the addresses differ, a lane is its own leader. */
+    recipe_add(recipe,
+               "IADD3 t11, t4, -0x1, RZ; LOP3.LUT t12, t11, t4, RZ, 0x30, !PT; SEL t13, t12, t5, p0; POPC t14, t13;"
+               "POPC t15, t6; SEL t16, t15, RZ, p0;");
+    recipe_add(recipe, is_long ? "SHFL.IDX PT, w2.lo, w9.lo, t14, 0x1f; SHFL.IDX PT, w2.hi, w9.hi, t14, 0x1f;"
+                               : "SHFL.IDX PT, t2, t9, t14, 0x1f;");
+    recipe_add(recipe, "%s %%0, t16, %s.lo, %s;", multiply, step, is_long ? "w2" : "t2");
 }
 
 static void write_shared(const struct atomic *atomic)
@@ -232,8 +290,12 @@ static struct atomic describe(struct recipe_text *recipe)
 
 void recipe_atomic(struct recipe_text *recipe)
 {
-    struct atomic atomic = describe(recipe);
     enum ir_space space = recipe->opcode->space;
+    if (space == IR_SPACE_LOCAL || space == IR_SPACE_CONST) { /* A generic address has named such a variable. */
+        recipe_trap(recipe);
+        return;
+    }
+    struct atomic atomic = describe(recipe);
     bool shared_lacks_it = recipe->opcode->vector == 1 && !swaps(&atomic) && (atomic.is_float || atomic.bytes == 8);
     recipe_before_access(recipe);
     if (atomic.bytes == 2)
@@ -242,6 +304,10 @@ void recipe_atomic(struct recipe_text *recipe)
         (shared_lacks_it ? loop_on_shared : write_shared)(&atomic);
     else if (space != IR_SPACE_GLOBAL && shared_lacks_it)
         fall_back_from_global(&atomic);
+    else if (recipe->variant && is_relaxed(recipe->opcode))
+        count_together(&atomic);
+    else if (can_reduce_together(&atomic) && is_relaxed(recipe->opcode))
+        reduce_together(&atomic);
     else
         write_global(&atomic, "PT");
     recipe_after_access(recipe);

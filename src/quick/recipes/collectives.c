@@ -176,7 +176,7 @@ static unsigned identity_of(const struct ir_opcode *opcode)
     }
 }
 
-static void reduce_active(struct recipe_text *recipe, const char *source)
+void recipe_reduce_active(struct recipe_text *recipe, const char *source)
 {
     enum ir_modifier operation = recipe->opcode->choice[IR_GROUP_OPERATION];
     recipe_add(recipe, "REDUX");
@@ -194,14 +194,14 @@ void recipe_reduce(struct recipe_text *recipe)
     if (recipe->in_routine) {
         recipe_add(recipe, "WARPSYNC %%2; MOV t0, %%2; L0: REDUX.MAX UR6, t0; ISETP.EQ.U32.AND p0, PT, t0, UR6, PT;");
         recipe_add(recipe, "SEL t1, %%1, 0x%x, p0;", identity_of(opcode));
-        reduce_active(recipe, "t1");
+        recipe_reduce_active(recipe, "t1");
         recipe_add(recipe, "@p0 MOV %%0, UR6; @p0 MOV t0, RZ; ISETP.NE.U32.AND p0, PT, t0, RZ, PT;"
                            "VOTE.ANY p0, p0; @p0 BRA L0;");
         return;
     }
     if (tests_mask(recipe))
         recipe_add(recipe, "VOTE.ANY t0, PT, PT; ISETP.NE.U32.AND p0, PT, t0, %%2, PT;");
-    reduce_active(recipe, "%1");
+    recipe_reduce_active(recipe, "%1");
     recipe_add(recipe, "MOV %%0, UR6;");
     call_if_apart(recipe, "meet_reduce_%s_%s, %%0, %%1, %%2;", ir_modifiers[opcode->choice[IR_GROUP_OPERATION]].name,
                   ir_types[opcode->type].name);

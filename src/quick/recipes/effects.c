@@ -32,7 +32,7 @@ static void group_copies(struct recipe_text *recipe)
     recipe->traits |= RECIPE_ORDERED;
 }
 
-static void trap(struct recipe_text *recipe)
+void recipe_trap(struct recipe_text *recipe)
 {
     recipe_add(recipe, "BPT.TRAP 0x1;");
 }
@@ -69,8 +69,8 @@ struct recipe_writer recipe_for_effect(const struct ir_opcode *opcode)
         [IR_OP_CP_ASYNC_COMMIT_GROUP] = {group_copies, NULL},
         [IR_OP_CP_ASYNC_WAIT_GROUP] = {group_copies, first_literal},
         [IR_OP_CP_ASYNC_WAIT_ALL] = {group_copies, NULL},
-        [IR_OP_TRAP] = {trap, NULL},
-        [IR_OP_BRKPT] = {trap, NULL},
+        [IR_OP_TRAP] = {recipe_trap, NULL},
+        [IR_OP_BRKPT] = {recipe_trap, NULL},
         [IR_OP_NANOSLEEP] = {sleep_briefly, NULL},
         [IR_OP_PMEVENT] = {signal_event, first_literal},
         [IR_OP_BAR] = {recipe_barrier, recipe_barrier_variant},

@@ -4,6 +4,9 @@
 
 #include "quick/recipes/recipes.h"
 
+/* effects.c */
+void recipe_trap(struct recipe_text *recipe);
+
 /* memory.c */
 void recipe_load(struct recipe_text *recipe);
 void recipe_store(struct recipe_text *recipe);
@@ -63,6 +66,8 @@ uint64_t recipe_shuffle_variant(const struct recipe_operands *operands);
 void recipe_vote(struct recipe_text *recipe);
 void recipe_match(struct recipe_text *recipe);
 void recipe_reduce(struct recipe_text *recipe);
+/* Applies the opcode's operation to a word of each active lane, into UR6. */
+void recipe_reduce_active(struct recipe_text *recipe, const char *source);
 void recipe_elect(struct recipe_text *recipe);
 
 #endif

@@ -183,6 +183,10 @@ void recipe_load(struct recipe_text *recipe)
 
 void recipe_store(struct recipe_text *recipe)
 {
+    if (recipe->opcode->space == IR_SPACE_CONST) { /* A generic store has named a constant. */
+        recipe_trap(recipe);
+        return;
+    }
     struct recipe_name from = recipe_pack(recipe, 1);
     recipe_before_access(recipe);
     write_mnemonic(recipe, "ST");
