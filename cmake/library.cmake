@@ -18,6 +18,7 @@ function(ptxlab_collect item)
 endfunction()
 
 ptxlab_collect(ptxlab_runtime)
+ptxlab_collect(ptxlab_debug)
 ptxlab_collect(ptxlab_builder)
 list(REMOVE_DUPLICATES libraries)
 list(TRANSFORM layers REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)

@@ -9,6 +9,7 @@ enum exit_status command_check(const struct options *options);
 enum exit_status command_compile(const struct options *options);
 enum exit_status command_asm(const struct options *options);
 enum exit_status command_disasm(const struct options *options);
+enum exit_status command_debug(const struct options *options);
 enum exit_status command_doctor(const struct options *options);
 
 /* Whether the file is named as .sass text or a cubin. */

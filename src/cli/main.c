@@ -49,6 +49,11 @@ static const struct command commands[] = {
      OPTIONS_DISASM, 1, 1, "Needs no GPU. FILE is a cubin, a fatbin, or a program or library with code in it.\n"},
     {"asm", "FILE.sass -o OUT.cubin", "Assemble sm_90 machine code", command_asm, NULL, OPTIONS_ASM, 1, 1,
      "Needs no GPU. Works out the control codes that are absent, and checks them all for hazards.\n"},
+    {"debug", "FILE [OPTION]... ARG...", "Step through a launch, forwards and backwards", command_debug, NULL,
+     OPTIONS_LAUNCH | OPTIONS_SOURCE, 1, SIZE_MAX,
+     "FILE and the ARGs are those of 'ptxlab run'. Commands come from the terminal or a pipe; 'help' lists them.\n"
+     "The cpu engine is the default. --engine interp finds breakpoints on the GPU, and quick-cpu steps quick's "
+     "SASS.\n"},
     {"bench", "[GROUP]... [--json FILE]", "Measure the engines against NVIDIA's compilers", .main = bench_main},
     {"doctor", "", "Show what was found on this machine, what is missing and how to mend it", command_doctor, NULL,
      OPTIONS_NONE, 0, 0, "Only reports: the exit status is 0 even when something is missing.\n"},
@@ -83,7 +88,7 @@ static enum exit_status execute(const struct command *command, const struct opti
 
 static enum exit_status report_unknown_command(const char *name)
 {
-    static const char *const reserved[] = {"build", "debug", "eval", "exec", "studio"};
+    static const char *const reserved[] = {"build", "eval", "exec", "studio"};
     for (size_t i = 0; i < COUNT_OF(reserved); i++)
         if (strcmp(name, reserved[i]) == 0)
             return report_usage("ptxlab %s is not available in this version", name);

@@ -77,9 +77,9 @@ const struct cpu_instruction *cpu_run_load(struct cpu_warp *warp, const struct c
     const struct ir_opcode *opcode = detail->opcode;
     const struct cpu_operand *operands = cpu_operands(warp, detail);
     unsigned size = element_size(opcode);
-    /* One thread can read a fixed address for all. */
+    /* One thread can read a fixed address for all, unless a debugger is looking for races. */
     bool uniform = operands[1].kind == CPU_OPERAND_IMMEDIATE && opcode->space != IR_SPACE_LOCAL &&
-                   opcode->space != IR_SPACE_GENERIC;
+                   opcode->space != IR_SPACE_GENERIC && !warp->worker->stepper;
     uint32_t readers = uniform ? lanes & -lanes : lanes;
     uint8_t *pointers[WARP_SIZE];
     if (!locate(warp, instruction, &operands[1], access_for(opcode, MACHINE_READ), readers, pointers))

@@ -27,9 +27,11 @@ static struct machine_region find_region(struct cpu_warp *warp, unsigned lane, e
     }
     if (space == IR_SPACE_SHARED)
         return (struct machine_region){base + IR_SHARED_START, launch->base.shared_bytes, warp->block->shared, space};
-    if (space == IR_SPACE_CONST)
-        return (struct machine_region){base, kernel->module->const_bytes, machine_host_pointer(kernel->const_address),
-                                       space};
+    if (space == IR_SPACE_CONST) {
+        struct machine_region bank = machine_find_buffer(&warp->worker->base, kernel->const_address);
+        return (struct machine_region){base, kernel->module->const_bytes,
+                                       bank.host ? bank.host + (kernel->const_address - bank.start) : NULL, space};
+    }
     if (space == IR_SPACE_PARAM && address - base >= IR_PARAMETER_START / 2)
         return (struct machine_region){base + IR_PARAMETER_START, launch->parameter_bytes, launch->parameters, space};
     return (struct machine_region){base + IR_LOCAL_START, warp->threads[lane].top, warp->threads[lane].stack,
@@ -64,5 +66,14 @@ bool cpu_locate(struct cpu_warp *warp, const struct cpu_instruction *instruction
         }
         pointers[lane] = region.host + (address - region.start);
     }
+    if (warp->worker->stepper)
+        cpu_observe_access(warp, access, lanes, addresses);
     return true;
+}
+
+uint8_t *cpu_peek(struct cpu_warp *warp, unsigned lane, enum ir_space space, uint64_t address, uint32_t size)
+{
+    machine_forget_freed_buffers(&warp->worker->base);
+    struct machine_region region = find_region(warp, lane, space, address);
+    return machine_region_holds(&region, address, size) ? region.host + (address - region.start) : NULL;
 }

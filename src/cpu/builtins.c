@@ -28,8 +28,10 @@ bool cpu_call_builtin(struct cpu_warp *warp, const struct cpu_instruction *instr
 {
     struct caller caller = {warp, instruction, lane};
     struct diagnostic cause;
-    ptxl_status status = machine_serve(warp->program->device, builtin, (struct machine_reader){read_generic, &caller},
-                                       arguments, result, &cause);
+    struct machine_device silent = {.memory = warp->program->device->memory};
+    bool replaying = warp->worker->stepper && warp->worker->stepper->replaying && builtin == MACHINE_SERVICE_VPRINTF;
+    ptxl_status status = machine_serve(replaying ? &silent : warp->program->device, builtin,
+                                       (struct machine_reader){read_generic, &caller}, arguments, result, &cause);
     if (status == PTXL_ERROR_MEMORY)
         cpu_fault_memory(warp);
     else if (status != PTXL_OK)

@@ -34,6 +34,13 @@ enum ir_space cpu_space_of(const struct cpu_program *program, uint64_t address);
 /* Checks each lane's address and gives its host pointer. False after a fault. */
 bool cpu_locate(struct cpu_warp *warp, const struct cpu_instruction *instruction, struct machine_access access,
                 uint32_t lanes, const uint64_t addresses[WARP_SIZE], uint8_t *pointers[WARP_SIZE]);
+/* The same for a debugger, which gets NULL instead of a fault. */
+uint8_t *cpu_peek(struct cpu_warp *warp, unsigned lane, enum ir_space space, uint64_t address, uint32_t size);
+
+/* ---- step.c ---- */
+
+void cpu_observe_access(const struct cpu_warp *warp, struct machine_access access, uint32_t lanes,
+                        const uint64_t addresses[WARP_SIZE]);
 
 /* ---- accesses.c ---- */
 

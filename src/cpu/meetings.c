@@ -17,6 +17,12 @@ bool cpu_is_block_barrier(const struct ir_opcode *opcode)
     return (opcode->op == IR_OP_BAR || opcode->op == IR_OP_BARRIER) && !ir_has(opcode, IR_MOD_WARP);
 }
 
+static const struct stepper_observer *observer_of(const struct cpu_warp *warp)
+{
+    static const struct stepper_observer nobody;
+    return warp->worker->stepper ? &warp->worker->stepper->observer : &nobody;
+}
+
 static unsigned destination_count(const struct ir_opcode *opcode)
 {
     unsigned count = 0;
@@ -72,6 +78,9 @@ static void exchange_values(struct cpu_warp *warp, uint32_t lanes)
         }
     }
     machine_collective(party.opcode, lanes, &exchange);
+    const struct stepper_observer *observer = observer_of(warp);
+    if (observer->warp_barrier && party.opcode->op == IR_OP_BAR)
+        observer->warp_barrier(observer->user, warp->index, lanes);
     for (uint32_t left = lanes; take_party(warp, &left, &party);)
         dismiss(warp, &party, &exchange);
 }
@@ -104,6 +113,9 @@ static void arrive(struct cpu_warp *warp, uint32_t lanes)
     }
     arrival.waits = warp->lanes.held != 0;
     machine_barriers_arrive(&warp->block->barriers, arrival);
+    const struct stepper_observer *observer = observer_of(warp);
+    if (observer->arrive)
+        observer->arrive(observer->user, warp->index, arrival.barrier);
 }
 
 static uint32_t reduction(const struct ir_opcode *opcode, const struct machine_barrier *barrier)
@@ -135,9 +147,14 @@ void cpu_settle(struct cpu_warp *warp)
             exchange_values(warp, lanes);
     }
     struct machine_barrier barrier;
-    while (machine_barriers_take(&warp->block->barriers, &barrier))
+    struct machine_barriers *barriers = &warp->block->barriers;
+    for (uint32_t before = barriers->in_use; machine_barriers_take(barriers, &barrier); before = barriers->in_use) {
         FOR_EACH_LANE (index, barrier.waiting)
             release(warp->block->warps[index], &barrier);
+        const struct stepper_observer *observer = observer_of(warp);
+        if (observer->release)
+            observer->release(observer->user, barrier.waiting, first_lane(before & ~barriers->in_use));
+    }
 }
 
 /* A barrier's kind of meeting is its number. Any other's comes from the qualifiers that partners must share. */

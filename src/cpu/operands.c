@@ -14,12 +14,16 @@ static void gather_thread_ids(const struct cpu_warp *warp, unsigned dimension, u
     }
 }
 
+enum { NANOSECONDS_PER_STEP = 10 };
+
 /* The simulated clock ticks once a nanosecond. */
 static uint64_t read_time(struct cpu_warp *warp, clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
     cpu_poll(warp, MACHINE_POLL_CLOCK);
+    if (warp->worker->stepper)
+        return warp->worker->stepper->clock * NANOSECONDS_PER_STEP;
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 

@@ -4,6 +4,7 @@
 
 #include "cpu/cpu.h"
 #include "cpu/program.h"
+#include "engine/stepper.h"
 #include "machine/access.h"
 
 enum { CPU_STACK_BYTES = 512 * 1024 };
@@ -54,7 +55,7 @@ struct cpu_worker {
     struct machine_worker base;
     struct cpu_warp *warp; /* With `group`, the threads that were chosen last. */
     struct machine_group group;
-    bool single; /* They run one instruction at a time. */
+    const struct stepper *stepper; /* If set, they run one instruction at a time. */
     struct cpu_warp *spare_warps;
     uint8_t *call_buffer;
 };
@@ -109,6 +110,10 @@ void cpu_launch_release(struct cpu_launch *launch);
 /* ---- worker.c ---- */
 
 extern const struct machine_simulator cpu_simulator;
+/* NULL after a failure. */
+struct cpu_warp *cpu_warp_start(struct cpu_worker *worker, struct machine_block *block, unsigned index);
+void cpu_warp_end_turn(struct cpu_warp *warp);
+void cpu_warp_free(struct cpu_warp *warp);
 /* Notes a sign that the running threads are waiting for others. */
 void cpu_poll(struct cpu_warp *warp, enum machine_poll poll);
 

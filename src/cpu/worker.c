@@ -27,6 +27,16 @@ static struct cpu_warp *new_warp(struct cpu_worker *worker)
     return warp;
 }
 
+void cpu_warp_free(struct cpu_warp *warp)
+{
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+        free(warp->threads[lane].stack);
+        free(warp->threads[lane].calls.items);
+        free(warp->threads[lane].saved.items);
+    }
+    free(warp);
+}
+
 static void retire_warp(struct cpu_warp *warp)
 {
     warp->block->warps[warp->index] = NULL;
@@ -34,7 +44,7 @@ static void retire_warp(struct cpu_warp *warp)
     warp->worker->spare_warps = warp;
 }
 
-static struct cpu_warp *start_warp(struct cpu_worker *worker, struct machine_block *block, unsigned index)
+struct cpu_warp *cpu_warp_start(struct cpu_worker *worker, struct machine_block *block, unsigned index)
 {
     struct cpu_warp *warp = block->warps[index] = new_warp(worker);
     if (!warp) {
@@ -66,7 +76,7 @@ void cpu_poll(struct cpu_warp *warp, enum machine_poll poll)
         warp->budget = MIN(warp->budget, 0);
 }
 
-static void end_turn(struct cpu_warp *warp)
+void cpu_warp_end_turn(struct cpu_warp *warp)
 {
     machine_warp_end_turn(&warp->lanes, warp->spenders & warp->lanes.alive);
     /* Even a loop that shows no sign of waiting lets other blocks in at last. */
@@ -88,10 +98,10 @@ static bool select_group(struct machine_worker *base, struct machine_block *bloc
                 retire_warp(warp);
             continue;
         }
-        if (!warp && !(warp = start_warp(worker, block, block->turn)))
+        if (!warp && !(warp = cpu_warp_start(worker, block, block->turn)))
             return false;
         if (warp->budget < 0) {
-            end_turn(warp);
+            cpu_warp_end_turn(warp);
             continue;
         }
         struct machine_group group = machine_warp_select(&warp->lanes);
@@ -125,7 +135,7 @@ static void run_group(struct machine_worker *base)
     struct cpu_warp *warp = worker->warp;
     struct machine_group group = worker->group;
     const struct cpu_instruction *code = warp->program->code.items, *next = code + group.pc;
-    const struct cpu_instruction *limit = worker->single ? code : code + MIN(group.limit, warp->program->code.count);
+    const struct cpu_instruction *limit = worker->stepper ? code : code + MIN(group.limit, warp->program->code.count);
     warp->running = group.lanes;
     do
         next = execute(warp, next, group.lanes);
@@ -141,15 +151,8 @@ static void release_warps(struct machine_worker *base)
         for (unsigned index = 0; index < MACHINE_MAX_WARPS; index++)
             if (base->blocks.items[i]->warps[index])
                 retire_warp(base->blocks.items[i]->warps[index]);
-    while (worker->spare_warps) {
-        struct cpu_warp *warp = new_warp(worker);
-        for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
-            free(warp->threads[lane].stack);
-            free(warp->threads[lane].calls.items);
-            free(warp->threads[lane].saved.items);
-        }
-        free(warp);
-    }
+    while (worker->spare_warps)
+        cpu_warp_free(new_warp(worker));
     free(worker->call_buffer);
 }
 

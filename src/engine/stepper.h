@@ -73,6 +73,7 @@ struct stepper_methods {
 struct stepper {
     const struct stepper_methods *methods;
     struct stepper_observer observer;
+    bool replaying; /* These steps have been taken before, so what they print is dropped. */
     uint64_t clock; /* Steps so far, which the debugger keeps. */
 };
 

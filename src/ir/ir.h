@@ -251,6 +251,14 @@ static inline struct ir_operand ir_element(const struct ir_function *function, s
     return operand.kind == IR_OPERAND_LIST ? function->items.items[operand.index + index] : operand;
 }
 
+static inline const struct ir_register_group *ir_register_group_of(const struct ir_function *function, uint32_t index)
+{
+    const struct ir_register_group *group = function->register_groups.items;
+    for (uint32_t count = function->register_groups.count; count > 1; count -= count / 2)
+        group += group[count / 2].first <= index ? count / 2 : 0;
+    return group;
+}
+
 struct ir_address {
     struct ir_operand base; /* A register of 32 or 64 bits, a variable, or none. */
     int64_t offset;

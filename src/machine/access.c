@@ -18,8 +18,7 @@ struct machine_region machine_find_buffer(struct machine_worker *worker, uint64_
         if (!machine_memory_find(worker->launch->device->memory, address, 1, buffer))
             *buffer = (struct machine_buffer){0};
     }
-    return (struct machine_region){buffer->address, buffer->size, machine_host_pointer(buffer->address),
-                                   IR_SPACE_GLOBAL};
+    return (struct machine_region){buffer->address, buffer->size, buffer->host, IR_SPACE_GLOBAL};
 }
 
 static void describe(struct machine_memory *memory, const struct machine_region *region, uint64_t address, char *text,

@@ -23,7 +23,7 @@ void machine_launch_start(struct machine_launch *launch)
     launch->worker_count = 1;
 }
 
-static void split_index(uint64_t index, const uint32_t size[3], uint32_t id[3])
+void machine_split_index(uint64_t index, const uint32_t size[3], uint32_t id[3])
 {
     id[0] = (uint32_t)(index % size[0]);
     id[1] = (uint32_t)(index / size[0] % size[1]);
@@ -32,7 +32,7 @@ static void split_index(uint64_t index, const uint32_t size[3], uint32_t id[3])
 
 void machine_thread_id(const struct machine_launch *launch, uint32_t thread, uint32_t id[3])
 {
-    split_index(thread, launch->block, id);
+    machine_split_index(thread, launch->block, id);
 }
 
 void machine_worker_fail(struct machine_worker *worker, const struct machine_block *block, uint32_t thread,
@@ -49,17 +49,32 @@ void machine_worker_fail(struct machine_worker *worker, const struct machine_blo
 
 /* ---- One worker's blocks ---- */
 
+struct machine_block *machine_block_allocate(const struct machine_launch *launch)
+{
+    enum { SHARED_ALIGNMENT = 16 };
+    struct machine_block *block = calloc(1, sizeof *block + SHARED_ALIGNMENT + launch->shared_bytes);
+    if (block)
+        block->shared = machine_host_pointer(align_up((uintptr_t)(block + 1), SHARED_ALIGNMENT));
+    return block;
+}
+
+void machine_block_start(struct machine_block *block, const struct machine_launch *launch, uint64_t index)
+{
+    *block = (struct machine_block){.index = index, .shared = block->shared};
+    machine_split_index(index, launch->grid, block->id);
+    memset(block->shared, launch->simulator->shared_fill, launch->shared_bytes);
+    machine_barriers_start(&block->barriers, (unsigned)divide_up(launch->block_threads, WARP_SIZE));
+}
+
 static struct machine_block *spare_block(struct machine_worker *worker)
 {
     if (worker->resident < worker->blocks.count)
         return worker->blocks.items[worker->resident];
-    enum { SHARED_ALIGNMENT = 16 };
-    struct machine_block *block = calloc(1, sizeof *block + SHARED_ALIGNMENT + worker->launch->shared_bytes);
+    struct machine_block *block = machine_block_allocate(worker->launch);
     if (!block || !ARRAY_PUSH(&worker->blocks, block)) {
         free(block);
         return NULL;
     }
-    block->shared = machine_host_pointer(align_up((uintptr_t)(block + 1), SHARED_ALIGNMENT));
     return block;
 }
 
@@ -76,10 +91,7 @@ static bool admit_block(struct machine_worker *worker)
     uint64_t index = launch->next_block++;
     if (index >= launch->block_count)
         return false;
-    *block = (struct machine_block){.index = index, .shared = block->shared};
-    split_index(index, launch->grid, block->id);
-    memset(block->shared, launch->simulator->shared_fill, launch->shared_bytes);
-    machine_barriers_start(&block->barriers, (unsigned)divide_up(launch->block_threads, WARP_SIZE));
+    machine_block_start(block, launch, index);
     worker->resident++;
     return true;
 }
@@ -130,7 +142,7 @@ static bool begin_round(struct machine_worker *worker, struct machine_block *blo
     return worker->diagnostic.status == PTXL_OK;
 }
 
-static void forget_freed_buffers(struct machine_worker *worker)
+void machine_forget_freed_buffers(struct machine_worker *worker)
 {
     uint64_t generation = machine_memory_generation(worker->launch->device->memory);
     if (generation != worker->memory_generation)
@@ -140,7 +152,7 @@ static void forget_freed_buffers(struct machine_worker *worker)
 
 bool machine_worker_select(struct machine_worker *worker)
 {
-    forget_freed_buffers(worker);
+    machine_forget_freed_buffers(worker);
     while (worker->diagnostic.status == PTXL_OK) {
         if (worker->turn >= worker->resident) {
             if (worker->launch->stopping)
@@ -183,7 +195,7 @@ static void in_default_environment(void (*task)(struct machine_worker *worker), 
 
 void machine_worker_step(struct machine_worker *worker)
 {
-    forget_freed_buffers(worker);
+    machine_forget_freed_buffers(worker);
     in_default_environment(worker->launch->simulator->run, worker);
 }
 

@@ -72,8 +72,16 @@ struct machine_launch {
 void machine_launch_start(struct machine_launch *launch);
 /* Runs all its blocks over the host's threads. */
 ptxl_status machine_launch_run(struct machine_launch *launch, struct diagnostic *diagnostic);
+/* From a block's or a thread's number to its x, y and z. */
+void machine_split_index(uint64_t index, const uint32_t size[3], uint32_t id[3]);
 /* The thread's x, y and z, from its number in the block. */
 void machine_thread_id(const struct machine_launch *launch, uint32_t thread, uint32_t id[3]);
+
+/* For a debugger, which runs blocks itself. A block is released with free, and is NULL when memory runs out. */
+struct machine_block *machine_block_allocate(const struct machine_launch *launch);
+void machine_block_start(struct machine_block *block, const struct machine_launch *launch, uint64_t index);
+/* Needed before each step, and before looking at memory. */
+void machine_forget_freed_buffers(struct machine_worker *worker);
 
 /* Has the simulator choose the threads to run next. False when the worker has finished or failed. */
 bool machine_worker_select(struct machine_worker *worker);

@@ -1,6 +1,8 @@
-/* From a line of PTX back to the source that a compiler made it from, by `.loc` and `.file`. Only errors need this, so
- * it searches the directives' kept text, and parsing builds no table. */
+/* From a line of PTX back to the source that a compiler made it from, by `.loc` and `.file`. Only errors and the
+ * debugger need this, so it searches the directives' kept text, and parsing builds no table. */
 #include "ptx/ptx.h"
+
+#include "base/name_table.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,13 +47,14 @@ static struct place read_place(const char *text)
     return place;
 }
 
-static void describe(const struct ir_module *module, struct place place, const char *remark, struct text *text)
+/* False, with nothing appended, if no `.file` has that number. */
+static bool append_file(const struct ir_module *module, unsigned long number, const char *before, struct text *text)
 {
-    for (uint32_t i = 0; i < module->notes.count && place.line; i++) {
+    for (uint32_t i = 0; i < module->notes.count; i++) {
         const char *file = operands_of(module, &module->notes.items[i], ".file");
-        if (!file || strtoul(file, NULL, 0) != place.file)
+        if (!file || strtoul(file, NULL, 0) != number)
             continue;
-        text_put(text, "\n");
+        text_put(text, before);
         const char *folder_end = ptx_unescape(strchr(file, '"') + 1, text);
         /* clang gives the folder and the name apart. */
         const char *name = *folder_end ? strchr(folder_end + 1, '"') : NULL;
@@ -59,9 +62,15 @@ static void describe(const struct ir_module *module, struct place place, const c
             text_put(text, "/");
             ptx_unescape(name + 1, text);
         }
-        text_format(text, ":%lu: note: %s", place.line, remark);
-        return;
+        return true;
     }
+    return false;
+}
+
+static void describe(const struct ir_module *module, struct place place, const char *remark, struct text *text)
+{
+    if (place.line && append_file(module, place.file, "\n", text))
+        text_format(text, ":%lu: note: %s", place.line, remark);
 }
 
 static void describe_in(const struct ir_module *module, const struct ir_function *function, uint32_t line,
@@ -95,4 +104,65 @@ void ptx_describe_origin(const struct ir_module *module, uint32_t line, struct t
         if (function->is_defined && function->line <= line && line <= function->last_line)
             describe_in(module, function, line, text);
     }
+}
+
+struct origin_walk {
+    const struct ir_module *module;
+    struct arena *arena;
+    struct name_table inlined; /* From the bytes of a place in inlined code to an index in `callers`. */
+    ARRAY(struct place) callers;
+    unsigned long file; /* The last one named. */
+    const char *name;
+    bool failed;
+};
+
+/* The place that a `.loc` gives, or for inlined code that of the outermost call. */
+static struct place outermost_place(struct origin_walk *walk, const char *location)
+{
+    struct place own = read_place(location);
+    const char *call = strstr(location, "inlined_at");
+    if (!call)
+        return own;
+    struct place caller = read_place(call + strlen("inlined_at"));
+    uint32_t known;
+    if (name_table_find(&walk->inlined, (const char *)&caller, sizeof caller, &known))
+        caller = walk->callers.items[known];
+    const char *key = arena_copy(walk->arena, &own, sizeof own);
+    walk->failed |= !key || !ARRAY_PUSH(&walk->callers, caller) ||
+                    !name_table_set(&walk->inlined, key, sizeof own, walk->callers.count - 1);
+    return caller;
+}
+
+static const char *file_name(struct origin_walk *walk, unsigned long file)
+{
+    if (walk->name && walk->file == file)
+        return walk->name;
+    struct text name = {0};
+    bool found = append_file(walk->module, file, "", &name);
+    walk->file = file;
+    walk->name = found && !name.failed ? arena_copy(walk->arena, name.bytes, name.size) : NULL;
+    walk->failed |= found && !walk->name;
+    text_release(&name);
+    return walk->name;
+}
+
+bool ptx_visit_origins(const struct ir_module *module, struct arena *arena,
+                       void (*visit)(void *user, uint32_t line, const char *file, uint32_t origin_line), void *user)
+{
+    struct origin_walk walk = {.module = module, .arena = arena};
+    for (uint32_t index = 0; index < module->functions.count; index++) {
+        const struct ir_function *function = &module->functions.items[index];
+        struct place place = {0};
+        for (uint32_t i = 0, note = 0; i < function->instructions.count && !walk.failed; i++) {
+            for (; note < function->notes.count && function->notes.items[note].instruction <= i; note++) {
+                const char *location = operands_of(module, &function->notes.items[note], ".loc");
+                place = location ? outermost_place(&walk, location) : place;
+            }
+            if (place.line && file_name(&walk, place.file))
+                visit(user, function->instructions.items[i].line, walk.name, (uint32_t)place.line);
+        }
+    }
+    name_table_release(&walk.inlined);
+    free(walk.callers.items);
+    return !walk.failed;
 }

@@ -41,17 +41,9 @@ static void print_immediate(struct text *text, uint64_t bits, enum ir_type type)
     }
 }
 
-static const struct ir_register_group *group_of(const struct ir_function *function, uint32_t index)
-{
-    const struct ir_register_group *group = function->register_groups.items;
-    for (uint32_t count = function->register_groups.count; count > 1; count -= count / 2)
-        group += group[count / 2].first <= index ? count / 2 : 0;
-    return group;
-}
-
 static void print_register(struct printer *printer, uint32_t index, bool whole_vector)
 {
-    const struct ir_register_group *group = group_of(printer->function, index);
+    const struct ir_register_group *group = ir_register_group_of(printer->function, index);
     text_put(printer->text, group->name);
     if (group->numbered)
         print_number(printer->text, (index - group->first) / group->vector);
@@ -119,7 +111,7 @@ static void print_elements(struct printer *printer, struct ir_operand list, cons
         text_put(printer->text, i ? ", " : "");
         print_operand(printer, element);
         if (element.kind == IR_OPERAND_REGISTER && element.flags & IR_OPERAND_WHOLE_VECTOR)
-            i += group_of(printer->function, element.index)->vector - 1U;
+            i += ir_register_group_of(printer->function, element.index)->vector - 1U;
     }
     text_append(printer->text, brackets + 1, 1);
 }

@@ -26,6 +26,11 @@ ptxl_status ptx_parse(const char *text, size_t size, struct ir_module **module, 
  * inlined. Appends nothing if there is none. */
 void ptx_describe_origin(const struct ir_module *module, uint32_t line, struct text *text);
 
+/* Visits the line of each instruction that `.loc` places, with the place: for inlined code, the outermost caller's.
+ * File names are kept in `arena`. False when memory runs out. */
+bool ptx_visit_origins(const struct ir_module *module, struct arena *arena,
+                       void (*visit)(void *user, uint32_t line, const char *file, uint32_t origin_line), void *user);
+
 /* Appends a file name that a compiler wrote with C's escapes, from after its opening quote. Returns where it ends. */
 const char *ptx_unescape(const char *string, struct text *text);
 

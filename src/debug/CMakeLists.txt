@@ -1,0 +1,1 @@
+ptxlab_layer(debug ptxlab_runtime)

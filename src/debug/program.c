@@ -1,0 +1,112 @@
+#include "debug/program.h"
+
+#include "base/suggest.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool debug_program_start(struct debug_program *program, const struct text *source)
+{
+    program->source = source;
+    program->line_count = 1;
+    for (const char *at = source->bytes; (at = strchr(at, '\n')); at++)
+        program->line_count++;
+    program->origins = ARENA_NEW(&program->arena, struct debug_origin, program->line_count + 1);
+    return program->origins;
+}
+
+void debug_program_release(struct debug_program *program)
+{
+    if (program->details)
+        program->language->release(program);
+    for (uint32_t i = 0; i < program->functions.count; i++) {
+        free(program->functions.items[i].instructions.items);
+        free(program->functions.items[i].labels.items);
+    }
+    free(program->functions.items);
+    arena_release(&program->arena);
+}
+
+static bool ends_path(const char *path, const char *name, size_t length)
+{
+    size_t whole = strlen(path);
+    return whole >= length && memcmp(path + whole - length, name, length) == 0 &&
+           (whole == length || path[whole - length - 1] == '/');
+}
+
+/* The instruction's line in the source or, given a `file` of that length, in that; 0 if it has none there. */
+static uint32_t line_in(const struct debug_program *program, struct stepper_site site, const char *file, size_t length)
+{
+    uint32_t line = debug_instruction_at(program, site)->line;
+    const struct debug_origin *origin = &program->origins[line];
+    if (!file)
+        return line;
+    return origin->file && ends_path(origin->file, file, length) ? origin->line : 0;
+}
+
+/* As in gdb, a line with no code stands for the next that has some. */
+static ptxl_status find_line(const struct debug_program *program, const char *file, size_t length, const char *digits,
+                             struct stepper_site *site, struct diagnostic *diagnostic)
+{
+    char *end;
+    unsigned long long wanted = strtoull(digits, &end, 10);
+    if (*end || !wanted || !isdigit((unsigned char)*digits))
+        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "'%s' is not a line number", digits);
+    uint64_t best = UINT64_MAX;
+    for (uint32_t function = 0; function < program->functions.count; function++) {
+        const struct debug_function *candidate = &program->functions.items[function];
+        for (struct stepper_site at = {function, 0}; at.instruction < candidate->written; at.instruction++) {
+            uint64_t line = line_in(program, at, file, length), rank = 2 * line + !candidate->reached;
+            if (line >= wanted && rank < best) {
+                best = rank;
+                *site = at;
+            }
+        }
+    }
+    if (best == UINT64_MAX)
+        return fail(diagnostic, PTXL_ERROR_NOT_FOUND, "there is no code on line %s%s%.*s or after it", digits,
+                    file ? " of " : "", (int)length, file ? file : "");
+    return PTXL_OK;
+}
+
+static bool find_label(const struct debug_program *program, const char *name, uint32_t function,
+                       struct stepper_site *site, struct suggestion *nearest)
+{
+    const struct debug_function *owner = &program->functions.items[function];
+    *site = (struct stepper_site){function, 0};
+    if (owner->instructions.count && strcmp(owner->name, name) == 0)
+        return true;
+    suggestion_offer(nearest, owner->name, strlen(owner->name));
+    for (uint32_t i = 0; i < owner->labels.count && owner->reached; i++) {
+        site->instruction = owner->labels.items[i].instruction;
+        if (strcmp(owner->labels.items[i].name, name) == 0)
+            return true;
+        suggestion_offer(nearest, owner->labels.items[i].name, strlen(owner->labels.items[i].name));
+    }
+    return false;
+}
+
+static ptxl_status find_name(const struct debug_program *program, const char *name, uint32_t first,
+                             struct stepper_site *site, struct diagnostic *diagnostic)
+{
+    struct suggestion nearest = suggestion_for(name, strlen(name));
+    for (uint32_t i = 0; i < program->functions.count; i++)
+        if (find_label(program, name, (first + i) % program->functions.count, site, &nearest))
+            return PTXL_OK;
+    return fail(diagnostic, PTXL_ERROR_NOT_FOUND, "there is no label or function '%s'%s", name,
+                suggestion_phrase(&nearest));
+}
+
+ptxl_status debug_find_place(const struct debug_program *program, const char *place, uint32_t function,
+                             struct stepper_site *site, struct diagnostic *diagnostic)
+{
+    const char *colon = strrchr(place, ':');
+    ptxl_status status = colon ? find_line(program, place, (size_t)(colon - place), colon + 1, site, diagnostic)
+                         : isdigit((unsigned char)*place) ? find_line(program, NULL, 0, place, site, diagnostic)
+                                                          : find_name(program, place, function, site, diagnostic);
+    if (!status && !program->functions.items[site->function].reached)
+        return fail(diagnostic, PTXL_ERROR_NOT_FOUND, "that is in %s, which this launch cannot reach",
+                    program->functions.items[site->function].name);
+    return status;
+}
