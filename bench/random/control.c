@@ -3,7 +3,7 @@
 
 #include "base/numbers.h"
 
-enum { MAX_NESTING = 4, MAX_TRIPS = 4, MAX_CASES = 5 };
+enum { MAX_TRIPS = 4, MAX_CASES = 5 };
 
 unsigned random_new_labels(struct writer *writer, unsigned count)
 {
@@ -32,9 +32,17 @@ static struct scope diverged(struct scope scope)
     return scope;
 }
 
+static void write_branch(struct writer *writer, struct scope scope);
+
 static void write_nested(struct writer *writer, struct scope scope)
 {
     scope.nesting++;
+    if (writer->deepest > USUAL_NESTING && scope.nesting + 1 < writer->deepest && !writer->has_dived) {
+        struct step step = step_begin(&writer->values);
+        write_branch(writer, scope);
+        step_end(&writer->values, step);
+    }
+    writer->has_dived = true;
     random_write_statements(writer, scope, 1 + below(&writer->source.random, chance(writer, 2) ? 2 : 6));
 }
 
@@ -43,7 +51,7 @@ static void write_body(struct writer *writer, struct scope scope)
 {
     unsigned temporaries = writer->values.temporary_count;
     write_nested(writer, scope);
-    writer->values.temporary_count = temporaries;
+    values_drop_temporaries(&writer->values, temporaries);
 }
 
 /* ---- Threads together ---- */
@@ -72,6 +80,13 @@ static void write_collective(struct writer *writer, struct scope scope)
     static const char *const exchanges[] = {
         "barrier.sync 0; ld.shared.u32 $0, [%next_shared]; barrier.sync 0;",
         "barrier.sync 0; red.shared.add.u32 [tile+4], $w; barrier.sync 0; ld.shared.u32 $0, [tile+4]; barrier.sync 0;",
+        /* A few threads take turns at a lock, each waiting in a loop. */
+        ("barrier.sync 0; st.shared.u32 [tile+8], 0; barrier.sync 0;\n"
+         "    { and.b32 $t, %thread, 0x3e6; setp.ne.u32 $q, $t, 0; @$q bra PASS;\n"
+         "      WAIT: atom.acquire.cta.shared.cas.b32 $t, [tile+8], 0, 1; setp.ne.u32 $q, $t, 0; @$q bra WAIT;\n"
+         "      ld.shared.u32 $t, [tile+12]; add.u32 $t, $t, $w; st.shared.u32 [tile+12], $t;\n"
+         "      st.release.cta.shared.u32 [tile+8], 0; PASS: }\n"
+         "    barrier.sync 0; ld.shared.u32 $0, [tile+12]; barrier.sync 0;"),
     };
     struct values *values = &writer->values;
     unsigned choices = !scope.whole_block ? FOR_ANY_LANES : writer->block % 32 ? FOR_ANY_BLOCK : COUNT_OF(patterns);
@@ -154,7 +169,7 @@ static void write_branch(struct writer *writer, struct scope scope)
             EMIT(values, meeting, values_variable(values, WORD), scope.members);
         if (merges)
             values_compute(values, kind, merged, name_of("%s", ""));
-        values->temporary_count = temporaries;
+        values_drop_temporaries(values, temporaries);
         if (side + 1 < count)
             EMIT(values, "bra $0;", label(join));
         random_place_label(writer, otherwise + side);
@@ -181,12 +196,22 @@ static void write_loop(struct writer *writer, struct scope scope, bool divergent
     if (!breaks || !scope.break_label || !chance(writer, 4))
         scope.break_label = breaks ? end : 0;
     scope.continue_label = breaks ? (tests_first ? top : next) : 0;
+    /* A value that only the trip before has set. */
+    struct name carried = values_new_register(values, WORD), has_gone_round = values_new_register(values, PREDICATE);
+    bool carries = !(tests_first && breaks) && chance(writer, 3);
+    if (carries)
+        EMIT(values, "setp.ne.u32 $0, $1, $1;", has_gone_round, counter);
     random_place_label(writer, top);
+    if (carries)
+        EMIT(values, "@$0 mad.lo.u32 %hash, %hash, 31, $1;", has_gone_round, carried);
     if (tests_first)
         EMIT(values, "setp.gt.s32 $1, $0, 0; @!$1 bra $2; sub.s32 $0, $0, 1;", counter, more, label(end));
     /* Where the whole body is sure to run, its temporaries outlive the loop. */
     (tests_first || breaks ? write_body : write_nested)(writer, scope);
     random_place_label(writer, next);
+    if (carries)
+        EMIT(values, "xor.b32 $1, $3, %hash; setp.eq.u32 $0, $2, $2;", has_gone_round, carried, counter,
+             values_variable(values, WORD));
     EMIT(values, tests_first ? "bra $2;" : "sub.s32 $0, $0, 1; setp.gt.s32 $1, $0, 0; @$1 bra $2;", counter, more,
          label(top));
     random_place_label(writer, end);
@@ -239,10 +264,43 @@ static void write_tangle(struct writer *writer, struct scope scope)
     random_place_label(writer, first + blocks);
 }
 
+/* Memory from alloca holds two words while other code runs. */
+static void write_allocation(struct writer *writer, struct scope scope)
+{
+    struct values *values = &writer->values;
+    struct name top = values_new_register(values, LONG), memory = values_new_register(values, LONG);
+    EMIT(values,
+         "stacksave.u64 $0; and.b64 $u, $l, 24; add.u64 $u, $u, 8; alloca.u64 $1, $u; st.local.v2.u32 [$1], {$w, $w};",
+         top, memory);
+    write_nested(writer, scope);
+    EMIT(values, "ld.local.v2.u32 {$t, $v}, [$1]; stackrestore.u64 $0; mad.lo.u32 %hash, %hash, $v, $t;", top, memory);
+}
+
+static bool write_exit(struct writer *writer)
+{
+    struct values *values = &writer->values;
+    if (writer->way_out && chance(writer, 2)) {
+        unsigned stay = random_new_labels(writer, 1), temporaries = values->temporary_count;
+        branch_maybe(writer, stay);
+        values_emit(values, "mov.b64 %result, {$w, %hash};", NULL);
+        values_emit(values, writer->way_out, NULL);
+        values_emit(values, "ret;", NULL);
+        random_place_label(writer, stay);
+        values->temporary_count = temporaries;
+        return true;
+    }
+    /* A shuffle must not read a thread that has gone. */
+    if (writer->features[COLLECTIVES])
+        return false;
+    EMIT(values, "and.b32 $t, %hash, 0x700; setp.eq.u32 $q, $t, 0; @$q $0;",
+         name_of("%s", values->in_kernel && chance(writer, 2) ? "ret" : "exit"));
+    return true;
+}
+
 /* False if the feature does not suit the place. */
 static bool write_feature(struct writer *writer, struct scope scope, enum feature feature)
 {
-    if (!writer->features[feature] || scope.nesting >= MAX_NESTING || writer->cost > MAX_COST)
+    if (!writer->features[feature] || scope.nesting >= writer->deepest || writer->cost > MAX_COST)
         return false;
     switch (feature) {
     case BRANCHES: write_branch(writer, scope); return true;
@@ -250,13 +308,8 @@ static bool write_feature(struct writer *writer, struct scope scope, enum featur
     case DIVERGENT_LOOPS: write_loop(writer, scope, feature == DIVERGENT_LOOPS); return true;
     case SWITCHES: write_switch(writer, scope); return true;
     case TANGLES: write_tangle(writer, scope); return true;
-    case EXITS:
-        /* A shuffle must not read a thread that has gone. */
-        if (writer->features[COLLECTIVES])
-            return false;
-        EMIT(&writer->values, "and.b32 $t, %hash, 0x700; setp.eq.u32 $q, $t, 0; @$q $0;",
-             name_of("%s", writer->values.in_kernel && chance(writer, 2) ? "ret" : "exit"));
-        return true;
+    case EXITS: return write_exit(writer);
+    case STACK: write_allocation(writer, scope); return true;
     case CALLS: return random_write_call(writer, scope);
     default:
         if (scope.members.text[0])
@@ -267,10 +320,10 @@ static bool write_feature(struct writer *writer, struct scope scope, enum featur
 
 static void write_statement(struct writer *writer, struct scope scope)
 {
-    unsigned choice = below(&writer->source.random, (2 * scope.nesting + 4) * FEATURE_COUNT);
+    unsigned choice = below(&writer->source.random, (2 * scope.nesting + 4) * (FEATURE_COUNT - 1));
     writer->cost += scope.repeats;
     /* The places that allow collectives are few, so they get more than their share. */
-    if (choice < FEATURE_COUNT + 3 && write_feature(writer, scope, (enum feature)MIN(choice, COLLECTIVES)))
+    if (choice < FEATURE_COUNT + 2 && write_feature(writer, scope, (enum feature)MIN(choice, COLLECTIVES)))
         return;
     if (scope.break_label && chance(writer, 8))
         branch_maybe(writer, chance(writer, 2) ? scope.break_label : scope.continue_label);

@@ -32,6 +32,20 @@ static const struct {
          "      st.param.b8 [a+1], $2; st.param.b16 [a+2], $h; st.param.b32 [a+4], $W; st.param.b64 [a+8], $l;\n"
          "      st.param.b64 [a+24], $u; call (r), $1, (a)$3; ld.param.b64 $0, [r]; ld.param.u16 $t, [r+10];\n"
          "      ld.local.u32 $v, [cell]; xor.b32 %hash, %hash, $t; mad.lo.u32 %hash, %hash, 31, $v; }"},
+    /* More than any convention has registers for. */
+    [IN_BULK] =
+        {".param .align 16 .b8 result[96]",
+         ".param .b32 z, .param .align 16 .b8 x[80], .param .b64 y, .param .align 8 .b8 far[160]",
+         "ld.param.b32 %c, [z]; ld.param.b64 %b, [y]; ld.param.v4.b32 {%a, _, $t, _}, [x+64]; xor.b32 %a, %a, $t;\n"
+         "    ld.param.b32 $t, [x+4]; ld.param.b32 $v, [far+156]; mad.lo.u32 %a, %a, $t, $v;",
+         "st.param.b64 [result+88], %result; st.param.b32 [result+4], $W;",
+         "{ .param .b32 a; .param .align 16 .b8 b[80]; .param .b64 c; .param .align 8 .b8 d[160]; .param .align 16 .b8 "
+         "r[96];\n"
+         "      SHAPE: .callprototype (.param .align 16 .b8 _[96]) _\n"
+         "        (.param .b32 _, .param .align 16 .b8 _[80], .param .b64 _, .param .align 8 .b8 _[160]);\n"
+         "      st.param.b32 [a], $2; st.param.b32 [b+4], $W; st.param.v4.b32 [b+64], {$w, $w, $w, $w};\n"
+         "      st.param.b64 [c], $L; st.param.b32 [d+156], $w; call (r), $1, (a, b, c, d)$3;\n"
+         "      ld.param.b64 $0, [r+88]; ld.param.b32 $t, [r+4]; mad.lo.u32 %hash, %hash, 31, $t; }"},
 };
 
 static struct name function_name(const struct writer *writer, unsigned index)
@@ -90,9 +104,11 @@ void random_begin_function(struct writer *writer, struct text *code, bool is_ker
     struct random *random = &writer->source.random;
     struct values *values = &writer->values;
     *values = (struct values){.source = &writer->source, .random = random, .code = code, .in_kernel = is_kernel};
-    values->uses_memory = one_in(random, is_kernel ? 2 : 3);
+    values->uses_memory = one_in(random, is_kernel ? 2 : 3) && !writer->source.has_no_guards;
     unsigned pressure = one_in(random, 6) ? 10 : 2;
     writer->cost = 0;
+    writer->way_out = NULL;
+    writer->has_dived = !is_kernel;
     for (unsigned kind = 0; kind < KIND_COUNT; kind++) {
         bool crowded = one_in(random, (kind == PREDICATE ? 6 : 20) * (is_kernel ? 1 : 3));
         values->registers[kind] = values->variables[kind] =
@@ -156,6 +172,7 @@ void random_write_function(struct writer *writer)
     struct scope scope = callee->is_collective
                              ? random_enter_together(writer)
                              : (struct scope){.repeats = 1, .break_label = end, .continue_label = end};
+    writer->way_out = callee->is_collective ? NULL : conventions[callee->convention].exit;
     random_write_statements(writer, scope, 1 + below(random, 8));
     if (!callee->is_collective && one_in(random, 3))
         write_recursion(writer, scope);

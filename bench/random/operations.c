@@ -125,6 +125,8 @@ static const char *const long_patterns[] = {
     "$1not.b64 $0, $l;",
     "$1neg.s64 $0, $l;",
     "$1cvt.s8.s32 $0, $w;",
+    "{ .reg .b128 wide; mov.b128 wide, {$l, $l}; $1mov.b128 {$u, $0}, wide; }",
+    "$1mov.b64 $0, {$h, $h, $h, $h};",
     "$1mad.lo.u64 $0, $l, $L, $L;",
     "add.cc.u64 $u, $l, $L; $1addc.u64 $0, $u, $L;",
 };

@@ -67,6 +67,7 @@ static void write_kernel(struct writer *writer, const struct random_program *pro
         EMIT(values, "st.global.u32 [%own_global+$0], %hash;", name_of("%u", OWN_GLOBAL_BYTES + 4 * part));
         step_end(values, step);
     }
+    values_drop_temporaries(values, 0);
     values_end(values);
     values_memory_end(values);
     EMIT(values, "st.global.u32 [%own_global+$0], %hash;", name_of("%u", OWN_GLOBAL_BYTES + 4 * PARTS));
@@ -99,27 +100,34 @@ static void assemble(struct writer *writer, struct text code, struct random_prog
 struct random_program random_program_write(uint64_t seed, const bool *omitted)
 {
     static const uint32_t blocks[] = {1, 7, 32, 32, 33, 64, 64, 96, 100, 128, 256};
-    static const unsigned lengths[] = {2, 2, 3, 3, 4, 4, 6, 8, 12};
+    static const unsigned lengths[] = {1, 2, 2, 2, 3, 3, 4, 6, 10};
     struct random_program program = {0};
     struct writer *writer = calloc(1, sizeof *writer);
     if (!writer)
         return (struct random_program){.ptx.failed = true};
     writer->source = (struct source){.random = {seed}, .seed = seed, .omitted = omitted};
     struct random *random = &writer->source.random;
-    unsigned richness = below(random, 6);
+    /* A few have the largest block, a few the deepest nest, and a few are too long for any store of code on the chip.
+     */
+    unsigned extreme = below(random, 400);
+    bool is_long = extreme < 3;
+    writer->source.has_no_guards = extreme < 2 || one_in(random, 16);
+    writer->source.reuses_registers = one_in(random, 3);
+    writer->source.keeps_temporaries = one_in(random, 4);
+    writer->deepest = extreme % 50 == 49 ? 16 : USUAL_NESTING;
+    unsigned richness = writer->source.has_no_guards ? 0 : below(random, 6);
     for (unsigned feature = 0; feature < FEATURE_COUNT; feature++)
         writer->features[feature] = below(random, 5) < richness;
     writer->source.uses_op_table = one_in(random, 2);
     writer->may_call_indirectly = one_in(random, 3);
-    /* A few have the largest block, and a few are too long for any store of code on the chip. */
-    unsigned extreme = below(random, 200);
-    writer->block = program.block = extreme < 6 ? 1024 : extreme < 10 ? 640 : PICK(random, blocks);
+    writer->features[STACK] &= one_in(random, 4);
+    writer->block = program.block = extreme >= 390 ? 1024 : extreme >= 382 ? 640 : PICK(random, blocks);
     program.grid = 1 + below(random, program.block <= 64 ? 3 : 1);
     snprintf(program.kernel, sizeof program.kernel, "random%" PRIu64, seed);
     for (unsigned count = writer->features[CALLS] ? 1 + below(random, MAX_FUNCTIONS) : 0; count; count--)
         random_write_function(writer);
     struct text kernel = {0};
-    write_kernel(writer, &program, extreme == 10 ? 300 : PICK(random, lengths), &kernel);
+    write_kernel(writer, &program, is_long ? 200 : PICK(random, lengths), &kernel);
     assemble(writer, kernel, &program);
     program.steps = writer->source.steps;
     free(writer);

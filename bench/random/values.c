@@ -16,9 +16,9 @@ static const char *const observations[KIND_COUNT] = {
     "cvt.u32.u16 $t, $0; mad.lo.u32 %hash, %hash, 31, $t;",
     "mul.hi.u64 $u, $0, 0x9e3779b97f4a7c15; cvt.u32.u64 $t, $u; mad.lo.u32 %hash, %hash, 31, $t;",
     "selp.u32 $t, 1, 2, $0; mad.lo.u32 %hash, %hash, 31, $t;",
-    "testp.number.f32 %flag, $0; mov.b32 $t, $0; @%flag mad.lo.u32 %hash, %hash, 31, $t;",
+    "testp.number.f32 %flag, $0; mov.b32 $t, $0; selp.b32 $t, $t, 1, %flag; mad.lo.u32 %hash, %hash, 31, $t;",
     ("testp.number.f64 %flag, $0; mov.b64 $u, $0; mul.hi.u64 $u, $u, 0x9e3779b97f4a7c15; cvt.u32.u64 $t, $u;"
-     " @%flag mad.lo.u32 %hash, %hash, 31, $t;"),
+     " selp.b32 $t, $t, 1, %flag; mad.lo.u32 %hash, %hash, 31, $t;"),
 };
 
 struct name name_of(const char *format, ...)
@@ -67,6 +67,13 @@ struct name values_new_register(struct values *values, enum kind kind)
     return register_name(kind, values->registers[kind]++);
 }
 
+/* Mostly a recent one, and now and then an old one. NULL if there is none. */
+static const struct temporary *pick_temporary(struct values *values)
+{
+    unsigned reach = one_in(values->random, 4) ? values->temporary_count : MIN(values->temporary_count, 4);
+    return reach ? &values->temporaries[values->temporary_count - 1 - below(values->random, reach)] : NULL;
+}
+
 static struct name variable_name(const struct values *values, enum kind kind, unsigned number)
 {
     return register_name(kind, values->variable_omitted[kind][number] ? 0 : number);
@@ -74,6 +81,9 @@ static struct name variable_name(const struct values *values, enum kind kind, un
 
 struct name values_variable(struct values *values, enum kind kind)
 {
+    const struct temporary *temporary = values->source->reuses_registers ? pick_temporary(values) : NULL;
+    if (temporary && temporary->kind == kind)
+        return temporary->name;
     return variable_name(values, kind, below(values->random, values->variables[kind]));
 }
 
@@ -99,7 +109,11 @@ static struct name literal(struct random *random, enum kind kind)
 
 void values_compute(struct values *values, enum kind kind, struct name result, struct name guard)
 {
-    EMIT(values, operation_pick(values->source, kind), result, guard);
+    const char *pattern;
+    do
+        pattern = operation_pick(values->source, kind);
+    while (values->source->has_no_guards && strchr(pattern, '@'));
+    EMIT(values, pattern, result, guard);
 }
 
 void values_add_temporary(struct values *values, enum kind kind, struct name name)
@@ -139,13 +153,6 @@ static struct name compute_temporary(struct values *values, enum kind kind, bool
     return step.omitted ? register_name(kind, 0) : name;
 }
 
-/* Mostly a recent one, and now and then an old one. NULL if there is none. */
-static const struct temporary *pick_temporary(struct values *values)
-{
-    unsigned reach = one_in(values->random, 4) ? values->temporary_count : MIN(values->temporary_count, 4);
-    return reach ? &values->temporaries[values->temporary_count - 1 - below(values->random, reach)] : NULL;
-}
-
 struct name values_source(struct values *values, enum kind kind, bool may_be_literal)
 {
     struct random *random = values->random;
@@ -163,7 +170,7 @@ struct name values_source(struct values *values, enum kind kind, bool may_be_lit
 
 struct name values_guard(struct values *values)
 {
-    if (!one_in(values->random, 5))
+    if (values->source->has_no_guards || !one_in(values->random, 5))
         return name_of("%s", "");
     const char *negation = one_in(values->random, 2) ? "!" : "";
     return name_of("@%s%s ", negation, values_source(values, PREDICATE, false).text);
@@ -201,7 +208,8 @@ static struct name expand(struct values *values, char key, struct name scratch[]
 void values_emit(struct values *values, const char *pattern, const struct name *names)
 {
     struct text line = {0};
-    struct name scratch[sizeof scratch_letters] = {0};
+    struct name own[COUNT_OF(values->scratch)] = {0},
+                *scratch = values->source->reuses_registers ? values->scratch : own;
     for (const char *key; (key = strchr(pattern, '$')); pattern = key + 2) {
         text_append(&line, pattern, (size_t)(key - pattern));
         text_put(&line, (isdigit(key[1]) ? names[key[1] - '0'] : expand(values, key[1], scratch)).text);
@@ -223,6 +231,14 @@ void values_observe(struct values *values, enum kind kind, struct name name)
     step_end(values, step);
 }
 
+void values_drop_temporaries(struct values *values, unsigned first)
+{
+    for (unsigned i = first; values->source->keeps_temporaries && i < values->temporary_count; i++)
+        if (one_in(values->random, 2))
+            values_observe(values, values->temporaries[i].kind, values->temporaries[i].name);
+    values->temporary_count = first;
+}
+
 /* The results may be the chain's own sources, and other work may stand between its links. */
 static void carry_chain(struct values *values)
 {
@@ -231,6 +247,8 @@ static void carry_chain(struct values *values)
         "$3sub.cc.u32 $0, $w, $W; $3subc.cc.u32 $1, $W, $w; $3subc.u32 $2, $w, $W;",
         "$3mad.lo.cc.u32 $0, $w, $W, $w; $3madc.hi.cc.u32 $1, $w, $w, $W; $3madc.lo.u32 $2, $w, $w, $w;",
         "add.cc.u32 $0, $w, $w; xor.b32 $1, $1, $W; $3addc.cc.u32 $1, $1, $w; addc.u32 $2, $2, $0;",
+        "mov.b32 $t, $w; mov.b32 $v, $W; $3mad.lo.cc.u32 $0, $t, $v, $0; $3madc.hi.cc.u32 $1, $t, $v, $1; $3addc.u32 "
+        "$2, $2, 0;",
         "add.cc.u32 $0, $w, $w; addc.u32 $1, $w, 0; $3add.cc.u32 $t, $w, $w; addc.u32 $2, $W, 0;",
     };
     struct name names[4];

@@ -20,6 +20,9 @@ struct source {
     const bool *omitted;
     uint32_t steps;
     bool uses_op_table; /* Else only the commonest operations. */
+    bool has_no_guards;
+    bool reuses_registers;  /* Temporaries may be assigned again, and each line has the same scratch registers. */
+    bool keeps_temporaries; /* Many stay live to the end of their scope. */
 };
 
 struct temporary {
@@ -28,8 +31,8 @@ struct temporary {
     char pattern[120]; /* Computes it again from the same registers; empty if there is none. */
 };
 
-/* One function's registers. Variables are set on entry and assigned anywhere. A temporary is set once, and may be read
- * wherever that is sure to have happened. The function also has %hash, which sees values before they are lost. */
+/* One function's registers. Variables are set on entry and assigned anywhere. A temporary may be read wherever it is
+ * sure to have been set. The function also has %hash, which sees values before they are lost. */
 struct values {
     struct source *source;
     struct random *random;
@@ -40,6 +43,7 @@ struct values {
     unsigned variables[KIND_COUNT];
     unsigned registers[KIND_COUNT];                   /* Variables come first. */
     bool variable_omitted[KIND_COUNT][MAX_VARIABLES]; /* The first of its kind then stands for it. */
+    struct name scratch[KIND_COUNT + 1];
     struct temporary temporaries[MAX_TEMPORARIES];
     unsigned temporary_count;
 };
@@ -86,6 +90,9 @@ enum kind any_kind(struct random *random);
 void values_compute(struct values *values, enum kind kind, struct name result, struct name guard);
 /* Folds it into %hash. */
 void values_observe(struct values *values, enum kind kind, struct name name);
+
+/* Ends the scope of the temporaries from this one on. */
+void values_drop_temporaries(struct values *values, unsigned first);
 
 /* Sets every variable from %hash. */
 void values_begin(struct values *values);

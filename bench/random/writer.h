@@ -5,13 +5,13 @@
 #include "random/values.h"
 
 /* Each program has only some, so that the paths which an engine keeps for simple kernels are tried as well. */
-enum feature { BRANCHES, LOOPS, DIVERGENT_LOOPS, SWITCHES, TANGLES, CALLS, EXITS, COLLECTIVES, FEATURE_COUNT };
+enum feature { BRANCHES, LOOPS, DIVERGENT_LOOPS, SWITCHES, TANGLES, CALLS, EXITS, STACK, COLLECTIVES, FEATURE_COUNT };
 
 /* The cost is about how many statements one thread may run. */
-enum { MAX_FUNCTIONS = 3, MAX_COST = 3000 };
+enum { MAX_FUNCTIONS = 3, MAX_COST = 3000, USUAL_NESTING = 4 };
 
 /* Every function takes a word, a long and how much deeper it may recurse, and gives a long. */
-enum convention { IN_REGISTERS, IN_SCALARS, IN_STRUCTURES, CONVENTION_COUNT };
+enum convention { IN_REGISTERS, IN_SCALARS, IN_STRUCTURES, IN_BULK, CONVENTION_COUNT };
 
 struct callee {
     enum convention convention;
@@ -25,11 +25,14 @@ struct writer {
     bool features[FEATURE_COUNT];
     bool may_call_indirectly;
     uint32_t block;
+    unsigned deepest; /* Nesting. If it is more than usual, the first nest of the kernel goes that deep. */
+    bool has_dived;
     struct callee callees[MAX_FUNCTIONS];
     unsigned callee_count;
     unsigned labels;
     /* The function in hand. */
     struct values values;
+    const char *way_out; /* A pattern that sets its result; NULL in a kernel or a collective function. */
     unsigned cost;
 };
 
