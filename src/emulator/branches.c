@@ -17,11 +17,9 @@ const struct op *emulator_code_at(struct warp *warp, const struct op *op, unsign
 /* ---- Branches ---- */
 
 /* The smaller side of a split runs first. */
-static const struct op *jump(struct warp *warp, const struct op *op, uint32_t taken)
+static const struct op *jump_to(struct warp *warp, const struct op *op, uint32_t taken, uint64_t address)
 {
-    if (!taken)
-        return op + 1;
-    const struct op *target = emulator_code_at(warp, op, first_lane(taken), op->target);
+    const struct op *target = emulator_code_at(warp, op, first_lane(taken), address);
     uint32_t staying = warp->active & ~taken;
     warp->budget -= target && target <= op;
     if (!target || !staying)
@@ -30,6 +28,11 @@ static const struct op *jump(struct warp *warp, const struct op *op, uint32_t ta
     emulator_set_aside(warp, jumpers_first ? (struct path){.op = op + 1, .lanes = staying}
                                            : (struct path){.op = target, .lanes = taken});
     return jumpers_first ? target : op + 1;
+}
+
+static const struct op *jump(struct warp *warp, const struct op *op, uint32_t taken)
+{
+    return taken ? jump_to(warp, op, taken, op->target) : op + 1;
 }
 
 static const struct op *run_branch(struct warp *warp, const struct op *op, uint32_t lanes)
@@ -48,7 +51,8 @@ static const struct op *run_uniform_branch(struct warp *warp, const struct op *o
 /* .DIV goes if some living thread is absent, and .CONV if none is. With a mask, the active lanes stay together. */
 static const struct op *run_branch_on_presence(struct warp *warp, const struct op *op, uint32_t lanes)
 {
-    lanes = lanes_taking(warp, op, lanes);
+    if (!(lanes = lanes_taking(warp, op, lanes)))
+        return op + 1;
     uint32_t wanted = op->source_count ? warp->rows[op->sources[0].row][0] : ALL_LANES;
     bool absent = wanted & warp->alive & ~lanes;
     return jump(warp, op, absent != has_trait(op->variant, TRAIT_DIV) ? 0 : op->source_count ? warp->active : lanes);
@@ -92,6 +96,11 @@ static const struct op *run_computed_jump(struct warp *warp, const struct op *op
     }
     if (ir_has(&op->variant->opcode, IR_MOD_ABS) && kind == IR_OP_CALL && !call_services(warp, op, lanes, addresses))
         return NULL;
+    uint32_t others = 0;
+    FOR_EACH_LANE (lane, lanes)
+        others |= lane_bit_if(addresses[lane] != addresses[first_lane(lanes)], lane);
+    if (!others)
+        return jump_to(warp, op, lanes, addresses[first_lane(lanes)]);
     const struct op *next[WARP_SIZE];
     FOR_EACH_LANE (lane, warp->active)
         if (!(next[lane] = lanes >> lane & 1 ? emulator_code_at(warp, op, lane, addresses[lane]) : op + 1))

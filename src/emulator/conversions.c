@@ -1,9 +1,27 @@
 /* Conversions. Each is PTX's cvt but for how it fills its register, and what it makes of a NaN. */
 #include "emulator/values.h"
 
+/* .FTZ applies to every format, which is more than PTX's does. */
+static uint64_t cut_and_flushed(const struct variant *variant, uint64_t a)
+{
+    enum ir_type type = variant->opcode.source_type;
+    a = low_bits(a, ir_types[type].bits);
+    return has_trait(variant, TRAIT_FTZ) ? float_flush(format_of(type), a) : a;
+}
+
 static uint64_t converted(const struct variant *variant, uint64_t a)
 {
-    return ptx_result(variant, low_bits(a, ir_types[variant->opcode.source_type].bits), 0, 0);
+    return ptx_result(variant, cut_and_flushed(variant, a), 0, 0);
+}
+
+/* Only with an f64 on one side does a NaN keep its payload. */
+static uint64_t to_other_float(const struct variant *variant, uint64_t a)
+{
+    const struct ir_opcode *opcode = &variant->opcode;
+    struct real value = real_from_float(format_of(opcode->source_type), cut_and_flushed(variant, a));
+    if (value.kind == REAL_NAN && (opcode->type == IR_F64 || opcode->source_type == IR_F64))
+        return converted(variant, a);
+    return float_result(value, format_of(opcode->type), rounding_of(opcode), has_trait(variant, TRAIT_FTZ));
 }
 
 static uint64_t extended(const struct variant *variant, uint64_t value)
@@ -17,7 +35,7 @@ static uint64_t to_integer(const struct variant *variant, uint64_t a)
     const struct ir_opcode *opcode = &variant->opcode;
     if (!float_is_nan(format_of(opcode->source_type), a))
         return extended(variant, converted(variant, a));
-    return has_trait(variant, TRAIT_NTZ) ? 0 : extended(variant, UINT64_C(1) << (ir_types[opcode->type].bits - 1));
+    return has_trait(variant, TRAIT_NTZ) ? 0 : UINT64_C(1) << (ir_types[opcode->type].bits - 1);
 }
 
 /* With .MERGE_C the result has 16 bits, and the last source gives the 16 above them. */
@@ -38,6 +56,7 @@ static uint64_t packed_bytes(const struct variant *variant, uint64_t a, uint64_t
 }
 
 LANE_ARITHMETIC(convert, converted(variant, a))
+LANE_ARITHMETIC(convert_float, to_other_float(variant, a))
 LANE_ARITHMETIC(convert_to_integer, to_integer(variant, a))
 LANE_ARITHMETIC(narrow_integer, extended(variant, converted(variant, a)))
 LANE_ARITHMETIC(pack_bytes, packed_bytes(variant, a, b, c))
@@ -49,6 +68,8 @@ static bool between(struct variant *variant, enum ir_type to, enum ir_type from)
     variant->opcode.type = to;
     variant->opcode.source_type = from;
     variant->wide_sources = ir_types[from].bits == 64;
+    variant->spares_nans = is_float(from) && (from == IR_F64 || to == IR_F64);
+    variant->opcode.modifiers[IR_MOD_FTZ / 64] &= ~(UINT64_C(1) << IR_MOD_FTZ % 64);
     /* With no modifier, cvt between equal types would be a copy. */
     if (!variant->opcode.choice[IR_GROUP_ROUNDING])
         emulator_add_modifier(variant, IR_MOD_RN);
@@ -117,7 +138,7 @@ static REFINER(as_integer_packing)
 #define VALUE emulator_run_value
 
 const struct mnemonic emulator_conversions[] = {
-    {"F2F", VALUE, convert, IR_OP_CVT, IR_NONE, NULL, as_written},
+    {"F2F", VALUE, convert_float, IR_OP_CVT, IR_NONE, NULL, as_written},
     {"F2FP", VALUE, pack_floats, IR_OP_CVT, IR_NONE, NULL, as_float_packing},
     {"FRND", VALUE, convert, IR_OP_CVT, IR_F32, NULL, as_rounding},
     {"F2I", VALUE, convert_to_integer, IR_OP_CVT, IR_NONE, NULL, from_float},

@@ -91,7 +91,7 @@ static bool add_source(struct decoder *decoder, const struct sass_operand *opera
     if (operand->kind == SASS_CONSTANT) {
         source->kind = SOURCE_CONSTANT;
         source->bank = operand->bank;
-    } else if (operand->kind == SASS_FLOAT && wide) {
+    } else if ((operand->kind == SASS_FLOAT || operand->kind == SASS_INTEGER) && wide) {
         source->value = (int64_t)((uint64_t)operand->value << 32);
     } else if (operand->kind == SASS_REGISTER || operand->kind == SASS_UNIFORM) {
         bool plain = !operand->suffix && source->keep == UINT32_MAX && !source->flip;
@@ -202,15 +202,6 @@ static void settle_target(struct decoder *decoder)
     }
 }
 
-/* A branch on whether a mask of lanes is present counts those that fail its guard as absent, even if all do. */
-static void settle_guard(struct op *op)
-{
-    if (op->variant->opcode.op == IR_OP_BRA && op->source_count) {
-        op->inputs[op->input_count++] = op->guard;
-        op->guard = (struct condition){SASS_PT, false};
-    }
-}
-
 static void note_stack_use(struct decoder *decoder, uint32_t offset)
 {
     const struct op *op = decoder->op;
@@ -264,12 +255,14 @@ static ptxl_status decode_instruction(struct decoder *decoder, uint32_t offset, 
         .function = (uint32_t)(decoder->function - decoder->module->functions),
         .target = code_address(decoder->module, decoder->function->code),
     };
+    const char *objection = emulator_objection(instruction, variant);
+    if (objection)
+        return decline(decoder, offset, "the GPU takes this as an illegal instruction: ", objection, diagnostic);
     decoder->output_count = 0;
     decoder->has_address = false;
     if (!add_operands(decoder))
         return decline_instruction(decoder, offset, diagnostic);
     settle_target(decoder);
-    settle_guard(decoder->op);
     note_stack_use(decoder, offset);
     return PTXL_OK;
 }

@@ -135,12 +135,12 @@ static void compare_for_extremum(const struct op *op, struct values *values)
     FOR_EACH_LANE (lane, values->lanes) {
         uint64_t a = source_of(values, 0, lane), b = source_of(values, 1, lane);
         int64_t rank = float_rank(format, a), other = float_rank(format, b);
-        bool wins = ir_has(&variant->opcode, IR_MOD_MIN) ? rank < other : rank > other;
+        bool wins = ir_has(&variant->opcode, IR_MOD_MIN) ? rank <= other : rank > other;
         first |= lane_bit_if(!float_is_nan(format, a) && (wins || float_is_nan(format, b)), lane);
         neither |= lane_bit_if(float_is_nan(format, a) && float_is_nan(format, b), lane);
     }
     values->outputs[0] = combined(variant, first, values->inputs[0]);
-    values->outputs[1] = combined(variant, neither, values->inputs[0]);
+    values->outputs[1] = neither;
 }
 
 /* FCHK says where a division's short sequence might overflow, underflow or meet a special value. */
@@ -164,6 +164,7 @@ static REFINER(as_float)
     struct ir_opcode *opcode = &variant->opcode;
     opcode->rule_count = opcode->op == IR_OP_FMA ? 4 : 3;
     variant->wide_sources = opcode->type == IR_F64 ? (1 << (opcode->rule_count - 1)) - 1 : 0;
+    variant->spares_nans = opcode->type == IR_F64;
     if (has_trait(variant, TRAIT_FMZ)) {
         emulator_add_modifier(variant, IR_MOD_FTZ);
         variant->arithmetic = multiply_zeroing;

@@ -100,7 +100,9 @@ static void compare(const struct op *op, struct values *restrict values)
         less |= lane_bit_if((int32_t)(a ^ bias) < (int32_t)(b ^ bias), lane);
         equal |= lane_bit_if(a == b, lane);
     });
-    uint32_t if_equal = has_trait(variant, TRAIT_EX) ? values->inputs[1] : variant->holds_for & EQUAL ? ALL_LANES : 0;
+    bool chained = has_trait(variant, TRAIT_EX) && variant->holds_for &&
+                   variant->holds_for != (LESS | EQUAL | GREATER | UNORDERED);
+    uint32_t if_equal = chained ? values->inputs[1] : variant->holds_for & EQUAL ? ALL_LANES : 0;
     set_predicates(variant, values,
                    (variant->holds_for & LESS ? less : 0) | (variant->holds_for & GREATER ? ~(less | equal) : 0) |
                        (equal & if_equal));

@@ -48,15 +48,18 @@ static bool take_meeting(struct warp *warp)
     return false;
 }
 
-/* All that are free to run from one instruction go on together. */
-static bool take_free(struct warp *warp, enum path_state state, bool latest)
+/* The smallest ready path goes first, and the one that yielded longest ago. All that are free to run from its
+ * instruction go with it. */
+static bool take_free(struct warp *warp, enum path_state state)
 {
-    const struct op *op = NULL;
-    for (unsigned i = 0; i < warp->path_count; i++)
-        if (warp->paths[i].state == state && (latest || !op))
-            op = warp->paths[i].op;
-    if (!op)
+    const struct path *best = NULL;
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
+        if (path->state == state &&
+            (!best || (state == PATH_READY && __builtin_popcount(path->lanes) <= __builtin_popcount(best->lanes))))
+            best = path;
+    if (!best)
         return false;
+    const struct op *op = best->op;
     uint32_t lanes = 0;
     for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
         if (path->op == op && path->state <= PATH_YIELDED)
@@ -98,8 +101,8 @@ static bool take_from_bsync(struct warp *warp, bool forced)
 bool emulator_take_path(struct warp *warp)
 {
     warp->futile_polls = 0;
-    return take_meeting(warp) || take_free(warp, PATH_READY, true) || take_from_bsync(warp, false) ||
-           take_from_bsync(warp, true) || take_free(warp, PATH_YIELDED, false);
+    return take_meeting(warp) || take_free(warp, PATH_READY) || take_from_bsync(warp, false) ||
+           take_from_bsync(warp, true) || take_free(warp, PATH_YIELDED);
 }
 
 const struct op *emulator_part(struct warp *warp, const struct op *const next[WARP_SIZE])
@@ -126,9 +129,10 @@ const struct op *emulator_run_yield(struct warp *warp, const struct op *op, uint
 {
     if (op->variant->opcode.op == IR_OP_NANOSLEEP)
         emulator_poll(warp, MACHINE_POLL_FUTILE);
-    if (!warp->path_count || !lanes_taking(warp, op, lanes))
+    lanes = lanes_taking(warp, op, lanes);
+    if (!warp->path_count && lanes == warp->active)
         return op + 1;
-    return leave(warp, op, (struct path){.op = op + 1, .lanes = warp->active, .state = PATH_YIELDED});
+    return leave(warp, op, (struct path){.op = op + 1, .lanes = lanes, .state = PATH_YIELDED});
 }
 
 /* ---- Convergence barriers: each is a mask, which the warp shares ---- */

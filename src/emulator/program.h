@@ -25,11 +25,12 @@ enum { PREDICATE_UNIFORM = SASS_PT + 1, PREDICATE_SINK = 2 * PREDICATE_UNIFORM, 
 enum { CONVERGENCE_BARRIERS = 16, MAX_SOURCES = 4, MAX_INPUTS = 3, MAX_OUTPUTS = 2 };
 
 /* The modifiers that PTX has no word for. */
-#define TRAITS(X)                                                                                                     \
-    X(X)                                                                                                              \
-    X(EX)                                                                                                             \
-    X(SX32) X(PAND) X(FMZ) X(NTZ) X(BF) X(H_AND) X(MERGE_C) X(STRONG) X(CAST) X(ZFILL) X(CLEAR) X(ARV) X(DIV) X(CONV) \
-        X(U) X(COLLECTIVE) X(EXCLUSIVE)
+#define TRAITS(X)                                                                                                  \
+    X(X)                                                                                                           \
+    X(EX)                                                                                                          \
+    X(SX32)                                                                                                        \
+    X(PAND) X(FMZ) X(NTZ) X(BF) X(H_AND) X(MERGE_C) X(STRONG) X(CAST) X(ZFILL) X(CLEAR) X(ARV) X(DIV) X(CONV) X(U) \
+        X(COLLECTIVE) X(EXCLUSIVE) X(FTZ)
 
 #define AS_ENUM(name) TRAIT_##name,
 enum trait { TRAITS(AS_ENUM) TRAIT_COUNT };
@@ -46,6 +47,7 @@ struct variant {
     uint32_t traits;
     uint8_t holds_for;    /* enum outcome, of a comparison. */
     uint8_t wide_sources; /* A bit for each source of 64 bits. */
+    bool spares_nans;     /* Signs on a source leave a NaN as it is. */
     int8_t amount;        /* A byte's number, or the power of two that scales a product. */
 };
 
@@ -203,6 +205,8 @@ ptxl_status emulator_decode(struct emulator_module *module, struct function *fun
 /* Gives NULL for one that is not modelled. False when memory runs out. */
 bool emulator_find_variant(struct emulator_module *module, const struct sass_instruction *instruction,
                            const struct variant **variant);
+/* Why the GPU would refuse an instruction that nvdisasm prints, or NULL. */
+const char *emulator_objection(const struct sass_instruction *instruction, const struct variant *variant);
 void emulator_add_modifier(struct variant *variant, enum ir_modifier modifier);
 
 /* ---- specials.c ---- */

@@ -30,9 +30,9 @@ static bool read_constant(struct warp *warp, const struct op *op, uint32_t lanes
 }
 
 /* Any source but a plain register. */
-static bool gather_into_scratch(struct warp *warp, const struct op *op, unsigned index, struct values *values)
+static bool gather_into_scratch(struct warp *warp, const struct op *op, const struct source *source, unsigned index,
+                                struct values *values)
 {
-    const struct source *source = &op->sources[index];
     bool wide = op->variant->wide_sources >> index & 1;
     register_row *scratch = values->scratch[index];
     uint32_t low_flip = -(uint32_t)source->flips_low;
@@ -53,6 +53,22 @@ static bool gather_into_scratch(struct warp *warp, const struct op *op, unsigned
     return true;
 }
 
+static bool gather_sparing_nans(struct warp *warp, const struct op *op, unsigned index, struct values *values)
+{
+    const struct source *source = &op->sources[index];
+    struct source bare = *source;
+    bare.keep = UINT32_MAX;
+    bare.flip = 0;
+    if (!gather_into_scratch(warp, op, &bare, index, values))
+        return false;
+    struct float_format format = format_of(op->variant->opcode.source_type);
+    uint32_t *signs = values->scratch[index][op->variant->wide_sources >> index & 1];
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        if (!float_is_nan(format, source_of(values, index, lane)))
+            signs[lane] = (signs[lane] & source->keep) ^ source->flip;
+    return true;
+}
+
 inline bool emulator_gather(struct warp *warp, const struct op *op, uint32_t lanes, struct values *values)
 {
     values->lanes = lanes;
@@ -60,7 +76,10 @@ inline bool emulator_gather(struct warp *warp, const struct op *op, uint32_t lan
         const struct source *source = &op->sources[i];
         values->low[i] = warp->rows[source->row];
         values->high[i] = warp->rows[op->variant->wide_sources >> i & 1 ? source->row + 1 : ROW_ZERO];
-        if (source->kind != SOURCE_ROW && !gather_into_scratch(warp, op, i, values))
+        if (source->kind == SOURCE_ROW)
+            continue;
+        if (!(op->variant->spares_nans ? gather_sparing_nans(warp, op, i, values)
+                                       : gather_into_scratch(warp, op, source, i, values)))
             return false;
     }
     for (unsigned i = 0; i < MAX_INPUTS; i++)
