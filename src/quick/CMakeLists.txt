@@ -4,4 +4,4 @@ file(GLOB recipes CONFIGURE_DEPENDS recipes/*.c)
 target_sources(ptxlab_quick PRIVATE ${recipes})
 
 # Its loops run two or three times, so vectorising and unrolling them only adds to the way in.
-target_compile_options(ptxlab_quick PRIVATE $<$<CONFIG:Release>:-O2> -g)
+target_compile_options(ptxlab_quick PRIVATE $<$<CONFIG:Release>:-O2>)

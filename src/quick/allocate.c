@@ -45,7 +45,7 @@ static inline void place_results(struct allocator *allocator, const uint32_t *ne
             (fresh ? quick_assign : quick_reload)(allocator, index);
         struct value *value = &allocator->values[index];
         value->upcoming = next_uses[i];
-        allocator->is_saved[value->home] = false;
+        mask_remove(&allocator->now.saved, value->home, 1);
         fills[i] = fill_for(value, operand);
     }
 }
@@ -63,7 +63,6 @@ static bool takes_over(struct allocator *allocator, const uint32_t *next_uses)
         release(allocator, result);
     release(allocator, source);
     occupy(allocator, term_value(to), source->home + term_part(from));
-    allocator->is_saved[result->home] = false;
     result->upcoming = next_uses[0];
     return true;
 }
@@ -90,8 +89,8 @@ static void put_special(struct allocator *allocator, const struct instruction *i
     }
 }
 
-static inline void put_instruction(struct allocator *allocator, const struct instruction *instruction,
-                                   const uint32_t *next_uses)
+static void put_instruction(struct allocator *allocator, const struct instruction *instruction,
+                            const uint32_t *next_uses)
 {
     const struct shape *shape = instruction->shape;
     uint32_t fills[MAX_OPERANDS];
@@ -111,6 +110,67 @@ static inline void put_instruction(struct allocator *allocator, const struct ins
         put_special(allocator, instruction, fills);
     release_last(allocator, 0, shape->kind == SHAPE_SEQUENCE ? shape->operand_count : shape->write_count);
 }
+
+/* ---- The same, faster, for plain arithmetic whose sources are in registers ---- */
+
+SPECIALISED void assign_quickly(struct allocator *allocator, uint32_t index)
+{
+    const struct value *value = &allocator->values[index];
+    if (!(value->flags & (VALUE_VARIABLE | VALUE_HAS_PARTNER)) && value->end <= allocator->next_call) {
+        unsigned word = (value->flags & VALUE_PREDICATE) * PREDICATE_WORD;
+        do {
+            uint64_t free = allocator->now.free.words[word];
+            uint64_t starts = free ? best_starts(free & ~allocator->cooling.words[word], free, value->width) : 0;
+            if (starts) {
+                occupy(allocator, index, 64 * word + (unsigned)__builtin_ctzll(starts));
+                return;
+            }
+        } while (++word < PREDICATE_WORD);
+    }
+    allocator->has_sources = true;
+    quick_assign(allocator, index);
+    allocator->has_sources = false;
+}
+
+SPECIALISED bool put_plain(struct allocator *allocator, const struct instruction *instruction, const term *operands,
+                           const uint32_t *next_uses, unsigned results, unsigned count, bool wide)
+{
+    struct value *values = allocator->values;
+    uint32_t *owners = allocator->now.owners, fills[SASS_LAYOUT_HOLES], missing = 0;
+    UNROLLED for (unsigned i = 0; i < count; i++) missing |=
+        i < results && operands[i] & TERM_FRESH
+            ? 0
+            : owners[values[term_value(operands[i])].home] ^ term_value(operands[i]);
+    if (missing)
+        return false;
+    UNROLLED for (unsigned i = count; i-- > results;)
+    {
+        struct value *value = &values[term_value(operands[i])];
+        uint32_t dies = operands[i] / TERM_LAST & 1;
+        value->upcoming = next_uses[i];
+        fills[i] = fill_for(value, operands[i]);
+        owners[value->home] &= dies - 1;
+        allocator->now.free.words[value->home / 64] |= (((uint64_t)dies << value->width) - dies) << value->home % 64;
+    }
+    UNROLLED for (unsigned i = results; i-- > 0;)
+    {
+        struct value *value = &values[term_value(operands[i])];
+        if (owners[value->home] == term_value(operands[i]))
+            mask_remove(&allocator->now.saved, value->home, 1);
+        else
+            assign_quickly(allocator, term_value(operands[i]));
+        value->upcoming = next_uses[i];
+        fills[i] = (value->home + term_part(operands[i])) & SASS_RZ;
+    }
+    (results == 2 ? sass_stream_put_two_results
+     : wide       ? sass_stream_put_pairs
+                  : sass_stream_put_words)(allocator->stream, &instruction->shape->machine, fills, instruction->value);
+    if ((operands[0] | operands[results - 1]) & TERM_LAST)
+        release_last(allocator, 0, results);
+    return true;
+}
+
+/* ---- Blocks ---- */
 
 static void put_boundary(struct allocator *allocator, const struct instruction *instruction, const uint32_t *next_uses)
 {
@@ -142,6 +202,8 @@ static bool put_block(struct allocator *allocator, const struct block *block)
             allocator->cooling = (struct register_mask){{0}};
         if (allocator->is_crowded)
             quick_look_ahead(allocator, block->end);
+        if (BY_LAYOUT(instruction->shape, put_plain, false, allocator, instruction, allocator->operands, next_uses))
+            continue;
         if (kind < SHAPE_CALL) {
             put_instruction(allocator, instruction, next_uses);
         } else if (kind < SHAPE_BRANCH) {
@@ -155,13 +217,6 @@ static bool put_block(struct allocator *allocator, const struct block *block)
     return quick_leave_block(allocator, fill, table);
 }
 
-static void skip_calls(struct allocator *allocator)
-{
-    while (allocator->calls_left && allocator->code->calls.items[allocator->calls_left - 1] < allocator->position)
-        allocator->calls_left--;
-    quick_watch_next_call(allocator);
-}
-
 static void put_blocks(struct allocator *allocator)
 {
     const struct code *code = allocator->code;
@@ -171,7 +226,6 @@ static void put_blocks(struct allocator *allocator)
             continue;
         allocator->block = i;
         allocator->position = code->blocks.items[i].first;
-        skip_calls(allocator);
         falls_in = quick_enter_block(allocator, falls_in) && put_block(allocator, &code->blocks.items[i]);
     }
 }
@@ -184,7 +238,7 @@ void quick_allocate(struct code *code)
                                   .compiler = compiler,
                                   .stream = compiler->stream,
                                   .values = code->values.items,
-                                  .ceiling = QUICK_MIN_REGISTERS - HIDDEN_REGISTERS,
+
                                   .limit = limit - HIDDEN_REGISTERS,
                                   .calls_left = code->calls.count,
                                   .entries = calloc(code->blocks.count, sizeof *allocator.entries),
@@ -193,15 +247,20 @@ void quick_allocate(struct code *code)
         return;
     value_of(code, TERM_NOTHING)->home = SASS_RZ;
     value_of(code, TERM_STACK)->home = STACK_REGISTER;
-    allocator.owners[STACK_REGISTER] = term_value(TERM_STACK);
-    quick_clear_registers(&allocator);
+    allocator.now.owners[STACK_REGISTER] = term_value(TERM_STACK);
+    quick_open_registers(&allocator);
+    quick_watch_next_call(&allocator);
     quick_clear_escaping(&allocator);
     put_blocks(&allocator);
     quick_sort_escapes(&allocator);
     if (!compiler->status)
         quick_end_function(&allocator);
     for (uint32_t i = 0; i < code->blocks.count; i++)
-        free(allocator.entries[i].residents);
+        free(allocator.entries[i].contents);
+    for (struct contents *spare = allocator.spare_contents, *next; spare; spare = next) {
+        next = spare->next_spare;
+        free(spare);
+    }
     for (size_t i = 0; i < COUNT_OF(allocator.free_slots); i++)
         free(allocator.free_slots[i].slots.items);
     free(allocator.entries);

@@ -21,10 +21,10 @@ static struct register_mask changes_of(const struct allocator *allocator, const 
 void quick_watch_next_call(struct allocator *allocator)
 {
     const struct code *code = allocator->code;
+    allocator->next_call = allocator->calls_left ? code->calls.items[allocator->calls_left - 1] : NO_POSITION;
     if (!allocator->calls_left)
         return;
-    allocator->next_call_changes =
-        changes_of(allocator, &code->instructions.items[code->calls.items[allocator->calls_left - 1]]);
+    allocator->next_call_changes = changes_of(allocator, &code->instructions.items[allocator->next_call]);
     /* Nothing is gained by searching for a register that is not there. */
     if (allocator->next_call_changes.words[PREDICATE_WORD] == UINT64_MAX)
         allocator->next_call_changes = (struct register_mask){{0}};
@@ -68,8 +68,8 @@ static void pass_arguments(struct allocator *allocator, const struct register_ma
     bool has_shelter = changed->words[PREDICATE_WORD] != UINT64_MAX;
     FOR_EACH_RESIDENT(home, allocator)
     {
-        uint32_t index = allocator->owners[home];
-        if (!mask_has(changed, (unsigned)home, allocator->values[index].width) || dies_here(allocator, index))
+        uint32_t index = allocator->now.owners[home];
+        if (!mask_has(changed, home, allocator->values[index].width) || dies_here(allocator, index))
             continue;
         struct register_mask avoided = *changed;
         for (unsigned i = 0; i < shuffle.move_count; i++)
@@ -132,7 +132,6 @@ static void take_words(struct allocator *allocator, unsigned first)
     for (unsigned i = first; i < allocator->shape->write_count; i++)
         if (allocator->operands[i] != TERM_NOTHING && !(allocator->operands[i] & TERM_LAST)) {
             occupy(allocator, term_value(allocator->operands[i]), ARGUMENT_REGISTER + i - first);
-            allocator->is_saved[ARGUMENT_REGISTER + i - first] = false;
         }
 }
 

@@ -20,40 +20,73 @@ static uint32_t label_in(struct allocator *allocator, uint32_t *label)
 static void record_entry(struct allocator *allocator, uint32_t index)
 {
     const struct block *block = &allocator->code->blocks.items[index];
-    struct entry *entry = &allocator->entries[index];
-    bool has_other_edges = block->forward_count > 1 || block->loop_last;
-    struct resident residents[REGISTER_COUNT];
+    struct contents *contents = allocator->spare_contents;
+    allocator->spare_contents = contents ? contents->next_spare : NULL;
+    contents = contents ? contents : malloc(sizeof *contents);
+    if (!quick_had_memory(allocator->compiler, contents))
+        return;
+    *contents = allocator->now;
+    allocator->entries[index].contents = contents;
+    /* Another path may have changed a variable, and it would be a pity to make that path store it. */
+    unsigned unsaved = block->forward_count > 1 || block->loop_last ? VALUE_VARIABLE : 0;
     FOR_EACH_RESIDENT(home, allocator)
     {
-        const struct value *value = &allocator->values[allocator->owners[home]];
-        /* Another path may have changed a variable, and it would be a pity to make that path store it. */
-        if (is_live_at(allocator, value, index))
-            residents[entry->count++] =
-                (struct resident){allocator->owners[home], (uint16_t)home,
-                                  allocator->is_saved[home] && !(has_other_edges && value->flags & VALUE_VARIABLE)};
+        const struct value *value = &allocator->values[contents->owners[home]];
+        if (!is_live_at(allocator, value, index)) {
+            contents->owners[home] = 0;
+            mask_add(&contents->free, home, value->width);
+        } else if (value->flags & unsaved) {
+            mask_remove(&contents->saved, home, 1);
+        }
     }
-    entry->residents = malloc((entry->count + 1) * sizeof *residents);
-    if (quick_had_memory(allocator->compiler, entry->residents))
-        __builtin_memcpy(entry->residents, residents, entry->count * sizeof *residents);
-    else
-        entry->count = 0;
-    entry->is_reached = true;
 }
 
-static void restore_entry(struct allocator *allocator, const struct entry *entry)
+/* The registers whose owners differ. Few do, so they are compared two at a time. */
+static void list_differences(const struct allocator *allocator, const struct contents *other,
+                             struct residents *different)
 {
-    quick_clear_registers(allocator);
-    for (const struct resident *resident = entry->residents; resident < entry->residents + entry->count; resident++) {
-        occupy(allocator, resident->value, resident->home);
-        allocator->is_saved[resident->home] = resident->is_saved;
-    }
+    const uint32_t *first = allocator->now.owners, *second = other->owners;
+    unsigned count = 0;
+    for (unsigned start = LINK_REGISTER, end = allocator->ceiling; start < end;
+         start = end < OWNER_COUNT ? PREDICATE_BASE : end, end = OWNER_COUNT)
+        for (unsigned home = start; home < end; home += 2) {
+            if (__builtin_memcmp(first + home, second + home, 2 * sizeof *first) == 0)
+                continue;
+            for (unsigned i = home; i < home + 2; i++) {
+                different->homes[count] = (uint16_t)i;
+                count += first[i] != second[i];
+            }
+        }
+    different->count = count;
+}
+
+static void restore_entry(struct allocator *allocator, const struct contents *contents)
+{
+    struct contents *now = &allocator->now;
+    struct residents different;
+    list_differences(allocator, contents, &different);
+    for (unsigned i = 0; i < different.count; i++)
+        if ((now->owners[different.homes[i]] = contents->owners[different.homes[i]]))
+            allocator->values[now->owners[different.homes[i]]].home = different.homes[i];
+    for (unsigned word = 0; word < MASK_WORDS; word++)
+        now->free.words[word] = contents->free.words[word] | (now->open.words[word] & ~contents->open.words[word]);
+    now->saved = contents->saved;
+}
+
+static void forget_entry(struct allocator *allocator, struct entry *entry)
+{
+    if (!entry->contents)
+        return;
+    entry->contents->next_spare = allocator->spare_contents;
+    allocator->spare_contents = entry->contents;
+    entry->contents = NULL;
 }
 
 static void release_dead(struct allocator *allocator, uint32_t index)
 {
     FOR_EACH_RESIDENT(home, allocator)
-    if (!is_live_at(allocator, &allocator->values[allocator->owners[home]], index))
-        release(allocator, &allocator->values[allocator->owners[home]]);
+    if (!is_live_at(allocator, &allocator->values[allocator->now.owners[home]], index))
+        release(allocator, &allocator->values[allocator->now.owners[home]]);
 }
 
 /* Where a loop needs more registers than there are, what it does not use is stored once, before it. */
@@ -64,10 +97,10 @@ static void clear_way_for_loop(struct allocator *allocator, uint32_t header)
         return;
     FOR_EACH_RESIDENT(home, allocator)
     {
-        const struct value *value = &allocator->values[allocator->owners[home]];
+        const struct value *value = &allocator->values[allocator->now.owners[home]];
         if (home < PREDICATE_BASE && is_live_at(allocator, value, header) &&
             value->upcoming >= blocks[blocks[header].loop_last].end)
-            quick_spill(allocator, allocator->owners[home]);
+            quick_spill(allocator, allocator->now.owners[home]);
     }
 }
 
@@ -76,12 +109,13 @@ bool quick_enter_block(struct allocator *allocator, bool falls_in)
     uint32_t index = allocator->block;
     const struct block *block = &allocator->code->blocks.items[index];
     struct entry *entry = &allocator->entries[index];
-    if (!falls_in && !entry->is_reached)
+    if (!falls_in && !entry->contents)
         return false;
-    if (falls_in)
+    /* Other values were released at their last use. */
+    if (!falls_in)
+        restore_entry(allocator, entry->contents);
+    else if (allocator->code->blocks.items[block->first_predecessor].loop != block->loop)
         release_dead(allocator, index);
-    else
-        restore_entry(allocator, entry);
     if (entry->join_label)
         sass_stream_place(allocator->stream, entry->join_label);
     if (block->converges)
@@ -93,14 +127,13 @@ bool quick_enter_block(struct allocator *allocator, bool falls_in)
     } else if (entry->met_label) {
         sass_stream_place(allocator->stream, entry->met_label);
     }
-    free(entry->residents);
-    entry->residents = NULL;
+    forget_entry(allocator, entry);
     /* Backward edges have their own idea of the top, after any storing that only the way in has to do. */
     if (block->loop_last) {
         clear_way_for_loop(allocator, index);
-        entry->count = 0;
         record_entry(allocator, index);
-        restore_entry(allocator, entry);
+        if (entry->contents)
+            restore_entry(allocator, entry->contents);
     }
     if (block->loop_last)
         sass_stream_place(allocator->stream, label_in(allocator, &entry->body_label));
@@ -127,25 +160,34 @@ static void plan_edge(struct allocator *allocator, uint32_t to, struct edge *edg
     edge->sets_predicates = false;
     if (allocator->code->blocks.items[to].only_exits)
         return;
-    if (!entry->is_reached) {
+    const struct contents *now = &allocator->now, *wanted = entry->contents;
+    if (!wanted) {
         record_entry(allocator, to);
         return;
     }
-    struct register_mask kept = {{0}};
-    for (const struct resident *resident = entry->residents; resident < entry->residents + entry->count; resident++) {
-        const struct value *value = &allocator->values[resident->value];
-        bool is_here = is_resident(allocator, resident->value);
-        if (is_here && !resident->is_saved)
-            mask_add(&kept, value->home, 1);
-        if (is_here && value->home == resident->home)
+    /* A value has to be stored unless the target takes it in a register, and does not count on its slot. */
+    struct register_mask unsettled;
+    for (unsigned word = 0; word < MASK_WORDS; word++)
+        unsettled.words[word] = wanted->saved.words[word] & ~now->free.words[word];
+    struct residents different;
+    list_differences(allocator, wanted, &different);
+    for (unsigned i = 0; i < different.count; i++)
+        mask_add(&unsettled, different.homes[i], 1);
+    for (unsigned i = 0; i < different.count; i++) {
+        unsigned home = different.homes[i], index = wanted->owners[home];
+        if (!index)
             continue;
-        quick_shuffle_in(allocator, &edge->shuffle, resident->home, resident->value << TERM_VALUE_SHIFT, value->width);
-        edge->sets_predicates |= resident->home >= PREDICATE_BASE;
+        if (is_resident(allocator, index) && !mask_has(&wanted->saved, home, 1))
+            mask_remove(&unsettled, allocator->values[index].home, 1);
+        quick_shuffle_in(allocator, &edge->shuffle, home, index << TERM_VALUE_SHIFT, allocator->values[index].width);
+        edge->sets_predicates |= home >= PREDICATE_BASE;
     }
-    FOR_EACH_RESIDENT(home, allocator)
-    if (!allocator->is_saved[home] && !mask_has(&kept, (unsigned)home, 1) &&
-        is_live_at(allocator, &allocator->values[allocator->owners[home]], to))
-        edge->stores[edge->store_count++] = allocator->owners[home];
+    for (unsigned word = 0; word < MASK_WORDS; word++)
+        for (uint64_t left = unsettled.words[word] & ~now->saved.words[word]; left; left &= left - 1) {
+            uint32_t index = now->owners[64 * word + (unsigned)__builtin_ctzll(left)];
+            if (index && is_live_at(allocator, &allocator->values[index], to))
+                edge->stores[edge->store_count++] = index;
+        }
 }
 
 static bool escapes(const struct allocator *allocator, uint32_t to)
@@ -257,7 +299,7 @@ static bool go_on(struct allocator *allocator, uint32_t to)
     const struct block *block = &allocator->code->blocks.items[to];
     struct edge edge;
     bool is_next = to == next_reachable(allocator->code, allocator->block) && !block->only_exits;
-    bool carries_on = is_next && !allocator->entries[to].is_reached;
+    bool carries_on = is_next && !allocator->entries[to].contents;
     if (carries_on)
         edge.to = to, edge.store_count = edge.shuffle.move_count = edge.shuffle.load_count = 0;
     else

@@ -9,37 +9,39 @@ enum {
     KEPT_FREE = 4,
 };
 
-static const uint64_t even_bits = 0x5555555555555555, fourth_bits = 0x1111111111111111;
-
-static void open_registers(struct allocator *allocator, unsigned from)
+static void open_register(struct allocator *allocator, unsigned home)
 {
-    for (unsigned home = from; home < allocator->ceiling; home++)
-        mask_add(&allocator->free, home, 1);
+    mask_add(&allocator->now.open, home, 1);
+    mask_add(&allocator->now.free, home, 1);
 }
 
-void quick_clear_registers(struct allocator *allocator)
+static void raise_ceiling(struct allocator *allocator, unsigned ceiling)
 {
-    memset(allocator->owners + LINK_REGISTER, 0, (allocator->ceiling - LINK_REGISTER) * sizeof *allocator->owners);
-    memset(allocator->owners + PREDICATE_BASE, 0, PREDICATE_COUNT * sizeof *allocator->owners);
-    for (unsigned word = 0; word < PREDICATE_WORD; word++) {
-        unsigned count = MIN(allocator->ceiling - MIN(allocator->ceiling, 64 * word), 64);
-        allocator->free.words[word] = count ? UINT64_MAX >> (64 - count) : 0;
-    }
-    mask_remove(&allocator->free, 0, LINK_REGISTER);
-    allocator->free.words[PREDICATE_WORD] = (1 << (PREDICATE_COUNT - allocator->code->has_escapes)) - 1;
+    for (; allocator->ceiling < ceiling; allocator->ceiling++)
+        open_register(allocator, allocator->ceiling);
+}
+
+void quick_open_registers(struct allocator *allocator)
+{
+    allocator->ceiling = LINK_REGISTER;
+    raise_ceiling(allocator, QUICK_MIN_REGISTERS - HIDDEN_REGISTERS);
+    for (unsigned i = 0; i + allocator->code->has_escapes < PREDICATE_COUNT; i++)
+        open_register(allocator, PREDICATE_BASE + i);
+}
+
+void quick_list_residents(const struct allocator *allocator, struct residents *residents)
+{
+    const struct contents *now = &allocator->now;
+    unsigned count = 0;
+    for (unsigned word = 0; word < MASK_WORDS; word++)
+        for (uint64_t taken = now->open.words[word] & ~now->free.words[word]; taken; taken &= taken - 1) {
+            residents->homes[count] = (uint16_t)(64 * word + (unsigned)__builtin_ctzll(taken));
+            count += now->owners[residents->homes[count]] != 0;
+        }
+    residents->count = count;
 }
 
 /* ---- Free registers ---- */
-
-/* A single word goes beside one that is taken if it can, which keeps pairs whole. */
-static inline uint64_t best_starts(uint64_t open, uint64_t free, unsigned width)
-{
-    uint64_t pairs = open & open >> 1 & even_bits;
-    if (width > 1)
-        return width == 2 ? pairs : pairs & pairs >> 2 & fourth_bits;
-    uint64_t lonely = open & ~((free >> 1 & even_bits) | (free & even_bits) << 1);
-    return lonely ? lonely : open;
-}
 
 static inline int find_among(const struct allocator *allocator, const struct value *value,
                              const struct register_mask *first, const struct register_mask *second)
@@ -47,7 +49,7 @@ static inline int find_among(const struct allocator *allocator, const struct val
     bool is_predicate = value->flags & VALUE_PREDICATE;
     unsigned word = is_predicate ? PREDICATE_WORD : 0, end = is_predicate ? MASK_WORDS : (allocator->ceiling + 63) / 64;
     for (; word < end; word++) {
-        uint64_t free = allocator->free.words[word];
+        uint64_t free = allocator->now.free.words[word];
         uint64_t starts = best_starts(free & ~first->words[word] & ~second->words[word], free, value->width);
         if (starts)
             return (int)word * 64 + __builtin_ctzll(starts);
@@ -65,9 +67,7 @@ int quick_find_free(struct allocator *allocator, const struct value *value, cons
         return home;
     while ((home = find_among(allocator, value, avoided, &no_registers)) == NO_REGISTER &&
            allocator->ceiling < allocator->limit && !(value->flags & VALUE_PREDICATE)) {
-        unsigned old = allocator->ceiling;
-        allocator->ceiling = MIN(old + CEILING_STEP, allocator->limit);
-        open_registers(allocator, old);
+        raise_ceiling(allocator, MIN(allocator->ceiling + CEILING_STEP, allocator->limit));
     }
     return home;
 }
@@ -77,7 +77,7 @@ int quick_find_free(struct allocator *allocator, const struct value *value, cons
 void quick_spill(struct allocator *allocator, uint32_t index)
 {
     const struct value *value = &allocator->values[index];
-    if (!allocator->is_saved[value->home]) {
+    if (!is_saved(allocator, value->home)) {
         quick_store(allocator, quick_slot_of(allocator, index), value->home, value->width);
         cool(allocator, value);
     }
@@ -94,9 +94,10 @@ void quick_displace(struct allocator *allocator, uint32_t index, const struct re
     }
     for (unsigned i = 0; i < value->width; i++)
         quick_move(allocator, (unsigned)home + i, (value->home + i) % PREDICATE_BASE);
-    allocator->is_saved[home] = allocator->is_saved[value->home];
+    bool was_saved = is_saved(allocator, value->home);
     release(allocator, value);
     occupy(allocator, index, (unsigned)home);
+    mask_add(&allocator->now.saved, (unsigned)home, was_saved);
 }
 
 static struct register_mask pinned_registers(const struct allocator *allocator)
@@ -111,32 +112,46 @@ static struct register_mask pinned_registers(const struct allocator *allocator)
     return pinned;
 }
 
-/* How far off the group's next use is; 0 if it cannot be had. A value that is saved already counts as further. */
-static inline uint64_t cheapness(const struct allocator *allocator, const struct register_mask *pinned, unsigned first,
-                                 unsigned width)
+/* The first register of the value that holds this one, which is not free. */
+static inline unsigned first_of(const struct allocator *allocator, unsigned home)
+{
+    return allocator->now.owners[home] ? home : allocator->now.owners[home & ~1U] ? home & ~1U : home & ~3U;
+}
+
+/* How far off the next use of the value there is. One that is saved already counts as further. */
+static inline uint64_t distance_of(const struct allocator *allocator, unsigned first)
+{
+    uint32_t upcoming = allocator->values[allocator->now.owners[first]].upcoming;
+    return (upcoming - MIN(upcoming, allocator->position) + 1ULL) << is_saved(allocator, first);
+}
+
+static inline uint64_t group_distance(const struct allocator *allocator, unsigned first, unsigned width)
 {
     uint64_t least = UINT64_MAX;
-    for (unsigned home = first; home < first + width; home++) {
-        const struct value *owner = &allocator->values[allocator->owners[home]];
-        if (!allocator->owners[home])
-            continue;
-        uint64_t distance = owner->upcoming - MIN(owner->upcoming, allocator->position) + 1ULL;
-        least = mask_has(pinned, home, 1) ? 0 : MIN(least, distance << allocator->is_saved[owner->home]);
-    }
+    for (unsigned home = first; home < first + width; home++)
+        if (!mask_has(&allocator->now.free, home, 1))
+            least = MIN(least, distance_of(allocator, first_of(allocator, home)));
     return least;
 }
 
-/* Gives the group that is best given up, if its cheapness is above `floor`. Free ones do not count. */
+/* Gives the group whose next use is furthest off, if that is beyond `floor`. */
 static int find_victims(const struct allocator *allocator, const struct register_mask *pinned, unsigned width,
                         bool is_predicate, uint64_t floor)
 {
-    unsigned end = is_predicate ? REGISTER_COUNT : allocator->ceiling;
+    const struct contents *now = &allocator->now;
     int best = NO_REGISTER;
-    for (unsigned home = is_predicate ? PREDICATE_BASE : MAX(width, LINK_REGISTER); home + width <= end;
-         home += width) {
-        uint64_t gain = cheapness(allocator, pinned, home, width);
-        if (gain > floor && gain != UINT64_MAX)
-            best = (int)home, floor = gain;
+    for (unsigned word = is_predicate ? PREDICATE_WORD : 0; word < PREDICATE_WORD + (unsigned)is_predicate; word++) {
+        uint64_t allowed = now->open.words[word] & ~pinned->words[word];
+        for (uint64_t left = width > 1 ? best_starts(allowed, 0, width) : allowed & ~now->free.words[word]; left;
+             left &= left - 1) {
+            unsigned home = 64 * word + (unsigned)__builtin_ctzll(left);
+            /* No group is further off than its first value. */
+            if (now->owners[home] ? distance_of(allocator, home) <= floor : width == 1)
+                continue;
+            uint64_t distance = group_distance(allocator, home, width);
+            if (distance > floor && distance != UINT64_MAX)
+                best = (int)home, floor = distance;
+        }
     }
     return best;
 }
@@ -149,9 +164,9 @@ static int make_room(struct allocator *allocator, const struct value *value, uin
         return home;
     allocator->is_crowded |= !(value->flags & VALUE_PREDICATE);
     mask_add(&pinned, (unsigned)home, value->width);
-    for (unsigned i = 0; i < value->width; i++)
-        if (allocator->owners[(unsigned)home + i])
-            quick_displace(allocator, allocator->owners[(unsigned)home + i], &pinned);
+    for (unsigned i = (unsigned)home; i < (unsigned)home + value->width; i++)
+        if (!mask_has(&allocator->now.free, i, 1))
+            quick_displace(allocator, allocator->now.owners[first_of(allocator, i)], &pinned);
     return home;
 }
 
@@ -160,7 +175,7 @@ static inline int former_home(const struct allocator *allocator, const struct va
 {
     const struct value *former = value->flags & VALUE_HAS_PARTNER ? &allocator->values[value->partner] : value;
     uint64_t wanted = ((1ULL << value->width) - 1) << former->home % 64;
-    bool is_free = (allocator->free.words[former->home / 64] & wanted) == wanted;
+    bool is_free = (allocator->now.free.words[former->home / 64] & wanted) == wanted;
     return is_free && former->width == value->width && !((former->flags ^ value->flags) & VALUE_PREDICATE)
                ? former->home
                : NO_REGISTER;
@@ -170,8 +185,7 @@ void quick_assign(struct allocator *allocator, uint32_t index)
 {
     struct value *value = &allocator->values[index];
     int home = value->flags & (VALUE_VARIABLE | VALUE_HAS_PARTNER) ? former_home(allocator, value) : NO_REGISTER;
-    if (home == NO_REGISTER && allocator->calls_left &&
-        value->end > allocator->code->calls.items[allocator->calls_left - 1])
+    if (home == NO_REGISTER && value->end > allocator->next_call)
         home = quick_find_free(allocator, value, &allocator->next_call_changes);
     if (home == NO_REGISTER)
         home = quick_find_free(allocator, value, NULL);
@@ -184,14 +198,13 @@ void quick_assign(struct allocator *allocator, uint32_t index)
         home = value->flags & VALUE_PREDICATE ? PREDICATE_BASE : ARGUMENT_REGISTER;
     }
     occupy(allocator, index, (unsigned)home);
-    allocator->is_saved[home] = false;
 }
 
 static void load_value(struct allocator *allocator, uint32_t index)
 {
     const struct value *value = &allocator->values[index];
     quick_load(allocator, quick_slot_of(allocator, index), value->home, value->width);
-    allocator->is_saved[value->home] = true;
+    mask_add(&allocator->now.saved, value->home, 1);
 }
 
 void quick_reload(struct allocator *allocator, uint32_t index)
@@ -229,13 +242,14 @@ void quick_look_ahead(struct allocator *allocator, uint32_t end)
         load_early(allocator, position);
 
     /* A register cannot be written again until its store has read it, so the store goes well before. */
-    int free = 0;
+    unsigned free = 0;
     for (unsigned word = 0; word < PREDICATE_WORD; word++)
-        free += __builtin_popcountll(allocator->free.words[word]);
+        for (uint64_t left = allocator->now.free.words[word]; left && free < KEPT_FREE; left &= left - 1)
+            free++;
     if (free < KEPT_FREE) {
         struct register_mask pinned = pinned_registers(allocator);
         int home = find_victims(allocator, &pinned, 1, false, 4 * (uint64_t)LOOKAHEAD);
         if (home != NO_REGISTER)
-            quick_spill(allocator, allocator->owners[home]);
+            quick_spill(allocator, allocator->now.owners[home]);
     }
 }

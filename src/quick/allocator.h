@@ -12,22 +12,25 @@ enum { NO_REGISTER = -1, PREDICATE_WORD = PREDICATE_BASE / 64, ALWAYS = SASS_RZ 
  * register then holds the block that it is going to. */
 enum { ESCAPING = PREDICATE_COUNT - 1 };
 
-struct resident {
-    uint32_t value;
-    uint16_t home;
-    bool is_saved;
+enum { OWNER_COUNT = REGISTER_COUNT + 1 };
+
+/* What is in which register. */
+struct contents {
+    uint32_t owners[OWNER_COUNT]; /* At a value's first register; otherwise 0. */
+    struct register_mask free;    /* Only among those that are open. */
+    struct register_mask open;
+    struct register_mask saved; /* At a value's first register: its slot holds the same. */
+    struct contents *next_spare;
 };
 
 /* What is in registers at the top of a block. */
 struct entry {
-    struct resident *residents;
-    uint32_t count;
+    struct contents *contents;
     uint32_t join_label, met_label; /* Before and after its reconvergence. */
     uint32_t body_label;            /* For backward edges. */
     uint32_t sorting_label;         /* For a join: where escaping threads are sent on. */
     uint32_t last_escape;           /* Its list of those that have no further region to leave, from 1. */
     uint32_t escaped_from;          /* For a target: the last join whose list it went on. */
-    bool is_reached;
 };
 
 struct escape {
@@ -70,15 +73,15 @@ struct allocator {
     const term *operands;
     bool has_sources; /* whose sources are in place, even if they have been released. */
 
-    uint32_t owners[REGISTER_COUNT + 1]; /* 0 for a free register. */
-    bool is_saved[REGISTER_COUNT + 1];   /* At a value's first register: its slot holds the same. */
-    struct register_mask free;           /* Only below `ceiling`. */
-    struct register_mask cooling;        /* Free, but a slow instruction may not have read it yet. */
+    struct contents now;
+    struct contents *spare_contents;
+    struct register_mask cooling; /* Free, but a slow instruction may not have read it yet. */
     struct register_mask used;
     uint32_t cooling_until;
     unsigned ceiling, limit;
     bool is_crowded; /* It has run out of general registers. */
     uint32_t calls_left;
+    uint32_t next_call; /* Its position, or NO_POSITION. */
     struct register_mask next_call_changes;
 
     ARRAY(struct slot) busy_slots; /* A heap, the soonest free first. */
@@ -95,24 +98,41 @@ struct allocator {
 
 static inline bool is_resident(const struct allocator *allocator, uint32_t index)
 {
-    return allocator->owners[allocator->values[index].home] == index;
+    return allocator->now.owners[allocator->values[index].home] == index;
 }
 
+static inline bool is_saved(const struct allocator *allocator, unsigned home)
+{
+    return mask_has(&allocator->now.saved, home, 1);
+}
+
+/* The value counts as changed. */
 static inline void occupy(struct allocator *allocator, uint32_t index, unsigned home)
 {
     struct value *value = &allocator->values[index];
+    uint64_t bits = ((1ULL << value->width) - 1) << home % 64;
     value->home = (uint16_t)home;
-    for (unsigned i = 0; i < value->width; i++)
-        allocator->owners[home + i] = index;
-    mask_remove(&allocator->free, home, value->width);
-    mask_add(&allocator->used, home, value->width);
+    allocator->now.owners[home] = index;
+    allocator->now.free.words[home / 64] &= ~bits;
+    allocator->now.saved.words[home / 64] &= ~bits;
+    allocator->used.words[home / 64] |= bits;
 }
 
 static inline void release(struct allocator *allocator, const struct value *value)
 {
-    for (unsigned i = 0; i < value->width; i++)
-        allocator->owners[value->home + i] = 0;
-    mask_add(&allocator->free, value->home, value->width);
+    allocator->now.owners[value->home] = 0;
+    mask_add(&allocator->now.free, value->home, value->width);
+}
+
+/* A single word goes beside one that is taken if it can, which keeps pairs whole. */
+static inline uint64_t best_starts(uint64_t wanted, uint64_t free, unsigned width)
+{
+    const uint64_t even_bits = 0x5555555555555555, fourth_bits = 0x1111111111111111;
+    uint64_t pairs = wanted & wanted >> 1 & even_bits;
+    if (width > 1)
+        return width == 2 ? pairs : pairs & pairs >> 2 & fourth_bits;
+    uint64_t lonely = wanted & ~((free & free >> 1 & even_bits) * 3);
+    return lonely ? lonely : wanted;
 }
 
 static inline void cool(struct allocator *allocator, const struct value *value)
@@ -122,21 +142,18 @@ static inline void cool(struct allocator *allocator, const struct value *value)
     allocator->cooling_until = allocator->position + COOLING_TIME;
 }
 
-/* Visits the first register of each value that has one. */
-#define FOR_EACH_RESIDENT(home, allocator)                                    \
-    for (int home = quick_next_resident(allocator, 0); (home) != NO_REGISTER; \
-         (home) = quick_next_resident(allocator, (unsigned)(home) + 1))
+/* The first register of each value that has one. */
+struct residents {
+    unsigned count;
+    uint16_t homes[OWNER_COUNT];
+};
 
-static inline int quick_next_resident(const struct allocator *allocator, unsigned from)
-{
-    for (unsigned home = MAX(from, LINK_REGISTER); home < REGISTER_COUNT; home++) {
-        if (home >= allocator->ceiling && home < PREDICATE_BASE)
-            home = PREDICATE_BASE;
-        if (allocator->owners[home] && allocator->values[allocator->owners[home]].home == home)
-            return (int)home;
-    }
-    return NO_REGISTER;
-}
+void quick_list_residents(const struct allocator *allocator, struct residents *residents);
+
+#define FOR_EACH_RESIDENT(home, allocator)       \
+    struct residents residents;                  \
+    quick_list_residents(allocator, &residents); \
+    for (unsigned at = 0, home; at < residents.count && ((home) = residents.homes[at], true); at++)
 
 #define PUT(allocator, builtin, value, ...)                                                       \
     sass_stream_put((allocator)->stream, &quick_builtin((allocator)->compiler, builtin)->machine, \
@@ -147,8 +164,8 @@ static inline int quick_next_resident(const struct allocator *allocator, unsigne
 
 /* ---- allocate_registers.c ---- */
 
-/* Frees every register. */
-void quick_clear_registers(struct allocator *allocator);
+/* Opens the first few registers. */
+void quick_open_registers(struct allocator *allocator);
 /* A free place for the value outside `avoided`, which may be NULL; NO_REGISTER if there is none. */
 int quick_find_free(struct allocator *allocator, const struct value *value, const struct register_mask *avoided);
 /* Gives the value a register, at the cost of others if need be. */

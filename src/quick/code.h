@@ -43,19 +43,17 @@ enum value_flag {
     VALUE_HAS_ORIGIN = 1 << 2,
     VALUE_HAS_PARTNER = 1 << 3,
     VALUE_HAS_SLOT = 1 << 4,
-    VALUE_SEEN = 1 << 5, /* These two belong to the liveness pass. */
-    VALUE_REPLACED_NEXT = 1 << 6,
 };
 
 /* Positions are indices of instructions. */
-#define NO_POSITION UINT32_MAX
+#define NO_POSITION (1U << 31)
 
 /* One, two or four aligned registers, or a predicate. Passes that never meet share fields. */
 struct value {
     uint32_t block; /* It is not live above this one. */
     union {
-        uint32_t definition; /* Selection: its first write. */
-        uint32_t written_at; /* Ordering: the time of its next write. */
+        uint32_t changed_at; /* Selection: for a variable, the position after its latest write. */
+        uint32_t written_at; /* Ordering: the first time that is clear of its next write. */
         uint32_t end;        /* Allocation: the last position at which it is live. */
     };
     union {
@@ -141,7 +139,7 @@ struct code {
     ARRAY(term) operands;
     ARRAY(struct value) values;
     ARRAY(uint32_t) calls; /* The positions of the calls, the last first, once liveness is known. */
-    uint32_t *next_uses;   /* For each operand, its value's next position; NO_POSITION for none. */
+    uint32_t *next_uses;   /* For each operand, its value's next position, unless it is TERM_LAST. */
 
     uint32_t frame_bytes;
     uint32_t callee_barriers; /* The most convergence barriers that any callee uses. */

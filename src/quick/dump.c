@@ -42,7 +42,7 @@ static void dump_instruction(const struct code *code, uint32_t position, bool wi
         text_put(text, is_guard ? " if " : i && i == shape->write_count ? " <- " : i ? ", " : " ");
         dump_operand(code, code->operands.items[at], text);
         if (with_lives && term_value(code->operands.items[at]) >= FIRST_VALUE)
-            text_format(text, code->next_uses[at] == NO_POSITION ? "(last)" : "(%u)", code->next_uses[at]);
+            text_format(text, code->operands.items[at] & TERM_LAST ? "(last)" : "(%u)", code->next_uses[at]);
     }
     text_format(text, instruction->value ? "  #0x%x\n" : "\n", instruction->value);
 }

@@ -76,13 +76,16 @@ static void guard_instruction(struct code *code, uint32_t position, term guard, 
             *written &= ~TERM_FRESH;
             needs_guard = true;
         }
-    if (!needs_guard || !quick_had_memory(code->compiler, ARRAY_RESERVE(&code->operands, count + 2)))
+    if (!needs_guard ||
+        !quick_had_memory(code->compiler, ARRAY_RESERVE(&code->operands, count + 2 + SASS_LAYOUT_HOLES)))
         return;
     for (int i = -code->compiler->request->with_lines; i < (int)count; i++)
         code->operands.items[code->operands.count++] = operands_at(code, position)[i];
     instruction->first_operand = code->operands.count - count;
     instruction->shape = quick_guarded(code->compiler, instruction->shape);
     code->operands.items[code->operands.count++] = guard;
+    for (unsigned i = 0; i < instruction->shape->padding; i++)
+        code->operands.items[code->operands.count++] = TERM_NOTHING;
 }
 
 static void absorb(const struct code *code, struct block *head, struct block *next)

@@ -127,45 +127,48 @@ static uint32_t end_of_loop(const struct code *code, uint32_t loop)
     return code->blocks.items[code->blocks.items[loop].loop_last].end;
 }
 
-/* This is the last mention. A value from outside a loop lives on to the loop's end. */
-static inline void begin(const struct place *place, struct value *value, uint32_t position)
+/* A value from outside a loop lives on to the loop's end, and is wanted again by then. */
+static uint32_t next_use_in_loop(const struct place *place, struct value *value, uint32_t next)
 {
-    bool is_carried = place->loop > value->block;
-    value->flags |= VALUE_SEEN;
-    value->home = 0;
-    value->end =
-        is_carried ? end_of_loop(place->code, outermost_loop_after(place->code, place->block, value->block)) : position;
-    value->upcoming = is_carried ? value->end : NO_POSITION;
+    if (!value->end)
+        value->end = end_of_loop(place->code, outermost_loop_after(place->code, place->block, value->block));
+    return next != NO_POSITION && next - NO_POSITION < place->end
+               ? next
+               : MIN(next == NO_POSITION ? next : next & ~NO_POSITION, place->loop_end);
 }
 
-static inline uint32_t next_use(const struct place *place, term *operand, uint32_t position)
+/* Until the allocator takes over, `upcoming` has NO_POSITION added if that mention replaces the value. If that is in
+ * the same block, the value is dead until then. */
+SPECIALISED void find_next_use(const struct place *place, struct value *values, term *operand, uint32_t *next_use,
+                               uint32_t position)
 {
-    struct value *value = value_of(place->code, *operand);
-    if (!(value->flags & VALUE_SEEN))
-        begin(place, value, position);
+    struct value *value = &values[term_value(*operand)];
     uint32_t next = value->upcoming;
-    if (value->flags & VALUE_REPLACED_NEXT && next < place->end)
-        next = NO_POSITION;
-    else if (place->loop > value->block)
-        next = MIN(next, place->loop_end);
-    value->upcoming = position;
-    value->flags = (value->flags & ~VALUE_REPLACED_NEXT) | (*operand & TERM_FRESH ? VALUE_REPLACED_NEXT : 0);
-    *operand |= next == NO_POSITION && *operand >= FIRST_VALUE << TERM_VALUE_SHIFT ? TERM_LAST : 0;
-    return next;
+    if (place->loop > value->block)
+        next = next_use_in_loop(place, value, next);
+    bool is_last = next - NO_POSITION < place->end;
+    value->end = MAX(value->end, position);
+    value->upcoming = position + (*operand & TERM_FRESH) * (NO_POSITION / TERM_FRESH);
+    *next_use = next & ~NO_POSITION;
+    *operand |= is_last * TERM_LAST;
 }
 
 static bool find_next_uses(struct code *code, uint32_t index)
 {
     const struct block *block = &code->blocks.items[index];
-    struct place place = {code, index, block->end, block->loop, block->loop ? end_of_loop(code, block->loop) : 0};
-    for (uint32_t position = block->end; position-- > block->first;) {
+    const struct place place = {code, index, block->end, block->loop, block->loop ? end_of_loop(code, block->loop) : 0};
+    struct value *values = code->values.items;
+    for (uint32_t position = block->end, first = block->first; position-- > first;) {
         const struct instruction *instruction = &code->instructions.items[position];
-        const struct shape *shape = instruction->shape;
         term *operands = code->operands.items + instruction->first_operand;
         uint32_t *next = code->next_uses + instruction->first_operand;
-        for (unsigned i = 0; i < shape->operand_count; i++)
-            next[i] = next_use(&place, &operands[i], position);
-        if (shape->kind == SHAPE_CALL && !ARRAY_PUSH(&code->calls, position))
+        unsigned count = instruction->shape->operand_count + instruction->shape->padding, done = 0;
+        if (count > SASS_LAYOUT_SOURCES)
+            UNROLLED for (; done <= SASS_LAYOUT_SOURCES; done++)
+                find_next_use(&place, values, &operands[done], &next[done], position);
+        for (; done < count; done++)
+            find_next_use(&place, values, &operands[done], &next[done], position);
+        if (instruction->shape->kind == SHAPE_CALL && !ARRAY_PUSH(&code->calls, position))
             return false;
     }
     return true;
@@ -175,6 +178,11 @@ void quick_find_lives(struct code *code)
 {
     code->next_uses = allocate_large(((size_t)code->operands.count + 1) * sizeof *code->next_uses);
     bool done = code->next_uses && (!code->has_loops || !code->has_variables || find_carried_variables(code));
+    for (uint32_t i = 0; i < code->values.count; i++) {
+        struct value *value = &code->values.items[i];
+        value->end = value->home = 0;
+        value->upcoming = i < FIRST_VALUE ? 0 : NO_POSITION;
+    }
     for (uint32_t index = code->blocks.count; done && index-- > 0;)
         done = find_next_uses(code, index);
     quick_had_memory(code->compiler, done);

@@ -9,7 +9,6 @@ enum {
     WIDE_WINDOW = 24,
     NARROW_WINDOW = 8,
     SPARE_REGISTERS = 16, /* With fewer than this, the window is narrow. */
-    GUARD_DELAY = 8,      /* A predicate takes longer to reach a guard. */
 };
 
 struct orderer {
@@ -57,20 +56,22 @@ static inline uint32_t take_slot(struct orderer *orderer, uint32_t time)
     }
 }
 
-static inline unsigned parts_of(const struct shape *shape, unsigned index, term operand)
+SPECIALISED unsigned parts_of(const struct shape *shape, unsigned index, term operand, bool has_layout)
 {
     static const uint8_t masks[] = {1, 1, 3, 7, 15};
-    return (unsigned)masks[shape->widths[index]] << term_part(operand);
+    return (unsigned)(has_layout ? shape->parts[index] : masks[shape->widths[index]]) << term_part(operand);
 }
 
 /* Also sends results that nothing reads to RZ. A variable counts as read, since a loop may lead to a read above. */
-static inline bool is_needed(const struct code *code, const struct shape *shape, term *operands)
+SPECIALISED bool is_needed(struct value *values, const struct shape *shape, term *operands, unsigned results,
+                           bool has_layout)
 {
-    bool is_needed = shape->order >= ORDER_STORE;
-    for (unsigned i = 0; i < shape->write_count; i++) {
-        const struct value *value = value_of(code, operands[i]);
-        if (value->flags & VALUE_VARIABLE || value->wanted_parts & parts_of(shape, i, operands[i]))
-            is_needed |= operands[i] >= TERM_STACK;
+    bool is_needed = !has_layout && shape->order >= ORDER_STORE;
+    UNROLLED for (unsigned i = 0; i < results; i++)
+    {
+        const struct value *value = &values[term_value(operands[i])];
+        if (value->wanted_parts & parts_of(shape, i, operands[i], has_layout) || value->flags & VALUE_VARIABLE)
+            is_needed = true;
         else if (!value->wanted_parts && shape->kind != SHAPE_SEQUENCE && !shape->reads_late)
             operands[i] = TERM_NOTHING;
     }
@@ -95,67 +96,106 @@ static void note_memory(struct orderer *orderer, const struct shape *shape, uint
             times[space] = MAX(times[space], time);
 }
 
-static inline uint32_t soonest_time(const struct code *code, const struct shape *shape, const term *operands)
+static inline unsigned general_words(const struct value *value)
 {
-    uint32_t time = 0;
-    for (unsigned i = 0; i < shape->write_count; i++) {
-        const struct value *value = value_of(code, operands[i]);
-        if (operands[i] != TERM_NOTHING)
-            time = MAX(time, MAX(value->wanted_at + shape->latency, value->written_at + 1));
-    }
-    for (unsigned i = shape->write_count; i < shape->operand_count; i++)
-        time = MAX(time, value_of(code, operands[i])->written_at + 1);
-    return time;
+    return value->width - (value->flags & VALUE_PREDICATE);
 }
 
 static inline void begin_life(struct orderer *orderer, struct value *value)
 {
-    orderer->live -= value->wanted_parts && !(value->flags & VALUE_PREDICATE) ? value->width : 0;
+    orderer->live -= value->wanted_parts ? general_words(value) : 0;
     value->wanted_parts = 0;
 }
 
-static inline void note_operands(struct orderer *orderer, const struct shape *shape, const term *operands,
-                                 uint32_t time)
+SPECIALISED uint32_t soonest_time(const struct value *values, const struct shape *shape, const term *operands,
+                                  unsigned results, unsigned count)
 {
-    const struct code *code = orderer->code;
-    for (unsigned i = 0; i < shape->write_count; i++) {
-        struct value *value = value_of(code, operands[i]);
-        if (operands[i] == TERM_NOTHING)
-            continue;
-        value->written_at = time;
-        if (operands[i] & TERM_FRESH)
-            begin_life(orderer, value);
+    uint32_t time = 0;
+    UNROLLED for (unsigned i = 0; i < count; i++)
+    {
+        const struct value *value = &values[term_value(operands[i])];
+        time = MAX(time, value->written_at);
+        if (i < results && (results == 1 || operands[i] != TERM_NOTHING))
+            time = MAX(time, value->wanted_at + shape->latency);
     }
-    for (unsigned i = shape->write_count; i < shape->operand_count; i++) {
-        struct value *value = value_of(code, operands[i]);
-        orderer->live += value->wanted_parts || value->flags & VALUE_PREDICATE ? 0 : value->width;
-        value->wanted_parts |= (uint16_t)parts_of(shape, i, operands[i]);
-        value->wanted_at = MAX(value->wanted_at, time);
-    }
-    if (shape->has_guard || shape->kind == SHAPE_BRANCH) {
-        struct value *guard = value_of(code, operands[shape->operand_count - 1]);
-        guard->wanted_at = MAX(guard->wanted_at, time + GUARD_DELAY);
-    }
+    return time;
 }
 
-static inline void place(struct orderer *orderer, struct instruction instruction, const term *operands)
+SPECIALISED void note_operands(struct orderer *orderer, struct value *values, const struct shape *shape,
+                               const term *operands, uint32_t time, unsigned results, unsigned count, bool has_layout)
+{
+    UNROLLED for (unsigned i = 0; i < count; i++)
+    {
+        struct value *value = &values[term_value(operands[i])];
+        if (i < results) {
+            value->written_at = time + 1;
+            if (operands[i] & TERM_FRESH)
+                begin_life(orderer, value);
+            continue;
+        }
+        bool is_condition = !has_layout && i + 1 == count && (shape->has_guard || shape->kind == SHAPE_BRANCH);
+        orderer->live += general_words(value) & -(unsigned)!value->wanted_parts;
+        value->wanted_parts |= (uint16_t)parts_of(shape, i, operands[i], has_layout);
+        value->wanted_at = MAX(value->wanted_at, time + (has_layout     ? shape->delays[i]
+                                                         : is_condition ? GUARD_DELAY
+                                                                        : 0U));
+    }
+    if (results != 1 || !has_layout)
+        values[term_value(TERM_NOTHING)].written_at = 0;
+}
+
+SPECIALISED void place(struct orderer *orderer, struct value *values, struct instruction instruction, term *operands,
+                       unsigned results, unsigned count, bool has_layout)
 {
     const struct shape *shape = instruction.shape;
+    if (!is_needed(values, shape, operands, results, has_layout)) {
+        if (results && operands[0] & TERM_FRESH)
+            begin_life(orderer, &values[term_value(operands[0])]);
+        return;
+    }
     uint32_t time;
-    if (shape->order == ORDER_FIXED) {
+    if (!has_layout && shape->order == ORDER_FIXED) {
         release_all(orderer);
         time = orderer->floor++;
         *--orderer->out = instruction;
     } else {
-        time = soonest_time(orderer->code, shape, operands);
-        time = take_slot(orderer, shape->spaces ? MAX(time, memory_time(orderer, shape)) : time);
+        time = soonest_time(values, shape, operands, results, count);
+        time = take_slot(orderer, !has_layout && shape->spaces ? MAX(time, memory_time(orderer, shape)) : time);
         orderer->slots[time % SLOTS] = instruction;
-        if (shape->spaces)
+        if (!has_layout && shape->spaces)
             note_memory(orderer, shape, time);
     }
-    note_operands(orderer, shape, operands, time);
-    while (orderer->held > (orderer->live <= orderer->plenty ? WIDE_WINDOW : NARROW_WINDOW))
-        release_first(orderer);
+    note_operands(orderer, values, shape, operands, time, results, count, has_layout);
+}
+
+static void place_any(struct orderer *orderer, struct value *values, struct instruction instruction, term *operands)
+{
+    place(orderer, values, instruction, operands, instruction.shape->write_count, instruction.shape->operand_count,
+          false);
+}
+
+/* Gives the most words that were live. */
+static uint32_t order_block(struct orderer *orderer, const struct block *block)
+{
+    const struct instruction *instructions = orderer->code->instructions.items;
+    struct value *values = orderer->code->values.items;
+    term *all_operands = orderer->code->operands.items;
+    uint32_t pressure = orderer->live;
+    for (uint32_t i = block->end, first = block->first; i-- > first;) {
+        struct instruction instruction = instructions[i];
+        term *operands = all_operands + instruction.first_operand;
+        if (instruction.shape->layout == SASS_LAYOUT_ANY)
+            place_any(orderer, values, instruction, operands);
+        else if (instruction.shape->layout == SASS_LAYOUT_TWO_RESULTS)
+            place(orderer, values, instruction, operands, 2, 2 + SASS_LAYOUT_SOURCES, true);
+        else
+            place(orderer, values, instruction, operands, 1, 1 + SASS_LAYOUT_SOURCES, true);
+        pressure = MAX(pressure, orderer->live);
+        while (orderer->held > (orderer->live <= orderer->plenty ? WIDE_WINDOW : NARROW_WINDOW))
+            release_first(orderer);
+    }
+    release_all(orderer);
+    return pressure;
 }
 
 void quick_order(struct code *code)
@@ -164,24 +204,14 @@ void quick_order(struct code *code)
                               .out = code->instructions.items + code->instructions.count,
                               .floor = 1,
                               .plenty = code->compiler->request->max_registers - SPARE_REGISTERS};
-    for (uint32_t i = 0; i < code->values.count; i++)
+    for (uint32_t i = 0; code->has_variables && i < code->values.count; i++)
         code->values.items[i].written_at = 0;
     for (struct block *block = code->blocks.items + code->blocks.count; block-- > code->blocks.items;) {
         if (!is_reachable(code, (uint32_t)(block - code->blocks.items))) {
             block->first = block->end = (uint32_t)(orderer.out - code->instructions.items) - 1;
             continue;
         }
-        uint32_t end = (uint32_t)(--orderer.out - code->instructions.items), pressure = orderer.live;
-        for (uint32_t i = block->end; i-- > block->first;) {
-            struct instruction instruction = code->instructions.items[i];
-            term *operands = code->operands.items + instruction.first_operand;
-            if (is_needed(code, instruction.shape, operands))
-                place(&orderer, instruction, operands);
-            else if (instruction.shape->write_count && operands[0] & TERM_FRESH)
-                begin_life(&orderer, value_of(code, operands[0]));
-            pressure = MAX(pressure, orderer.live);
-        }
-        release_all(&orderer);
+        uint32_t end = (uint32_t)(--orderer.out - code->instructions.items), pressure = order_block(&orderer, block);
         block->first = (uint32_t)(orderer.out - code->instructions.items);
         block->end = end;
         block->pressure = MAX(block->pressure, pressure);

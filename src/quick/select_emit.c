@@ -32,8 +32,8 @@ term quick_new_variable(struct selector *selector, unsigned width)
 static inline void emit(struct selector *selector, const struct shape *shape, uint32_t value, const term *operands)
 {
     struct code *code = selector->code;
-    if (!quick_had_memory(selector->compiler,
-                          ARRAY_RESERVE(&code->instructions, 1) && ARRAY_RESERVE(&code->operands, MAX_OPERANDS + 1)))
+    if (!quick_had_memory(selector->compiler, ARRAY_RESERVE(&code->instructions, 1) &&
+                                                  ARRAY_RESERVE(&code->operands, MAX_OPERANDS + 1 + SASS_LAYOUT_HOLES)))
         return;
     if (selector->compiler->request->with_lines)
         code->operands.items[code->operands.count++] = selector->compiler->line;
@@ -41,6 +41,8 @@ static inline void emit(struct selector *selector, const struct shape *shape, ui
     for (unsigned i = 0; i < shape->operand_count; i++)
         code->operands.items[code->operands.count + i] = operands[i];
     code->operands.count += shape->operand_count;
+    memset(code->operands.items + code->operands.count, 0, (SASS_LAYOUT_SOURCES + 1) * sizeof(term));
+    code->operands.count += shape->padding;
 }
 
 void quick_emit(struct selector *selector, const struct shape *shape, uint32_t value, const term *operands)

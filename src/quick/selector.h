@@ -95,7 +95,7 @@ static inline term new_value(struct selector *selector, unsigned width)
     if (__builtin_expect(code->values.count == code->values.capacity || code->values.count == MAX_VALUES, 0))
         return quick_new_value_slowly(selector, width);
     code->values.items[code->values.count] = (struct value){.block = selector->block,
-                                                            .definition = code->instructions.count,
+
                                                             .width = (uint8_t)MAX(width, 1),
                                                             .flags = width ? 0 : VALUE_PREDICATE};
     return code->values.count++ << TERM_VALUE_SHIFT;

@@ -101,6 +101,19 @@ static bool sees_through_signs(const struct sass_instruction *instruction)
     return sass_has_modifier(instruction, "XORSIGN");
 }
 
+static void take_layout(struct shape *shape)
+{
+    if (shape->order != ORDER_FREE || !shape->machine.layout)
+        return;
+    shape->layout = shape->machine.layout;
+    shape->padding = (uint8_t)(shape->write_count + SASS_LAYOUT_SOURCES - shape->operand_count);
+    for (unsigned i = 0; i < shape->write_count + (unsigned)SASS_LAYOUT_SOURCES; i++) {
+        shape->widths[i] = i < shape->operand_count ? shape->widths[i] : 1;
+        shape->parts[i] = shape->widths[i] == 2 ? 3 : 1;
+        shape->delays[i] = shape->has_guard && i + 1 == shape->operand_count ? GUARD_DELAY : 0;
+    }
+}
+
 static bool take_machine_shape(struct compiler *compiler, struct shape *shape)
 {
     struct diagnostic diagnostic;
@@ -118,6 +131,7 @@ static bool take_machine_shape(struct compiler *compiler, struct shape *shape)
     const char *mnemonic = sass_mnemonic(model);
     describe_order(shape, mnemonic);
     find_swaps(shape, mnemonic);
+    take_layout(shape);
     shape->gives_way = is_among(mnemonic, " YIELD NANOSLEEP WARPSYNC ");
     shape->is_exit = strcmp(mnemonic, "EXIT") == 0;
     shape->takes_floats =

@@ -23,12 +23,28 @@ enum shape_kind {
 enum shape_order { ORDER_FREE, ORDER_LOAD, ORDER_STORE, ORDER_FIXED };
 enum { SPACE_GLOBAL = 1, SPACE_SHARED = 2, SPACE_LOCAL = 4, SPACE_KINDS = 3, ALL_SPACES = 7 };
 
+/* A predicate takes longer to reach a guard. */
+enum { GUARD_DELAY = 8 };
+
+/* Calls `function(..., results, operands, has_wide_ones)` with constants, where the shape's layout allows. */
+#define BY_LAYOUT(shape, function, otherwise, ...)                                                           \
+    ((shape)->layout == SASS_LAYOUT_WORDS         ? function(__VA_ARGS__, 1, 1 + SASS_LAYOUT_SOURCES, false) \
+     : (shape)->layout == SASS_LAYOUT_PAIRS       ? function(__VA_ARGS__, 1, 1 + SASS_LAYOUT_SOURCES, true)  \
+     : (shape)->layout == SASS_LAYOUT_TWO_RESULTS ? function(__VA_ARGS__, 2, 2 + SASS_LAYOUT_SOURCES, true)  \
+                                                  : (otherwise))
+#define SPECIALISED static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 5")
+
 enum { MAX_OPERANDS = 64, NO_HOLE = 0xff };
 /* A constant in a bank keeps its signs, which are added to AS_BANK. */
 enum { AS_IMMEDIATE, AS_BANK, CONSTANT_KINDS = AS_BANK + 4, CONSTANT_HOLES = 6 };
 
 struct shape {
-    uint8_t kind; /* enum shape_kind */
+    uint8_t kind;                      /* enum shape_kind */
+    uint8_t layout;                    /* enum sass_layout. Its operands are padded with TERM_NOTHING, */
+    uint8_t padding;                   /* this many. */
+    uint8_t parts[SASS_LAYOUT_HOLES];  /* With a layout: a bit for each word of the operand, */
+    uint8_t delays[SASS_LAYOUT_HOLES]; /* and how much sooner than usual it is needed. */
     uint8_t operand_count;
     uint8_t write_count; /* These come first. */
     uint8_t order;       /* enum shape_order */

@@ -173,13 +173,43 @@ static bool open_value(struct sass_shape *shape, struct sass_instruction *instru
 
 static void describe_control(struct sass_shape *shape, const struct sass_instruction *instruction)
 {
-    shape->is_plain = !shape->traits && shape->unit < UNIT_CONTROL && !shape->is_rare;
     shape->jumps = shape->traits & TRAIT_JUMPS || strcmp(sass_mnemonic(instruction), "WARPSYNC") == 0;
     shape->ends = shape->traits & TRAIT_ENDS && !(shape->traits & TRAIT_CALLS) && !instruction->guard_negated;
     for (unsigned i = 0; i < shape->use_count; i++)
         shape->ends &= shape->uses[i].first_slot < FIRST_PREDICATE;
     for (unsigned i = 0; i < instruction->operand_count; i++)
         shape->ends &= !(instruction->operands[i].flags & SASS_NOT);
+}
+
+static sass_halves bit_in_halves(unsigned position)
+{
+    sass_halves halves = {0};
+    halves[position / 64] = position ? 1ULL << position % 64 : 0;
+    return halves;
+}
+
+static void choose_layout(struct sass_shape *shape)
+{
+    static const uint8_t no_delays[UNIT_COUNT];
+    unsigned holes = shape->write_count + SASS_LAYOUT_SOURCES;
+    bool has_only_words = true;
+    if (shape->traits || shape->unit >= UNIT_CONTROL || shape->is_rare || shape->use_count != shape->hole_count ||
+        shape->write_count - 1U > 1 || shape->hole_count > holes)
+        return;
+    for (unsigned i = 0; i < shape->hole_count; i++) {
+        const struct sass_use *use = &shape->uses[i];
+        sass_halves first = bit_in_halves(use->signs[0]), second = bit_in_halves(use->signs[1]);
+        if (use->width > 2 || !use->mask)
+            return;
+        has_only_words &= use->width == 1 && use->mask == SASS_RZ;
+        shape->holes[i] = (struct sass_hole){{0}, {{0}, first, second, first ^ second}};
+        shape->holes[i].half[use->position / 64] = UINT64_MAX;
+    }
+    for (unsigned i = shape->hole_count; i < holes; i++)
+        shape->uses[i] = (struct sass_use){.after = no_delays, .mask = SASS_RZ, .width = 1};
+    shape->layout = shape->write_count == 2 ? SASS_LAYOUT_TWO_RESULTS
+                    : has_only_words        ? SASS_LAYOUT_WORDS
+                                            : SASS_LAYOUT_PAIRS;
 }
 
 ptxl_status sass_shape_make(unsigned sm, const struct sass_instruction *instruction, unsigned holes,
@@ -204,6 +234,7 @@ ptxl_status sass_shape_make(unsigned sm, const struct sass_instruction *instruct
     if (value_operand < open.operand_count && !open_value(shape, &open, value_operand, holes >> value_operand & 1))
         return fail(diagnostic, PTXL_ERROR_INPUT, "operand %u of %s is not a plain number", value_operand + 1, name);
     describe_control(shape, &open);
+    choose_layout(shape);
     return sass_encode(&open, 0, &shape->word, diagnostic);
 }
 

@@ -19,6 +19,24 @@ enum {
     SASS_SHAPE_REGISTERS = 14,
 };
 
+/* Most instructions are plain arithmetic with a few registers. Padded to a fixed number of holes, they can be handled
+ * with no loops and no branches. */
+enum sass_layout {
+    SASS_LAYOUT_ANY,
+    SASS_LAYOUT_WORDS,       /* One result and three sources, each a single register. */
+    SASS_LAYOUT_PAIRS,       /* The same, with pairs and predicates too. */
+    SASS_LAYOUT_TWO_RESULTS, /* The same, with a second result. */
+};
+enum { SASS_LAYOUT_SOURCES = 3, SASS_LAYOUT_HOLES = 2 + SASS_LAYOUT_SOURCES };
+
+typedef uint64_t sass_halves __attribute__((vector_size(16), aligned(8)));
+
+/* A hole as those layouts want it. */
+struct sass_hole {
+    sass_halves half;     /* All ones in the half of the word where it lies. */
+    sass_halves signs[4]; /* What the flags of a fill flip. */
+};
+
 /* A register or an aligned group that the instruction touches. */
 struct sass_use {
     const uint8_t *after; /* Cycles to leave after the last write of it, by that writer's unit. */
@@ -44,12 +62,13 @@ struct sass_shape {
     uint8_t value_shift;
     uint32_t value_mask;
     uint16_t traits; /* enum sass_trait */
-    bool is_plain;   /* Arithmetic of fixed latency, with no traits. */
+    uint8_t layout;  /* enum sass_layout */
     bool is_rare;    /* It may have to stay further behind another instruction than that one's reach. */
     bool jumps;
     bool ends; /* The next instruction never follows it. */
     const struct sass_field *value_field;
     struct sass_use uses[SASS_SHAPE_REGISTERS];
+    struct sass_hole holes[SASS_LAYOUT_HOLES];
 };
 
 /* `holes` has a bit for each operand whose register is left open, and SASS_SHAPE_GUARD for a guard. Their signs in

@@ -23,7 +23,7 @@ enum { STALL_BIT = 41, STAY_BIT = 45, WRITE_BIT = 46, READ_BIT = 49, WAIT_BIT = 
 static const struct sass_word nop = {0x7918, 0xfc00000000000ULL},
                               endless_loop = {0xfffffffc00fc7947, 0xfc0000383ffffULL};
 
-struct slot {
+struct __attribute__((aligned(16))) slot {
     uint32_t written_at, free_at;
     uint8_t unit;        /* Of the last writer. */
     uint8_t read_waits;  /* The scoreboards to wait for before reading it, */
@@ -121,7 +121,7 @@ static void append_nop(struct sass_stream *stream, uint32_t cycle, unsigned wait
     stream->at_label = false;
 }
 
-static void append_late(struct sass_stream *stream, struct sass_word word, uint32_t cycle)
+static __attribute__((noinline)) void append_late(struct sass_stream *stream, struct sass_word word, uint32_t cycle)
 {
     if (stream->flushed) {
         append(stream, word, stream->issued_at);
@@ -150,7 +150,7 @@ static void release(struct sass_stream *stream, unsigned boards)
 }
 
 /* Gives the soonest cycle at which an instruction can wait for them. */
-static uint32_t await(struct sass_stream *stream, unsigned waits, uint32_t cycle)
+static __attribute__((noinline)) uint32_t await(struct sass_stream *stream, unsigned waits, uint32_t cycle)
 {
     for (unsigned left = waits; left; left &= left - 1)
         cycle = MAX(cycle, stream->scoreboards[__builtin_ctz(left)].set_at + SCOREBOARD_DELAY);
@@ -240,9 +240,8 @@ static inline sass_bits sign_bits(const struct sass_use *use, uint32_t fill)
            (sass_bits)(fill >> (SASS_FILL_SIGN_SHIFT + 1) & 1) << use->signs[1];
 }
 
-static inline __attribute__((always_inline)) void fill_holes(const struct sass_stream *stream,
-                                                             const struct sass_shape *shape, const uint32_t *fills,
-                                                             uint32_t value, struct filled *filled)
+static void fill_holes(const struct sass_stream *stream, const struct sass_shape *shape, const uint32_t *fills,
+                       uint32_t value, struct filled *filled)
 {
     uint64_t halves[2] = {shape->word.low ^ (uint64_t)(value & shape->value_mask) << shape->value_shift,
                           shape->word.high};
@@ -273,22 +272,29 @@ static inline __attribute__((always_inline)) void fill_holes(const struct sass_s
     filled->waits = waits;
 }
 
-static inline __attribute__((always_inline)) void issue(struct sass_stream *stream, const struct sass_shape *shape,
-                                                        struct filled *filled)
+/* Gives the cycle at which it issues. */
+static inline __attribute__((always_inline)) uint32_t issue_word(struct sass_stream *stream,
+                                                                 const struct sass_shape *shape, struct sass_word word,
+                                                                 uint32_t cycle, unsigned waits)
 {
-    uint32_t cycle = filled->cycle;
-    if (filled->waits) {
-        cycle = await(stream, filled->waits, cycle);
-        filled->word.high |= (uint64_t)filled->waits << WAIT_BIT;
+    if (waits) {
+        cycle = await(stream, waits, cycle);
+        word.high |= (uint64_t)waits << WAIT_BIT;
         stream->next_waits = 0;
     }
     if (__builtin_expect(cycle - stream->issued_at > MAX_STALL || stream->flushed, 0))
-        append_late(stream, filled->word, cycle);
+        append_late(stream, word, cycle);
     else
-        append(stream, filled->word, cycle);
+        append(stream, word, cycle);
     stream->next_at = cycle + shape->stall;
     stream->settled_at = MAX(stream->settled_at, cycle + shape->reach);
     stream->at_label = stream->ended = false;
+    return cycle;
+}
+
+static void issue(struct sass_stream *stream, const struct sass_shape *shape, struct filled *filled)
+{
+    uint32_t cycle = issue_word(stream, shape, filled->word, filled->cycle, filled->waits);
     for (unsigned i = 0; i < shape->use_count; i++) {
         const struct sass_use *use = &shape->uses[i];
         if (filled->slots[i] == REGISTER_SLOTS)
@@ -344,14 +350,78 @@ static void put_unusual(struct sass_stream *stream, const struct sass_shape *sha
     stream->ended = shape->ends;
 }
 
+/* RZ and PT are followed like any register, which saves asking, and are forgotten again afterwards. */
+static inline __attribute__((always_inline)) void put_plain(struct sass_stream *stream, const struct sass_shape *shape,
+                                                            const uint32_t *fills, uint32_t value, unsigned results,
+                                                            bool wide)
+{
+    sass_halves word = {shape->word.low ^ (uint64_t)(value & shape->value_mask) << shape->value_shift,
+                        shape->word.high};
+    struct slot *slots[SASS_LAYOUT_HOLES][2];
+    uint32_t cycle = stream->next_at;
+    unsigned waits = stream->next_waits;
+#pragma GCC unroll 5
+    for (unsigned i = 0; i < results + SASS_LAYOUT_SOURCES; i++) {
+        const struct sass_use *use = &shape->uses[i];
+        uint64_t number = fills[i] & (wide ? use->mask : SASS_RZ);
+        word ^= ((number << use->position % 64) & shape->holes[i].half) ^
+                (i < results ? (sass_halves){0} : shape->holes[i].signs[fills[i] >> SASS_FILL_SIGN_SHIFT]);
+        slots[i][0] = &stream->slots[number + (wide ? use->first_slot : 0)];
+        slots[i][1] = slots[i][0] + ((use->width - 1U) & ~number); /* A pair is even, and RZ odd. */
+#pragma GCC unroll 2
+        for (unsigned j = 0; j <= wide; j++) {
+            const struct slot *slot = slots[i][j];
+            cycle = MAX(cycle, slot->written_at + use->after[slot->unit]);
+            cycle = i < results ? MAX(cycle + shape->slack, slot->free_at) - shape->slack : cycle;
+            waits |= i < results ? slot->write_waits : slot->read_waits;
+        }
+    }
+    cycle = issue_word(stream, shape, (struct sass_word){word[0], word[1]}, cycle, waits);
+#pragma GCC unroll 5
+    for (unsigned i = 0; i < results + SASS_LAYOUT_SOURCES; i++)
+#pragma GCC unroll 2
+        for (unsigned j = 0; j <= wide; j++) {
+            if (i < results)
+                slots[i][j]->written_at = cycle, slots[i][j]->unit = shape->unit;
+            else
+                slots[i][j]->free_at = MAX(slots[i][j]->free_at, cycle + shape->uses[i].hold);
+        }
+    stream->slots[SASS_RZ].written_at = stream->slots[SASS_RZ].free_at = 0;
+    stream->slots[FIRST_PREDICATE + SASS_PT].written_at = stream->slots[FIRST_PREDICATE + SASS_PT].free_at = 0;
+}
+
+void sass_stream_put_words(struct sass_stream *stream, const struct sass_shape *shape, const uint32_t *fills,
+                           uint32_t value)
+{
+    put_plain(stream, shape, fills, value, 1, false);
+}
+
+void sass_stream_put_pairs(struct sass_stream *stream, const struct sass_shape *shape, const uint32_t *fills,
+                           uint32_t value)
+{
+    put_plain(stream, shape, fills, value, 1, true);
+}
+
+void sass_stream_put_two_results(struct sass_stream *stream, const struct sass_shape *shape, const uint32_t *fills,
+                                 uint32_t value)
+{
+    put_plain(stream, shape, fills, value, 2, true);
+}
+
 void sass_stream_put(struct sass_stream *stream, const struct sass_shape *shape, const uint32_t *fills, uint32_t value)
 {
-    struct filled filled;
-    fill_holes(stream, shape, fills, value, &filled);
-    if (shape->is_plain)
-        issue(stream, shape, &filled);
-    else
+    if (shape->layout == SASS_LAYOUT_ANY) {
+        struct filled filled;
+        fill_holes(stream, shape, fills, value, &filled);
         put_unusual(stream, shape, &filled, false);
+        return;
+    }
+    uint32_t padded[SASS_LAYOUT_HOLES] = {SASS_RZ, SASS_RZ, SASS_RZ, SASS_RZ, SASS_RZ};
+    for (unsigned i = 0; i < shape->hole_count; i++)
+        padded[i] = fills[i];
+    (shape->layout == SASS_LAYOUT_WORDS   ? sass_stream_put_words
+     : shape->layout == SASS_LAYOUT_PAIRS ? sass_stream_put_pairs
+                                          : sass_stream_put_two_results)(stream, shape, padded, value);
 }
 
 void sass_stream_set_value(struct sass_stream *stream, uint32_t index, const struct sass_shape *shape, uint32_t value)

@@ -23,6 +23,14 @@ void sass_stream_close(struct sass_stream *stream);
 /* `fills` has one entry for each hole. */
 void sass_stream_put(struct sass_stream *stream, const struct sass_shape *shape, const uint32_t *fills, uint32_t value);
 
+/* The same, and faster, for a shape with that layout. The fills that pad it are SASS_RZ. */
+void sass_stream_put_words(struct sass_stream *stream, const struct sass_shape *shape, const uint32_t *fills,
+                           uint32_t value);
+void sass_stream_put_pairs(struct sass_stream *stream, const struct sass_shape *shape, const uint32_t *fills,
+                           uint32_t value);
+void sass_stream_put_two_results(struct sass_stream *stream, const struct sass_shape *shape, const uint32_t *fills,
+                                 uint32_t value);
+
 /* Label 0 is the start of the code. */
 uint32_t sass_stream_label(struct sass_stream *stream);
 void sass_stream_place(struct sass_stream *stream, uint32_t label);
