@@ -33,6 +33,11 @@ static bool sweep(struct machines *machines, const ptxl_description *gpu)
     double start = clock_seconds();
     struct probes probes;
     probes_list(&probes, gpu->gpu_sm);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < probes.list.count; i++)
+        if (!is_far_field(&probes.list.items[i]))
+            probes.list.items[kept++] = probes.list.items[i];
+    probes.list.count = kept;
     size_t wrong = batches_check(probes.list.items, probes.list.count, compare_engines, machines);
     size_t cases = 0;
     for (uint32_t i = 0; i < probes.list.count; i++)

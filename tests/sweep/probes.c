@@ -81,6 +81,11 @@ bool is_literal(const struct probe *probe, unsigned column)
     return rule && (rule->role == IR_ROLE_CONSTANT || (probe->shape == SHAPE_IMMEDIATE && probe->column == column));
 }
 
+bool is_far_field(const struct probe *probe)
+{
+    return probe->shape == SHAPE_FIELD && probe->draw >= NEAR_FIELD_DRAWS;
+}
+
 /* ---- The list ---- */
 
 /* Comparisons are many and have few ways to go wrong. */
@@ -131,7 +136,7 @@ static void add_other_shapes(struct probes *probes, const struct ir_opcode *opco
         if (rule && rule->role == IR_ROLE_SOURCE && literal_draws(opcode, rule) && opcode->op != IR_OP_SET)
             add(probes, (struct probe){opcode, SHAPE_IMMEDIATE, column, ZERO_DRAW, cases});
     }
-    for (unsigned draw = 0; (opcode->op == IR_OP_BFE || opcode->op == IR_OP_BFI) && draw < 64; draw++)
+    for (unsigned draw = 0; (opcode->op == IR_OP_BFE || opcode->op == IR_OP_BFI) && draw < FIELD_DRAWS; draw++)
         add(probes, (struct probe){opcode, SHAPE_FIELD, opcode->op == IR_OP_BFE ? 1 : 2, draw, cases});
 }
 

@@ -28,7 +28,7 @@ enum shape {
     SHAPE_VIA_SHARED, /* An atomic whose generic address points into shared memory. */
 };
 
-enum { ZERO_DRAW = 256 };
+enum { ZERO_DRAW = 256, FIELD_DRAWS = 64, NEAR_FIELD_DRAWS = 48 };
 
 struct probe {
     const struct ir_opcode *opcode;
@@ -69,6 +69,8 @@ struct output {
 /* What each word holds; IR_NONE if nothing. */
 enum ir_type input_type(const struct ir_opcode *opcode, unsigned column);
 enum ir_type output_type(const struct ir_opcode *opcode, unsigned column);
+/* Whether a constant field may begin or end far past the word. ptxas 13.0 folds some of those wrongly. */
+bool is_far_field(const struct probe *probe);
 /* Whether the instruction has this source as a literal, which is then the same in every case. */
 bool is_literal(const struct probe *probe, unsigned column);
 

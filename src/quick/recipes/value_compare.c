@@ -48,6 +48,8 @@ static void put_integer_comparison(struct recipe_text *recipe, struct comparison
 {
     const struct ir_opcode *opcode = recipe->opcode;
     enum ir_type type = opcode->source_type;
+    if (type == IR_S16 && (ir_has(opcode, IR_MOD_EQ) || ir_has(opcode, IR_MOD_NE)))
+        type = IR_U16; /* A mask can merge with the logic before it. */
     const char *relation = relation_of(opcode), *sign = unsigned_suffix(type);
     if (bits_of(type) == 64) {
         recipe_add(recipe, "ISETP.%s.U32.AND p1, PT, %s.lo, %s.lo, PT;", relation, names.a, names.b);
