@@ -47,9 +47,33 @@ static ptxl_status use_module(ptxl_module *module, ptxl_error **error)
     return PTXL_OK;
 }
 
-static void every_allocation_may_fail(void **state)
+/* It has a call, a jump table, a loop, a routine, inline SASS, and more predicates than a thread has. */
+static const char for_quick[] = HEADER
+    ".global .u64 total = 5;\n.global .u64 place = generic(total);\n.const .u64 divisor = 2;\n"
+    ".func (.reg .u64 q) f(.reg .u64 n) { .reg .u64 d; ld.const.u64 d, [divisor]; div.u64 q, n, d; }\n"
+    ".entry k() { .reg .u64 a, x; .reg .u32 i; .reg .pred p<9>; ld.global.u64 a, [place]; ld.u64 x, [a];\n"
+    "setp.lt.u64 p0, x, 0; setp.lt.u64 p1, x, 1; setp.lt.u64 p2, x, 2; setp.lt.u64 p3, x, 3; setp.lt.u64 p4, x, 4;\n"
+    "setp.lt.u64 p5, x, 5; setp.lt.u64 p6, x, 6; setp.lt.u64 p7, x, 7; table: .branchtargets DONE, AGAIN;\n"
+    "AGAIN: @p0 exit; @p1 exit; @p2 exit; @p3 exit; @p4 exit; @p5 exit; @p6 add.u64 x, x, x; @p7 add.u64 x, x, 1;\n"
+    "setp.lt.u64 p8, x, 40; sass { SEL i, RZ, 1, !p8; } brx.idx i, table;\n"
+    "DONE: call (x), f, (x); st.u64 [a], x; }";
+
+static ptxl_status use_quick(ptxl_module *module, ptxl_error **error)
 {
-    (void)state;
+    uint64_t total = 0;
+    void *cubin = NULL;
+    size_t size;
+    if (ptxl_launch(ptxl_module_kernel(module, 0), NULL, NULL, NULL, error) ||
+        ptxl_module_read_variable(module, "total", 0, &total, sizeof total, NULL, error) ||
+        ptxl_compile(module, PTXL_ENGINE_QUICK, &cubin, &size, error))
+        return ptxl_error_status(*error);
+    assert_int_equal(total, 47 / 2);
+    ptxl_free(cubin);
+    return PTXL_OK;
+}
+
+static void fail_each_allocation(const char *source, ptxl_status (*use)(ptxl_module *, ptxl_error **))
+{
     use_mock_ptxas();
     ptxl_context_options options = {.size = sizeof options, .device = PTXL_DEVICE_CPU, .no_cache = 1};
     int failures = 0;
@@ -59,8 +83,8 @@ static void every_allocation_may_fail(void **state)
         forget_error();
         allocations_left = victim;
         if (ptxl_context_create(&options, &context, &fixture.error) ||
-            ptxl_module_load(context, ptx, strlen(ptx), NULL, &module, &fixture.error) ||
-            use_module(module, &fixture.error)) {
+            ptxl_module_load(context, source, strlen(source), NULL, &module, &fixture.error) ||
+            use(module, &fixture.error)) {
             assert_contains(ptxl_error_message(fixture.error), "memory");
             failures++;
         }
@@ -71,8 +95,21 @@ static void every_allocation_may_fail(void **state)
     assert_true(failures > 20);
 }
 
+static void every_allocation_may_fail(void **state)
+{
+    (void)state;
+    fail_each_allocation(ptx, use_module);
+}
+
+static void every_allocation_of_quick_and_the_emulator_may_fail(void **state)
+{
+    (void)state;
+    fail_each_allocation(for_quick, use_quick);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {TEST(every_allocation_may_fail)};
+    const struct CMUnitTest tests[] = {TEST(every_allocation_may_fail),
+                                       TEST(every_allocation_of_quick_and_the_emulator_may_fail)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
