@@ -22,16 +22,6 @@ static struct cpu_warp *warp_of(struct stepper_warp warp)
     return ((struct machine_block *)warp.block)->warps[warp.index];
 }
 
-/* Hands over the worker's failure, and forgets it. */
-static ptxl_status take_failure(struct cpu_worker *worker, struct diagnostic *diagnostic)
-{
-    ptxl_status status = worker->base.diagnostic.status;
-    if (status)
-        *diagnostic = worker->base.diagnostic;
-    worker->base.diagnostic.status = PTXL_OK;
-    return status;
-}
-
 /* ---- Blocks ---- */
 
 static void end_block(struct stepper *stepper, struct stepper_block *ended)
@@ -119,13 +109,13 @@ static ptxl_status step(struct stepper *stepper, struct stepper_warp stepped, st
     } while (is_added(warp->program, worker->group.pc));
     if (warp->budget < 0)
         cpu_warp_end_turn(warp);
-    return take_failure(worker, diagnostic);
+    return machine_worker_take_failure(&worker->base, diagnostic);
 }
 
 static void explain_deadlock(struct stepper *stepper, struct stepper_block *block, struct diagnostic *diagnostic)
 {
     cpu_fault_deadlock((struct machine_block *)block);
-    take_failure(&own(stepper)->worker, diagnostic);
+    machine_worker_take_failure(&own(stepper)->worker.base, diagnostic);
 }
 
 void cpu_stepper_place(struct stepper *stepper, struct stepper_warp warp, uint32_t lanes, struct stepper_site site)

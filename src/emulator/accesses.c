@@ -115,7 +115,7 @@ static const struct op *run_store(struct warp *warp, const struct op *op, uint32
 static const struct op *run_copy(struct warp *warp, const struct op *op, uint32_t lanes)
 {
     struct machine_access write = access_for(op, MACHINE_WRITE);
-    uint8_t *to[WARP_SIZE], *from[WARP_SIZE];
+    uint8_t *to[WARP_SIZE];
     uint64_t sources[WARP_SIZE];
     if (!locate(warp, op, write, lanes, to) || !emulator_addresses(warp, op, &op->copied, lanes, sources))
         return NULL;
@@ -123,13 +123,13 @@ static const struct op *run_copy(struct warp *warp, const struct op *op, uint32_
     FOR_EACH_LANE (lane, lanes) {
         uint32_t zeros = has_trait(op->variant, TRAIT_ZFILL) ? sources[lane] % write.size : 0;
         struct machine_access read = {IR_SPACE_GLOBAL, MACHINE_READ, write.size - zeros, write.size};
-        sources[lane] -= zeros;
         memset(to[lane], 0, write.size);
         if (!(readers >> lane & 1))
             continue;
-        if (!emulator_locate(warp, op, read, 1U << lane, sources, from))
+        const uint8_t *from = emulator_locate_one(warp, op, read, lane, sources[lane] - zeros);
+        if (!from)
             return NULL;
-        memcpy(to[lane], from[lane], read.size);
+        memcpy(to[lane], from, read.size);
     }
     return op + 1;
 }

@@ -11,10 +11,11 @@ enum ir_space emulator_space_of(uint64_t address)
 {
     if (address >> 32 == machine_window(IR_SPACE_SHARED) >> 32)
         return IR_SPACE_SHARED;
-    return address - LOCAL_WINDOW < LOCAL_WINDOW_BYTES ? IR_SPACE_LOCAL : IR_SPACE_GLOBAL;
+    return address - emulator_window(IR_SPACE_LOCAL) < LOCAL_WINDOW_BYTES ? IR_SPACE_LOCAL : IR_SPACE_GLOBAL;
 }
 
-struct machine_region emulator_bank(const struct warp *warp, const struct op *op, unsigned bank)
+/* With addresses from 0. Empty if there is no such bank. */
+static struct machine_region find_bank(const struct warp *warp, const struct op *op, unsigned bank)
 {
     switch (bank) {
     case 0: return warp->launch->bank;
@@ -70,13 +71,13 @@ static struct machine_region find_region(struct warp *warp, const struct op *op,
     const struct launch *launch = warp->launch;
     uint64_t base = 0;
     if (space == IR_SPACE_CONST) {
-        struct machine_region bank = emulator_bank(warp, op, (unsigned)(address / CUBIN_BANK_BYTES));
+        struct machine_region bank = find_bank(warp, op, (unsigned)(address / CUBIN_BANK_BYTES));
         bank.start = address - address % CUBIN_BANK_BYTES;
         return bank;
     }
     if (space == IR_SPACE_GENERIC) {
         space = emulator_space_of(address);
-        base = space == IR_SPACE_LOCAL ? LOCAL_WINDOW : machine_window(space);
+        base = emulator_window(space);
     }
     if (space == IR_SPACE_SHARED)
         return (struct machine_region){base + CUBIN_RESERVED_SHARED_BYTES, launch->base.shared_bytes,
@@ -89,7 +90,7 @@ static struct machine_region find_region(struct warp *warp, const struct op *op,
                                        launch->bank.size - CUBIN_PARAMETER_BASE,
                                        launch->bank.host + CUBIN_PARAMETER_BASE, IR_SPACE_PARAM};
     struct machine_region constants = warp->module->constants;
-    constants.start = (uintptr_t)constants.host;
+    constants.start = warp->module->const_address;
     return machine_region_holds(&constants, address, 1) ? constants : machine_find_buffer(&warp->worker->base, address);
 }
 
@@ -133,5 +134,16 @@ bool emulator_locate(struct warp *warp, const struct op *op, struct machine_acce
         return false;
     FOR_EACH_LANE (lane, on_stack)
         pointers[lane] = warp->stacks + (size_t)(lane + 1) * warp->stack_capacity - depths[lane];
+    if (warp->worker->stepper)
+        emulator_observe_access(warp, access, lanes, addresses);
     return true;
+}
+
+uint8_t *emulator_locate_one(struct warp *warp, const struct op *op, struct machine_access access, unsigned lane,
+                             uint64_t address)
+{
+    uint64_t addresses[WARP_SIZE];
+    uint8_t *pointers[WARP_SIZE];
+    addresses[lane] = address;
+    return emulator_locate(warp, op, access, 1U << lane, addresses, pointers) ? pointers[lane] : NULL;
 }

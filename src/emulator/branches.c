@@ -64,19 +64,28 @@ static uint64_t pair_in(const struct warp *warp, unsigned row, unsigned lane)
 }
 
 /* The driver's functions run at once, and return to the address in R20 and R21. */
-static bool call_services(struct warp *warp, const struct op *op, uint32_t lanes, uint64_t addresses[WARP_SIZE])
+static bool call_services(struct warp *warp, const struct op *op, uint32_t *callers_left, uint64_t addresses[WARP_SIZE])
 {
     for (unsigned service = MACHINE_SERVICE_NONE + 1; service < MACHINE_SERVICE_COUNT; service++) {
         uint32_t callers = 0;
-        FOR_EACH_LANE (lane, lanes)
+        FOR_EACH_LANE (lane, *callers_left)
             callers |= lane_bit_if(addresses[lane] == SERVICE_START + (uint64_t)service * SASS_WORD_SIZE, lane);
         if (callers && !emulator_serve(warp, op, callers, (enum machine_service)service))
             return false;
-        FOR_EACH_LANE (lane, callers) {
+        FOR_EACH_LANE (lane, callers)
             addresses[lane] = pair_in(warp, ROW_GENERAL + RETURN_ADDRESS, lane);
-            warp->depth[lane]--;
-        }
+        *callers_left &= ~callers;
     }
+    return true;
+}
+
+static bool track_calls(struct warp *warp, const struct op *op, uint32_t entering, uint32_t returning)
+{
+    FOR_EACH_LANE (lane, returning)
+        warp->calls[lane].count -= warp->calls[lane].count > 0;
+    FOR_EACH_LANE (lane, entering)
+        if (!ARRAY_PUSH(&warp->calls[lane], op))
+            return false;
     return true;
 }
 
@@ -90,12 +99,13 @@ static const struct op *run_computed_jump(struct warp *warp, const struct op *op
         return NULL;
     enum ir_op kind = op->variant->opcode.op;
     uint64_t addresses[WARP_SIZE];
-    FOR_EACH_LANE (lane, lanes) {
+    FOR_EACH_LANE (lane, lanes)
         addresses[lane] = op->target + source_of(&values, 0, lane);
-        warp->depth[lane] += (uint32_t)((kind == IR_OP_CALL) - (kind == IR_OP_RET && warp->depth[lane]));
-    }
-    if (ir_has(&op->variant->opcode, IR_MOD_ABS) && kind == IR_OP_CALL && !call_services(warp, op, lanes, addresses))
+    uint32_t entering = kind == IR_OP_CALL ? lanes : 0;
+    if (ir_has(&op->variant->opcode, IR_MOD_ABS) && !call_services(warp, op, &entering, addresses))
         return NULL;
+    if (warp->worker->stepper && !track_calls(warp, op, entering, kind == IR_OP_RET ? lanes : 0))
+        return emulator_fault_memory(warp);
     uint32_t others = 0;
     FOR_EACH_LANE (lane, lanes)
         others |= lane_bit_if(addresses[lane] != addresses[first_lane(lanes)], lane);
@@ -125,10 +135,13 @@ static const struct op *run_trap(struct warp *warp, const struct op *op, uint32_
 
 /* ---- Block barriers and exits ---- */
 
-static void release_warps(struct machine_block *block)
+static void release_warps(const struct warp *last)
 {
+    struct machine_block *block = last->block;
     struct machine_barrier barrier;
-    while (machine_barriers_take(&block->barriers, &barrier)) {
+    for (uint32_t in_use = block->barriers.in_use; machine_barriers_take(&block->barriers, &barrier);
+         in_use = block->barriers.in_use) {
+        OBSERVE(last, release, barrier.waiting, first_lane(in_use ^ block->barriers.in_use));
         FOR_EACH_LANE (index, barrier.waiting) {
             struct warp *warp = block->warps[index];
             warp->held = false;
@@ -159,12 +172,13 @@ static const struct op *run_barrier(struct warp *warp, const struct op *op, uint
     if (warp->bar_number >= declared)
         return emulator_fault(warp, op, lane, "barrier %u is used, but the kernel declares only %u", warp->bar_number,
                               declared);
+    OBSERVE(warp, arrive, warp->index, warp->bar_number);
     warp->held = !has_trait(op->variant, TRAIT_ARV);
     machine_barriers_arrive(&warp->block->barriers,
                             (struct machine_arrival){warp->bar_number, warp->index, threads, warp->held,
                                                      (uint32_t)__builtin_popcount(lanes),
                                                      (uint32_t)__builtin_popcount(lanes & values.inputs[0])});
-    release_warps(warp->block);
+    release_warps(warp);
     warp->next = op + 1;
     return warp->held ? NULL : op + 1;
 }
@@ -176,7 +190,7 @@ static const struct op *run_exit(struct warp *warp, const struct op *op, uint32_
     warp->active &= ~lanes;
     if (!warp->alive) {
         warp->block->barriers.alive &= ~(1U << warp->index);
-        release_warps(warp->block);
+        release_warps(warp);
     }
     return warp->active ? op + 1 : NULL;
 }

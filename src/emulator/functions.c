@@ -1,5 +1,6 @@
 /* MUFU, the approximate functions. */
 #include "base/numbers.h"
+#include "emulator/quadratics.h"
 #include "emulator/values.h"
 
 #include <math.h>
@@ -21,6 +22,54 @@ static double exact(enum ir_op op, double x)
     }
 }
 
+/* ---- The reciprocal and the roots, to the hardware's last bit ---- */
+
+enum { FRACTION_BITS = 23, PIECE_BITS = 17 };
+
+/* The hardware's squarer leaves out the partial products below this weight. */
+static int64_t short_square(uint32_t x)
+{
+    enum { LOWEST = 19 };
+    int64_t square = 0;
+    for (unsigned i = LOWEST / 2; i < PIECE_BITS; i++) {
+        uint64_t below = x & ((1U << i) - 1);
+        uint64_t row = ((UINT64_C(1) << 2 * i) + (below << (i + 1))) >> LOWEST << LOWEST;
+        square += x >> i & 1 ? (int64_t)row : 0;
+    }
+    return square;
+}
+
+/* `position` has the piece's number above PIECE_BITS bits of place within it. `bias` is in 2^-17 of a last place. */
+static uint32_t interpolate(const struct quadratic *pieces, uint32_t position, int32_t bias)
+{
+    const struct quadratic *piece = &pieces[position >> PIECE_BITS];
+    uint32_t x = position & ((1U << PIECE_BITS) - 1);
+    int64_t sum = ((int64_t)piece->constant << (PIECE_BITS - 2)) + (int64_t)piece->linear * x +
+                  piece->square * (short_square(x) >> (PIECE_BITS + 1));
+    return (uint32_t)((sum + bias) >> PIECE_BITS);
+}
+
+/* Of a number that is finite and not zero, and for a root positive. */
+static struct real interpolated(enum ir_op op, double x)
+{
+    int exponent;
+    uint32_t fraction = (uint32_t)(f64_bits(frexp(x, &exponent)) >> 29) & ((1U << FRACTION_BITS) - 1);
+    exponent--;
+    uint32_t position = (uint32_t)(exponent & 1) << FRACTION_BITS | fraction;
+    struct real result = {.kind = REAL_FINITE, .negative = x < 0};
+    if (op == IR_OP_RCP) {
+        result.significand = interpolate(emulator_reciprocals, fraction << 1, 8092);
+        result.exponent = -exponent - FRACTION_BITS - 1;
+    } else if (op == IR_OP_RSQRT) {
+        result.significand = position ? interpolate(emulator_reciprocal_roots, position, 32767) : 2 << FRACTION_BITS;
+        result.exponent = -(exponent >> 1) - FRACTION_BITS - 1;
+    } else {
+        result.significand = interpolate(emulator_roots, position, 32767);
+        result.exponent = (exponent >> 1) - FRACTION_BITS;
+    }
+    return result;
+}
+
 static uint64_t approximation(const struct variant *variant, uint64_t a)
 {
     const struct ir_opcode *opcode = &variant->opcode;
@@ -29,9 +78,12 @@ static uint64_t approximation(const struct variant *variant, uint64_t a)
     bool flush = opcode->type != IR_F16 && opcode->op != IR_OP_TANH;
     a = low_bits(a, MIN(ir_types[opcode->type].bits, 32));
     struct real x = real_from_float(format, flush ? float_flush(format, a) : a);
-    double y = exact(opcode->op, as_f64(real_to_float(x, wide, ROUND_NEAREST_EVEN)));
-    return float_result(real_from_float(wide, f64_bits(y)), format,
-                        opcode->type == IR_F64 ? ROUND_TOWARD_ZERO : ROUND_NEAREST_EVEN, flush);
+    double source = as_f64(real_to_float(x, wide, ROUND_NEAREST_EVEN));
+    struct real result = real_from_float(wide, f64_bits(exact(opcode->op, source)));
+    if (x.kind == REAL_FINITE && result.kind == REAL_FINITE &&
+        (opcode->op == IR_OP_RCP || opcode->op == IR_OP_RSQRT || opcode->op == IR_OP_SQRT))
+        result = interpolated(opcode->op, source);
+    return float_result(result, format, opcode->type == IR_F64 ? ROUND_TOWARD_ZERO : ROUND_NEAREST_EVEN, flush);
 }
 
 LANE_ARITHMETIC(approximate, approximation(variant, a))
@@ -54,7 +106,7 @@ static REFINER(as_function)
             variant->opcode.type = functions[i].upper_word ? IR_F64 : variant->opcode.type;
         }
     }
-    return true;
+    return !written[0] || variant->opcode.op == IR_OP_EX2 || variant->opcode.op == IR_OP_TANH;
 }
 
 const struct mnemonic emulator_functions[] = {

@@ -36,11 +36,11 @@ static void fill_bank(const struct launch *launch, const struct engine_launch *s
     }
     uint64_t parameters = machine_window(IR_SPACE_PARAM) + CUBIN_PARAMETER_BASE;
     machine_store(bank + SHARED_WINDOW_START, 8, machine_window(IR_SPACE_SHARED));
-    machine_store(bank + LOCAL_WINDOW_START, 8, LOCAL_WINDOW);
+    machine_store(bank + LOCAL_WINDOW_START, 8, emulator_window(IR_SPACE_LOCAL));
     machine_store(bank + FIRST_STACK_POINTER, 4, STACK_TOP);
     machine_store(bank + DYNAMIC_SHARED_BYTES, 4, shape->shared_bytes);
     machine_store(bank + GRID_ID, 8, launch->base.id);
-    machine_store(bank + CONSTANTS_START, 8, (uintptr_t)launch->kernel->module->constants.host);
+    machine_store(bank + CONSTANTS_START, 8, launch->kernel->module->const_address);
     machine_store(bank + MULTIPROCESSORS, 4, launch->base.device->host_threads);
     machine_store(bank + RESERVED_SHARED_BYTES, 4, CUBIN_RESERVED_SHARED_BYTES);
     machine_store(bank + CLUSTER_BLOCKS, 4, 1);

@@ -106,23 +106,24 @@ static bool place_functions(struct emulator_module *module)
 
 static ptxl_status place_constants(struct emulator_module *module, uint64_t given, struct diagnostic *diagnostic)
 {
-    struct machine_buffer buffer = {.address = given};
-    if (given) {
-        if (machine_memory_find(module->device.memory, given, 1, &buffer))
-            buffer = (struct machine_buffer){.address = given, .size = buffer.address + buffer.size - given};
-    } else {
-        for (uint32_t i = 0; i < module->cubin->variables.count; i++) {
-            const struct cubin_variable *variable = &module->cubin->variables.items[i];
-            if (variable->space == CUBIN_SPACE_CONST)
-                buffer.size = MAX(buffer.size, variable->offset + MIN(variable->data.size, CUBIN_BANK_BYTES + 1));
-        }
-        if (buffer.size > CUBIN_BANK_BYTES)
-            return fail(diagnostic, PTXL_ERROR_LIMIT, "the cubin has more than 64 KiB of constants");
-        if (machine_memory_allocate(module->device.memory, buffer.size, &module->own_constants, diagnostic))
-            return diagnostic->status;
-        buffer.address = module->own_constants;
+    uint64_t size = 0;
+    for (uint32_t i = 0; i < module->cubin->variables.count && !given; i++) {
+        const struct cubin_variable *variable = &module->cubin->variables.items[i];
+        if (variable->space == CUBIN_SPACE_CONST)
+            size = MAX(size, variable->offset + MIN(variable->data.size, CUBIN_BANK_BYTES + 1));
     }
-    module->constants = (struct machine_region){0, buffer.size, machine_host_pointer(buffer.address), IR_SPACE_CONST};
+    if (size > CUBIN_BANK_BYTES)
+        return fail(diagnostic, PTXL_ERROR_LIMIT, "the cubin has more than 64 KiB of constants");
+    module->const_address = given;
+    if (!given && machine_memory_allocate(module->device.memory, size, &module->const_address, diagnostic))
+        return diagnostic->status;
+    module->owns_constants = !given;
+    module->constants.space = IR_SPACE_CONST;
+    struct machine_buffer buffer;
+    if (machine_memory_find(module->device.memory, module->const_address, 1, &buffer)) {
+        module->constants.size = buffer.size - (module->const_address - buffer.address);
+        module->constants.host = buffer.host + (module->const_address - buffer.address);
+    }
     return PTXL_OK;
 }
 
@@ -132,7 +133,7 @@ static ptxl_status place_variables(struct emulator_module *module, struct diagno
     for (uint32_t i = 0; i < cubin->variables.count; i++) {
         const struct cubin_variable *variable = &cubin->variables.items[i];
         if (variable->space == CUBIN_SPACE_CONST)
-            module->addresses[i] = (uintptr_t)module->constants.host + variable->offset;
+            module->addresses[i] = module->const_address + variable->offset;
         else if (variable->space != CUBIN_SPACE_GLOBAL)
             continue;
         else if (machine_memory_allocate(module->device.memory, variable->data.size, &module->addresses[i], diagnostic))
@@ -164,7 +165,7 @@ static ptxl_status fill(struct emulator_module *module, const struct cubin_data 
             module->functions[index].address_taken = true;
         else if (relocation->type == CUBIN_ADDRESS && find_symbol(module, relocation->symbol, &index) &&
                  module->cubin->variables.items[index - first].space == CUBIN_SPACE_CONST)
-            address -= (uintptr_t)module->constants.host;
+            address -= module->const_address;
         address += (uint64_t)relocation->addend;
         memcpy(bytes + relocation->offset, &address, sizeof address);
     }
@@ -230,7 +231,8 @@ void emulator_unload(struct emulator_module *module)
     for (uint32_t i = 0; module->addresses && i < module->cubin->variables.count; i++)
         if (module->cubin->variables.items[i].space == CUBIN_SPACE_GLOBAL)
             machine_memory_free(module->device.memory, module->addresses[i]);
-    machine_memory_free(module->device.memory, module->own_constants);
+    if (module->owns_constants)
+        machine_memory_free(module->device.memory, module->const_address);
     name_table_release(&module->symbols);
     arena_release(&module->arena);
     free(module->code);

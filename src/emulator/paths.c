@@ -41,6 +41,7 @@ static bool take_meeting(struct warp *warp)
         if (path.state == PATH_AT_WARPSYNC &&
             lanes_meeting(warp, path.op, path.members) == (path.members & warp->alive)) {
             activate(warp, path.members & warp->alive);
+            OBSERVE(warp, warp_barrier, warp->index, warp->active);
             warp->next = path.op + 1;
             return true;
         }
@@ -69,8 +70,7 @@ static bool take_free(struct warp *warp, enum path_state state)
     return true;
 }
 
-/* Releases the barrier of this BSYNC if none of its members is still to come, or if `forced`. Those that wait for it go
- * on from here, even if they stopped at another BSYNC. */
+/* Releases the barrier of this BSYNC if none of its members is still to come, or if `forced`. */
 static bool pass_bsync(struct warp *warp, const struct op *op, uint32_t arriving, bool forced)
 {
     uint32_t members = warp->barriers[op->barrier], waiting = 0, yielded = 0;
@@ -80,6 +80,9 @@ static bool pass_bsync(struct warp *warp, const struct op *op, uint32_t arriving
     }
     if (members & warp->alive & ~(arriving | waiting | yielded) && !forced)
         return false;
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
+        if (path->lanes & members & waiting && path->op != op)
+            emulator_fault_shared_barrier(warp, op, first_lane(arriving), path);
     warp->barriers[op->barrier] = 0;
     activate(warp, arriving | (members & waiting));
     return true;
@@ -153,7 +156,7 @@ const struct op *emulator_run_bsync(struct warp *warp, const struct op *op, uint
 {
     lanes = lanes_taking(warp, op, lanes) & warp->barriers[op->barrier];
     if (!lanes || pass_bsync(warp, op, lanes, false))
-        return op + 1;
+        return warp->worker->base.diagnostic.status ? NULL : op + 1;
     return leave(warp, op, (struct path){.op = op, .lanes = lanes, .state = PATH_AT_BSYNC});
 }
 
@@ -190,8 +193,10 @@ const struct op *emulator_run_warpsync(struct warp *warp, const struct op *op, u
             return NULL;
     }
     bool exclusive = is_collective(op) || has_trait(op->variant, TRAIT_EXCLUSIVE);
-    if (needed == lanes && !exclusive)
+    if (needed == lanes && !exclusive) {
+        OBSERVE(warp, warp_barrier, warp->index, lanes);
         return op + 1;
+    }
     for (uint32_t left = lanes; left;) {
         uint32_t members = masks[exclusive ? WARP_SIZE - 1U - (unsigned)__builtin_clz(left) : first_lane(left)],
                  alike = 0;

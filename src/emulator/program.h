@@ -25,11 +25,12 @@ enum { PREDICATE_UNIFORM = SASS_PT + 1, PREDICATE_SINK = 2 * PREDICATE_UNIFORM, 
 enum { CONVERGENCE_BARRIERS = 16, MAX_SOURCES = 4, MAX_INPUTS = 3, MAX_OUTPUTS = 2 };
 
 /* The modifiers that PTX has no word for. */
-#define TRAITS(X)                                                                                                  \
-    X(X)                                                                                                           \
-    X(EX)                                                                                                          \
-    X(SX32)                                                                                                        \
-    X(PAND) X(FMZ) X(NTZ) X(BF) X(H_AND) X(MERGE_C) X(STRONG) X(CAST) X(ZFILL) X(CLEAR) X(ARV) X(DIV) X(CONV) X(U) \
+#define TRAITS(X)                                                                                          \
+    X(X)                                                                                                   \
+    X(EX)                                                                                                  \
+    X(SX32)                                                                                                \
+    X(PAND)                                                                                                \
+    X(FMZ) X(NTZ) X(BF) X(H_AND) X(MERGE_C) X(STRONG) X(CAST) X(ZFILL) X(CLEAR) X(ARV) X(DIV) X(CONV) X(U) \
         X(COLLECTIVE) X(EXCLUSIVE) X(FTZ)
 
 #define AS_ENUM(name) TRAIT_##name,
@@ -158,7 +159,8 @@ struct emulator_module {
     struct arena arena;
     struct name_table symbols; /* Functions by their index, and then variables. */
     uint64_t *addresses;       /* By variable. */
-    uint64_t own_constants;
+    uint64_t const_address;
+    bool owns_constants;
     struct machine_region constants, address_table; /* Banks 3 and 4. */
     struct function *functions;
     struct emulator_kernel *kernels; /* By function. */

@@ -14,14 +14,11 @@ struct caller {
 static bool read_generic(void *user, uint64_t address, void *destination, uint32_t size)
 {
     const struct caller *caller = user;
-    uint64_t addresses[WARP_SIZE];
-    uint8_t *pointers[WARP_SIZE];
-    addresses[caller->lane] = address;
     struct machine_access access = {IR_SPACE_GENERIC, MACHINE_READ, size, size};
-    if (!emulator_locate(caller->warp, caller->op, access, 1U << caller->lane, addresses, pointers))
-        return false;
-    memcpy(destination, pointers[caller->lane], size);
-    return true;
+    const uint8_t *pointer = emulator_locate_one(caller->warp, caller->op, access, caller->lane, address);
+    if (pointer)
+        memcpy(destination, pointer, size);
+    return pointer;
 }
 
 static bool serve_lane(struct caller caller, enum machine_service service)
@@ -32,8 +29,10 @@ static bool serve_lane(struct caller caller, enum machine_service service)
     uint64_t arguments[MACHINE_MAX_SERVICE_ARGUMENTS], result = 0;
     for (unsigned i = 0, number = FIRST_ARGUMENT; i < MACHINE_MAX_SERVICE_ARGUMENTS; i++, number += 2)
         arguments[i] = (uint64_t)registers[number + 1][lane] << 32 | registers[number][lane];
+    struct machine_device *device = warp->launch->base.device, silent = {.memory = device->memory};
+    const struct stepper *stepper = warp->worker->stepper;
     struct diagnostic cause;
-    ptxl_status status = machine_serve(warp->launch->base.device, service,
+    ptxl_status status = machine_serve(stepper && stepper->replaying ? &silent : device, service,
                                        (struct machine_reader){read_generic, &caller}, arguments, &result, &cause);
     if (status == PTXL_ERROR_MEMORY)
         emulator_fault_memory(warp);

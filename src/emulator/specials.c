@@ -7,13 +7,14 @@
 #define SPECIALS(X)                                                                                                  \
     X(ZERO, "SRZ")                                                                                                   \
     X(TID_X, "SR_TID.X")                                                                                             \
-    X(TID_Y, "SR_TID.Y") X(TID_Z, "SR_TID.Z") X(CTAID_X, "SR_CTAID.X") X(CTAID_Y, "SR_CTAID.Y")                      \
-        X(CTAID_Z, "SR_CTAID.Z") X(LANEID, "SR_LANEID") X(EQMASK, "SR_EQMASK") X(LTMASK, "SR_LTMASK")                \
-            X(LEMASK, "SR_LEMASK") X(GTMASK, "SR_GTMASK") X(GEMASK, "SR_GEMASK") X(CLOCKLO, "SR_CLOCKLO")            \
-                X(CLOCKHI, "SR_CLOCKHI") X(TIMERLO, "SR_GLOBALTIMERLO") X(TIMERHI, "SR_GLOBALTIMERHI")               \
-                    X(VIRTID, "SR_VIRTID") X(VIRTCFG, "SR_VIRTCFG") X(SMID, "SR_VIRTUALSMID") X(SWINHI, "SR_SWINHI") \
-                        X(SMEMSZ, "SR_SMEMSZ") X(LMEMHIOFF, "SR_LMEMHIOFF") X(CLUSTER_RANK, "SR_CgaCtaId")           \
-                            X(PREDICATES, "PR") X(UNIFORM_PREDICATES, "UPR")
+    X(TID_Y, "SR_TID.Y")                                                                                             \
+    X(TID_Z, "SR_TID.Z") X(CTAID_X, "SR_CTAID.X") X(CTAID_Y, "SR_CTAID.Y") X(CTAID_Z, "SR_CTAID.Z")                  \
+        X(LANEID, "SR_LANEID") X(EQMASK, "SR_EQMASK") X(LTMASK, "SR_LTMASK") X(LEMASK, "SR_LEMASK")                  \
+            X(GTMASK, "SR_GTMASK") X(GEMASK, "SR_GEMASK") X(CLOCKLO, "SR_CLOCKLO") X(CLOCKHI, "SR_CLOCKHI")          \
+                X(TIMERLO, "SR_GLOBALTIMERLO") X(TIMERHI, "SR_GLOBALTIMERHI") X(VIRTID, "SR_VIRTID")                 \
+                    X(VIRTCFG, "SR_VIRTCFG") X(SMID, "SR_VIRTUALSMID") X(SWINHI, "SR_SWINHI") X(SMEMSZ, "SR_SMEMSZ") \
+                        X(LMEMHIOFF, "SR_LMEMHIOFF") X(CLUSTER_RANK, "SR_CgaCtaId") X(PREDICATES, "PR")              \
+                            X(UNIFORM_PREDICATES, "UPR")
 
 #define AS_ENUM(id, name) SPECIAL_##id,
 enum special { SPECIALS(AS_ENUM) SPECIAL_COUNT };
@@ -33,6 +34,8 @@ bool emulator_find_special(const char *name, uint16_t *special)
 /* The simulated clock ticks once a nanosecond. */
 static uint64_t read_time(struct warp *warp, clockid_t clock)
 {
+    if (warp->worker->stepper)
+        return warp->worker->stepper->clock;
     struct timespec now;
     clock_gettime(clock, &now);
     emulator_poll(warp, MACHINE_POLL_CLOCK);

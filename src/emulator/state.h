@@ -3,6 +3,7 @@
 #define PTXLAB_EMULATOR_STATE_H
 
 #include "emulator/program.h"
+#include "engine/stepper.h"
 
 typedef uint32_t register_row[WARP_SIZE];
 
@@ -45,7 +46,7 @@ struct warp {
     struct path paths[WARP_SIZE]; /* The latest last. */
     uint32_t barriers[CONVERGENCE_BARRIERS];
     const struct op *after_collective[WARP_SIZE];
-    uint32_t depth[WARP_SIZE]; /* Of calls. */
+    ARRAY(const struct op *) calls[WARP_SIZE]; /* Kept only for a debugger. */
 
     const struct op *bar; /* The last BAR, with its barrier's number and result. */
     uint32_t bar_number, bar_voters, bar_votes;
@@ -66,8 +67,8 @@ struct warp {
 
 struct worker {
     struct machine_worker base;
-    struct warp *warp; /* The one that was chosen last. */
-    bool single;       /* It runs one instruction at a time. */
+    struct warp *warp;       /* The one that was chosen last. */
+    struct stepper *stepper; /* NULL unless a debugger runs it, an instruction at a time. */
     struct warp *spare_warps;
 };
 
@@ -119,6 +120,10 @@ void emulator_launch_release(struct launch *launch);
 
 /* ---- worker.c ---- */
 
+/* NULL when memory runs out, which stops the launch. */
+struct warp *emulator_warp_start(struct worker *worker, struct machine_block *block, unsigned index);
+/* Accepts NULL. */
+void emulator_warp_free(struct warp *warp);
 /* Notes a sign that the active threads are waiting for others. */
 void emulator_poll(struct warp *warp, enum machine_poll poll);
 
@@ -155,21 +160,39 @@ const struct op *emulator_fault_memory(struct warp *warp);
 void emulator_fault_chosen(struct machine_worker *worker, ptxl_status status, const char *cause);
 void emulator_fault_deadlock(struct machine_block *block);
 void emulator_fault_starvation(struct warp *warp);
+void emulator_fault_shared_barrier(struct warp *warp, const struct op *op, unsigned lane, const struct path *other);
 
 /* ---- addresses.c ---- */
 
-/* Generic addresses of local memory. As on the GPU, the low word of this is not zero. */
-#define LOCAL_WINDOW (machine_window(IR_SPACE_LOCAL) + 0x3d000000)
+/* Where a space's generic addresses begin. As on the GPU, the low word of local memory's is not zero. */
+static inline uint64_t emulator_window(enum ir_space space)
+{
+    return space == IR_SPACE_GLOBAL ? 0 : machine_window(space) + (space == IR_SPACE_LOCAL ? 0x3d000000 : 0);
+}
 
 /* The space that a generic address points into. Constants and parameters count as global. */
 enum ir_space emulator_space_of(uint64_t address);
-/* With addresses from 0. Empty if there is no such bank. */
-struct machine_region emulator_bank(const struct warp *warp, const struct op *op, unsigned bank);
 /* Both give false after a fault. The second checks each lane's address and gives its host pointer. */
 bool emulator_addresses(struct warp *warp, const struct op *op, const struct address *address, uint32_t lanes,
                         uint64_t addresses[WARP_SIZE]);
 bool emulator_locate(struct warp *warp, const struct op *op, struct machine_access access, uint32_t lanes,
                      const uint64_t addresses[WARP_SIZE], uint8_t *pointers[WARP_SIZE]);
+/* NULL after a fault. */
+uint8_t *emulator_locate_one(struct warp *warp, const struct op *op, struct machine_access access, unsigned lane,
+                             uint64_t address);
+
+/* ---- step.c ---- */
+
+void emulator_observe_access(const struct warp *warp, struct machine_access access, uint32_t lanes,
+                             const uint64_t addresses[WARP_SIZE]);
+
+/* Tells a debugger's observer, if there is one that listens. */
+#define OBSERVE(warp, event, ...)                                           \
+    do {                                                                    \
+        const struct stepper *observed = (warp)->worker->stepper;           \
+        if (observed && observed->observer.event)                           \
+            observed->observer.event(observed->observer.user, __VA_ARGS__); \
+    } while (0)
 
 /* ---- accesses.c ---- */
 

@@ -18,15 +18,12 @@ static void adjust_row(const struct source *source, const uint32_t *restrict fro
 static bool read_constant(struct warp *warp, const struct op *op, uint32_t lanes, const struct source *source,
                           uint32_t size, uint64_t *value)
 {
-    uint64_t addresses[WARP_SIZE];
-    uint8_t *pointers[WARP_SIZE];
-    unsigned lane = first_lane(lanes);
-    addresses[lane] = (uint64_t)source->bank * CUBIN_BANK_BYTES + (uint16_t)source->value;
+    uint64_t address = (uint64_t)source->bank * CUBIN_BANK_BYTES + (uint16_t)source->value;
     struct machine_access access = {IR_SPACE_CONST, MACHINE_READ, size, size};
-    if (!emulator_locate(warp, op, access, 1U << lane, addresses, pointers))
-        return false;
-    *value = machine_load(pointers[lane], size);
-    return true;
+    const uint8_t *pointer = emulator_locate_one(warp, op, access, first_lane(lanes), address);
+    if (pointer)
+        *value = machine_load(pointer, size);
+    return pointer;
 }
 
 /* Any source but a plain register. */

@@ -33,7 +33,7 @@ static void retire_warp(struct warp *warp)
     warp->worker->spare_warps = warp;
 }
 
-static struct warp *start_warp(struct worker *worker, struct machine_block *block, unsigned index)
+struct warp *emulator_warp_start(struct worker *worker, struct machine_block *block, unsigned index)
 {
     struct warp *warp = block->warps[index] = new_warp(worker);
     if (!warp) {
@@ -51,13 +51,22 @@ static struct warp *start_warp(struct worker *worker, struct machine_block *bloc
     warp->bar = NULL;
     warp->bar_absent = 0;
     warp->held = false;
-    memset(warp->depth, 0, sizeof warp->depth);
     memset((void *)warp->after_collective, 0, sizeof warp->after_collective);
     memset(warp->barriers, 0, sizeof warp->barriers);
     memset(warp->rows[ROW_UNIFORM], POISON_BYTE, (kernel->rows - ROW_UNIFORM) * sizeof(register_row));
     for (unsigned i = 0; i < PREDICATE_COUNT; i++)
         warp->predicates[i] = i < SASS_PT ? POISON_WORD >> i : ALL_LANES;
     return warp;
+}
+
+void emulator_warp_free(struct warp *warp)
+{
+    if (!warp)
+        return;
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        free((void *)warp->calls[lane].items);
+    free(warp->stacks);
+    free(warp);
 }
 
 void emulator_poll(struct warp *warp, enum machine_poll poll)
@@ -102,10 +111,10 @@ static bool select_warp(struct machine_worker *base, struct machine_block *block
                 retire_warp(warp);
         } else if (warp && warp->budget < 0) {
             end_turn(warp);
-        } else if ((warp || (warp = start_warp(worker, block, block->turn))) && !warp->held &&
+        } else if ((warp || (warp = emulator_warp_start(worker, block, block->turn))) && !warp->held &&
                    (warp->active || emulator_take_path(warp))) {
             worker->warp = warp;
-            return true;
+            return !base->diagnostic.status;
         }
     }
     return false;
@@ -119,7 +128,7 @@ static void run_warp(struct machine_worker *base)
     do {
         uint32_t lanes = warp->active & lanes_where(warp, op->guard);
         op = lanes ? op->run(warp, op, lanes) : op + 1;
-    } while (op && warp->budget >= 0 && !worker->single);
+    } while (op && warp->budget >= 0 && !worker->stepper);
     if (op)
         warp->next = op;
 }
@@ -131,11 +140,8 @@ static void release_warps(struct machine_worker *base)
         for (unsigned index = 0; index < MACHINE_MAX_WARPS; index++)
             if (base->blocks.items[i]->warps[index])
                 retire_warp(base->blocks.items[i]->warps[index]);
-    while (worker->spare_warps) {
-        struct warp *warp = new_warp(worker);
-        free(warp->stacks);
-        free(warp);
-    }
+    while (worker->spare_warps)
+        emulator_warp_free(new_warp(worker));
 }
 
 const struct machine_simulator emulator_simulator = {

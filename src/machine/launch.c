@@ -47,6 +47,15 @@ void machine_worker_fail(struct machine_worker *worker, const struct machine_blo
     worker->failed_block = block->index;
 }
 
+ptxl_status machine_worker_take_failure(struct machine_worker *worker, struct diagnostic *diagnostic)
+{
+    ptxl_status status = worker->diagnostic.status;
+    if (status)
+        *diagnostic = worker->diagnostic;
+    worker->diagnostic.status = PTXL_OK;
+    return status;
+}
+
 /* ---- One worker's blocks ---- */
 
 struct machine_block *machine_block_allocate(const struct machine_launch *launch)

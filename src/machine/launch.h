@@ -80,6 +80,8 @@ void machine_thread_id(const struct machine_launch *launch, uint32_t thread, uin
 /* For a debugger, which runs blocks itself. A block is released with free, and is NULL when memory runs out. */
 struct machine_block *machine_block_allocate(const struct machine_launch *launch);
 void machine_block_start(struct machine_block *block, const struct machine_launch *launch, uint64_t index);
+/* Hands over the worker's failure, if it has one, and forgets it. */
+ptxl_status machine_worker_take_failure(struct machine_worker *worker, struct diagnostic *diagnostic);
 /* Needed before each step, and before looking at memory. */
 void machine_forget_freed_buffers(struct machine_worker *worker);
 
