@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -75,6 +77,28 @@ void file_close(int descriptor)
 {
     if (descriptor >= 0)
         close(descriptor);
+}
+
+int folder_create_temporary(char path[PATH_MAX])
+{
+    const char *variable = secure_getenv("TMPDIR");
+    char parent[PATH_MAX];
+    if (!realpath(variable && *variable ? variable : "/tmp", parent))
+        return errno;
+    if (!path_format(path, "%s/ptxlab-XXXXXX", parent))
+        return ENAMETOOLONG;
+    return mkdtemp(path) ? 0 : errno;
+}
+
+static int remove_one(const char *path, const struct stat *facts, int type, struct FTW *position)
+{
+    (void)facts, (void)type, (void)position;
+    return remove(path);
+}
+
+void folder_remove(const char *path)
+{
+    nftw(path, remove_one, 4, FTW_DEPTH | FTW_PHYS);
 }
 
 bool path_format(char path[PATH_MAX], const char *format, ...)

@@ -18,6 +18,11 @@ int file_create_in_memory(void);
 /* Accepts -1. */
 void file_close(int descriptor);
 
+/* Makes a folder of our own in $TMPDIR, and gives its absolute path. */
+int folder_create_temporary(char path[PATH_MAX]);
+/* With all that is in it. Links are not followed. */
+void folder_remove(const char *path);
+
 /* False if the result is too long to be a path. */
 bool path_format(char path[PATH_MAX], const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Cuts off the last component, leaving "." if there was no other. */

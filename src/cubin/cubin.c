@@ -21,19 +21,30 @@ const struct cubin_attribute *cubin_find_attribute(const cubin_attributes *attri
     return NULL;
 }
 
+struct cubin_function *cubin_find_function(const struct cubin *cubin, const char *name)
+{
+    for (uint32_t i = 0; i < cubin->functions.count; i++)
+        if (strcmp(cubin->functions.items[i].name, name) == 0)
+            return &cubin->functions.items[i];
+    return NULL;
+}
+
+void cubin_release_function(struct cubin_function *function)
+{
+    free(function->code.relocations.items);
+    free(function->table.relocations.items);
+    free(function->parameters.items);
+    free(function->subroutines.items);
+    free(function->marks.items);
+    free(function->lines.items);
+    free(function->links.items);
+    free(function->attributes.items);
+}
+
 void cubin_release(struct cubin *cubin)
 {
-    for (uint32_t i = 0; i < cubin->functions.count; i++) {
-        struct cubin_function *function = &cubin->functions.items[i];
-        free(function->code.relocations.items);
-        free(function->table.relocations.items);
-        free(function->parameters.items);
-        free(function->subroutines.items);
-        free(function->marks.items);
-        free(function->lines.items);
-        free(function->links.items);
-        free(function->attributes.items);
-    }
+    for (uint32_t i = 0; i < cubin->functions.count; i++)
+        cubin_release_function(&cubin->functions.items[i]);
     for (uint32_t i = 0; i < cubin->variables.count; i++)
         free(cubin->variables.items[i].data.relocations.items);
     free(cubin->functions.items);

@@ -148,6 +148,8 @@ ptxl_status cubin_read(const void *bytes, size_t size, struct cubin *cubin, stru
 /* Fills an empty text with an sm_90 file, as CUDA 13 lays them out. */
 ptxl_status cubin_write(const struct cubin *cubin, struct text *file, struct diagnostic *diagnostic);
 void cubin_release(struct cubin *cubin);
+/* For one that is taken out of its cubin. */
+void cubin_release_function(struct cubin_function *function);
 
 static inline uint32_t cubin_parameter_bytes(const struct cubin_function *function)
 {
@@ -155,7 +157,8 @@ static inline uint32_t cubin_parameter_bytes(const struct cubin_function *functi
     return count ? function->parameters.items[count - 1].offset + function->parameters.items[count - 1].size : 0;
 }
 
-/* NULL if there is none. */
+/* Both give NULL if there is none. */
+struct cubin_function *cubin_find_function(const struct cubin *cubin, const char *name);
 const struct cubin_attribute *cubin_find_attribute(const cubin_attributes *attributes, uint8_t id);
 
 #endif

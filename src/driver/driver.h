@@ -165,6 +165,9 @@ static inline void gpu_release_residents(struct gpu *gpu)
 /* Loads and starts the driver, once for the process. PTXL_ERROR_NO_GPU says why there is none. */
 ptxl_status driver_load(const struct driver **driver, struct diagnostic *diagnostic);
 
+/* 90 for sm_90; 0 if there is no such device. Needs no context. */
+uint32_t device_sm(const struct driver *driver, int device);
+
 /* Works in the calling thread's current context if it has one, else in the primary context of GPU `ordinal`. */
 ptxl_status gpu_open(int ordinal, struct gpu *gpu, struct diagnostic *diagnostic);
 void gpu_close(struct gpu *gpu);

@@ -32,6 +32,12 @@ static uint32_t attribute(const struct gpu *gpu, int which)
     return gpu->driver->device_attribute(&value, which, gpu->device) ? 0 : (uint32_t)value;
 }
 
+uint32_t device_sm(const struct driver *driver, int device)
+{
+    struct gpu gpu = {.driver = driver, .device = device};
+    return attribute(&gpu, CUDA_DEVICE_MAJOR) * 10 + attribute(&gpu, CUDA_DEVICE_MINOR);
+}
+
 static cuda_result read_facts(struct gpu *gpu)
 {
     const struct driver *driver = gpu->driver;
@@ -44,7 +50,7 @@ static cuda_result read_facts(struct gpu *gpu)
         result = driver->device_memory(&memory, gpu->device);
     gpu->driver_version = (uint32_t)version;
     gpu->memory_bytes = memory;
-    gpu->sm = attribute(gpu, CUDA_DEVICE_MAJOR) * 10 + attribute(gpu, CUDA_DEVICE_MINOR);
+    gpu->sm = device_sm(driver, gpu->device);
     gpu->multiprocessors = attribute(gpu, CUDA_DEVICE_MULTIPROCESSORS);
     gpu->shared_per_multiprocessor = attribute(gpu, CUDA_DEVICE_SHARED_PER_MULTIPROCESSOR);
     gpu->shared_per_block = attribute(gpu, CUDA_DEVICE_SHARED_PER_BLOCK_OPT_IN);

@@ -1,4 +1,4 @@
-ptxlab_layer(native ptxlab_ptx ptxlab_driver xxhash ${CMAKE_DL_LIBS})
+ptxlab_layer(native ptxlab_splice ptxlab_driver xxhash ${CMAKE_DL_LIBS})
 
 set(installed_helper ${CMAKE_INSTALL_FULL_LIBEXECDIR}/ptxlab-compile)
 file(RELATIVE_PATH helper_from_library ${CMAKE_INSTALL_FULL_LIBDIR} ${installed_helper})

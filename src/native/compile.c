@@ -1,7 +1,9 @@
 /* Running a recipe: in a child that the caller waits for, or in the background under the helper. */
+#include "cubin/cubin.h"
 #include "native/helper/protocol.h"
 #include "native/link.h"
 #include "native/recipe.h"
+#include "splice/splice.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -98,6 +100,16 @@ ptxl_status native_compile(struct toolchain *toolchain, const struct native_unit
         toolchain_store(toolchain, recipe.key, cubin);
     recipe_release(&recipe);
     return status;
+}
+
+ptxl_status native_finish(const struct ir_module *module, const struct text *compiled, struct text *cubin,
+                          struct diagnostic *diagnostic)
+{
+    text_append(cubin, compiled->bytes, compiled->size);
+    if (cubin->failed)
+        return fail_memory(diagnostic);
+    bool has_markers = ir_has_inline_sass(module) && cubin_is_one(cubin->bytes, cubin->size);
+    return has_markers ? splice_cubin(module, NULL, cubin, diagnostic) : PTXL_OK;
 }
 
 static ptxl_status hand_to_helper(const char *helper, const struct cache *cache, const struct recipe *recipe, bool tied,

@@ -6,7 +6,6 @@
 #include "base/process.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -130,20 +129,13 @@ static int run(struct scratch *scratch, const struct cuda_source *source, struct
     return result;
 }
 
-static int remove_one(const char *path, const struct stat *facts, int type, struct FTW *position)
-{
-    (void)facts, (void)type, (void)position;
-    return remove(path);
-}
-
 ptxl_status cuda_try_nvcc(const struct tool *nvcc, const struct cuda_source *source, struct cuda_attempt *attempt)
 {
     struct scratch scratch = {0};
-    const char *temporary = secure_getenv("TMPDIR");
-    temporary = temporary && *temporary ? temporary : "/tmp";
-    if (!path_format(scratch.folder, "%s/ptxlab-XXXXXX", temporary) || !mkdtemp(scratch.folder))
-        return fail(&attempt->diagnostic, PTXL_ERROR_SYSTEM, "cannot make a folder for nvcc in %s: %s", temporary,
-                    strerror(errno));
+    int result = folder_create_temporary(scratch.folder);
+    if (result)
+        return fail(&attempt->diagnostic, PTXL_ERROR_SYSTEM, "cannot make a folder for nvcc in $TMPDIR or /tmp: %s",
+                    strerror(result));
 
     char target[48];
     snprintf(target, sizeof target, "-arch=compute_%u%c", source->architecture.sm, source->architecture.suffix);
@@ -152,14 +144,14 @@ ptxl_status cuda_try_nvcc(const struct tool *nvcc, const struct cuda_source *sou
                 "-MF", "kernels.d", "-ptx", "-o", "kernels.ptx", "ptxlab-source.cu");
     /* nvcc has ptxas check its PTX, which would refuse inline SASS. Asked for its version, ptxas reads nothing. */
     COMMAND_ADD(&scratch.command, "-lineinfo", "-Xptxas=--version");
-    int result = lay_out(&scratch, source);
+    result = lay_out(&scratch, source);
     if (!result)
         result = run(&scratch, source, attempt);
     if (result)
         fail_to_run(nvcc->path, result, &attempt->diagnostic);
     if (!attempt->diagnostic.status)
         cuda_rename_files(scratch.folder, attempt);
-    nftw(scratch.folder, remove_one, 4, FTW_DEPTH | FTW_PHYS);
+    folder_remove(scratch.folder);
     command_release(&scratch.command);
     arena_release(&scratch.words);
     return attempt->diagnostic.status;

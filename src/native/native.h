@@ -14,6 +14,8 @@
 
 /* Whether the relocation's value belongs to an image: the address of a function or of a .const variable. */
 bool native_resolves(const struct ir_module *module, const struct ir_relocation *relocation);
+/* Whether the module takes such an address anywhere. */
+bool native_takes_engine_addresses(const struct ir_module *ir);
 /* False if the module's stand-alone image serves the runtime as well. */
 bool native_needs_tables(const struct ir_module *module);
 
@@ -51,6 +53,10 @@ bool native_key(struct toolchain *toolchain, const struct native_unit *unit, enu
  * The GPU's context, if there is one, is current. */
 ptxl_status native_compile(struct toolchain *toolchain, const struct native_unit *unit, struct text *cubin,
                            struct diagnostic *diagnostic);
+
+/* Appends the cubin that is to run, given one from the cache or a compile. Those hold markers for any inline SASS. */
+ptxl_status native_finish(const struct ir_module *module, const struct text *compiled, struct text *cubin,
+                          struct diagnostic *diagnostic);
 
 /* A compile in a process of its own, at low priority and within bounds, that stores its result in the cache. */
 struct native_job;

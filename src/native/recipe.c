@@ -1,7 +1,7 @@
 #include "native/recipe.h"
 
 #include "native/helper/protocol.h"
-#include "ptx/ptx.h"
+#include "splice/splice.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -28,6 +28,21 @@ bool native_resolves(const struct ir_module *module, const struct ir_relocation 
 {
     return relocation->target.kind == IR_OPERAND_FUNCTION ||
            module->variables.items[relocation->target.index].storage == IR_STORAGE_CONST;
+}
+
+bool native_takes_engine_addresses(const struct ir_module *ir)
+{
+    for (uint32_t i = 0; i < ir->functions.count; i++)
+        if (ir->functions.items[i].address_taken)
+            return true;
+    for (uint32_t i = 0; i < ir->opcodes.count; i++)
+        if (ir->opcodes.items[i].op == IR_OP_CVTA && ir->opcodes.items[i].space == IR_SPACE_CONST)
+            return true;
+    for (uint32_t i = 0; i < ir->variables.count; i++)
+        for (uint32_t j = 0; j < ir->variables.items[i].relocation_count; j++)
+            if (native_resolves(ir, &ir->variables.items[i].relocations[j]))
+                return true;
+    return false;
 }
 
 bool native_needs_tables(const struct ir_module *module)
@@ -148,7 +163,8 @@ static ptxl_status print_unit(const struct native_unit *unit, uint32_t cuda_vers
         .global_table = unit->stand_alone ? NULL : NATIVE_GLOBAL_TABLE,
         .table_in_global = constant_bytes > CONSTANT_BANK_BYTES,
     };
-    ptxl_status status = ptx_print(module, &options, ptx, diagnostic);
+    bool splices = unit->architecture.sm == SPLICE_SM && ir_has_inline_sass(module);
+    ptxl_status status = (splices ? splice_print : ptx_print)(module, &options, ptx, diagnostic);
     if (!status && !unit->stand_alone)
         print_address_table(module, ptx);
     return !status && ptx->failed ? fail_memory(diagnostic) : status;

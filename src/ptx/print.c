@@ -241,7 +241,6 @@ ptxl_status ptx_print(const struct ir_module *module, const struct ptx_print_opt
     free(state.plans);
     free(state.printer.table_entries);
     if (sass_line)
-        return fail_at(diagnostic, PTXL_ERROR_DECLINED, sass_line, 0,
-                       "native does not take inline SASS; only quick and quick-cpu do");
+        return fail_at(diagnostic, PTXL_ERROR_DECLINED, sass_line, 0, "inline SASS compiles only for sm_90");
     return fits && !text->failed ? PTXL_OK : fail_memory(diagnostic);
 }

@@ -199,18 +199,23 @@ static void print_call(struct printer *printer, const struct ir_operand *operand
                                                       : variable_name(printer, prototype.index));
 }
 
-static void print_sass(struct printer *printer, const struct ir_operand *operands)
+static void print_with_registers(struct printer *printer, const char *text, const struct ir_operand *operands)
 {
-    text_put(printer->text, " {");
-    for (char *at = (char *)printer->module->names.items[operands[IR_SASS_TEXT].index]; *at;) {
-        if (*at == '%') {
-            unsigned place = (unsigned)strtoul(at + 1, &at, 10);
+    for (char *at = (char *)text; *at;) {
+        if (*at == '%' && *++at != '%') {
+            unsigned place = (unsigned)strtoul(at, &at, 10);
             print_operand(printer, ir_element(printer->function, operands[IR_SASS_REGISTERS], place));
         } else {
             printer->line += *at == '\n';
             text_append(printer->text, at++, 1);
         }
     }
+}
+
+static void print_sass(struct printer *printer, const struct ir_operand *operands)
+{
+    text_put(printer->text, " {");
+    print_with_registers(printer, printer->module->names.items[operands[IR_SASS_TEXT].index], operands);
     text_put(printer->text, "}");
 }
 
@@ -247,12 +252,19 @@ void print_instruction(struct printer *printer, const struct ir_instruction *ins
         load_addresses(printer, operands[i]);
     printer->addresses = 0;
     bool is_guarded = instruction->guard != IR_NO_INDEX;
-    bool branches = is_guarded && printer->options->mend_guards && opcode->properties & IR_GUARD_MISCOMPILED;
+    const struct ptx_print_options *options = printer->options;
+    bool stands_in = opcode->op == IR_OP_SASS && options->sass_stand_in;
+    bool branches = is_guarded && (stands_in || (options->mend_guards && opcode->properties & IR_GUARD_MISCOMPILED));
     if (is_guarded) {
         text_put(printer->text, branches ? "{ " : "");
         text_put(printer->text, instruction->guard_negated != branches ? "@!" : "@");
         print_register(printer, instruction->guard, false);
         text_put(printer->text, branches ? " bra " SKIP_LABEL "; " : " ");
+    }
+    if (stands_in) {
+        print_with_registers(printer, options->sass_stand_in(options->sass_user, instruction), operands);
+        text_put(printer->text, branches ? " " SKIP_LABEL ": }" : "");
+        return;
     }
     print_mnemonic(printer, opcode);
     if (opcode->op == IR_OP_CALL)

@@ -39,7 +39,10 @@ struct ptx_print_options {
     uint32_t version_limit; /* Lower .version to this; 0 for no limit. */
     bool forbid_fusing;     /* Write .rn on every IR_CONTRACTIBLE instruction. */
     bool decline_sass;      /* For NVIDIA's compiler: inline SASS in the code that is kept is PTXL_ERROR_DECLINED. */
-    bool mend_guards;       /* Branch around a guarded IR_GUARD_MISCOMPILED instruction. */
+    /* If set, gives the PTX to print in place of a sass statement. In that, %K is its Kth register and %% is %. */
+    const char *(*sass_stand_in)(void *user, const struct ir_instruction *statement);
+    void *sass_user;
+    bool mend_guards; /* Branch around a guarded IR_GUARD_MISCOMPILED instruction. */
     /* If set, .global variables are not defined. Code takes their addresses from a `.const .u64` array of this name,
      * which has one entry for each IR_STORAGE_GLOBAL variable, in order. Relocations in .const are left as zeros,
      * and every .const variable stands at module scope under its ir_variable.name. */

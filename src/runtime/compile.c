@@ -42,12 +42,16 @@ static ptxl_status compile_native(ptxl_module *module, struct text *cubin, struc
     struct native_job *job = NULL;
     if (fill_cache && differs)
         native_job_start(toolchain, &for_runtime, true, &job, diagnostic);
-    ptxl_status status = native_compile(toolchain, &alone, cubin, diagnostic);
+    struct text compiled = {0};
+    ptxl_status status = native_compile(toolchain, &alone, &compiled, diagnostic);
+    if (!status)
+        status = native_finish(module->ir, &compiled, cubin, diagnostic);
     if (!status && fill_cache && differs)
         compile_for_runtime(toolchain, &for_runtime, job);
     else if (!status && fill_cache)
-        share_with_runtime(toolchain, &for_runtime, cubin);
+        share_with_runtime(toolchain, &for_runtime, &compiled);
     native_job_free(job);
+    text_release(&compiled);
     return status;
 }
 

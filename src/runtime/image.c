@@ -169,9 +169,13 @@ static ptxl_status add_image(ptxl_module *module, const struct text *cubin, bool
 ptxl_status image_load(ptxl_kernel *kernel, const struct text *cubin, bool whole, struct diagnostic *diagnostic)
 {
     ptxl_module *module = kernel->module;
+    struct text finished = {0};
     pthread_mutex_lock(&module->lock);
     cuda_module image = module->whole_image;
-    ptxl_status status = image ? PTXL_OK : add_image(module, cubin, true, &image, diagnostic);
+    ptxl_status status = image ? PTXL_OK : native_finish(module->ir, cubin, &finished, diagnostic);
+    if (!status && !image)
+        status = add_image(module, &finished, true, &image, diagnostic);
+    text_release(&finished);
     if (!status && (whole || module->pinned))
         module->whole_image = image;
     pthread_mutex_unlock(&module->lock);

@@ -121,21 +121,6 @@ static ptxl_status compile_cuda(ptxl_module *module, const ptxl_module_options *
     return module->name ? PTXL_OK : fail_memory(diagnostic);
 }
 
-static bool takes_engine_addresses(const struct ir_module *ir)
-{
-    for (uint32_t i = 0; i < ir->functions.count; i++)
-        if (ir->functions.items[i].address_taken)
-            return true;
-    for (uint32_t i = 0; i < ir->opcodes.count; i++)
-        if (ir->opcodes.items[i].op == IR_OP_CVTA && ir->opcodes.items[i].space == IR_SPACE_CONST)
-            return true;
-    for (uint32_t i = 0; i < ir->variables.count; i++)
-        for (uint32_t j = 0; j < ir->variables.items[i].relocation_count; j++)
-            if (native_resolves(ir, &ir->variables.items[i].relocations[j]))
-                return true;
-    return false;
-}
-
 static ptxl_status list_kernels(ptxl_module *module, struct diagnostic *diagnostic)
 {
     const struct ir_module *ir = module->unit.module = module->ir;
@@ -145,7 +130,7 @@ static ptxl_status list_kernels(ptxl_module *module, struct diagnostic *diagnost
     module->kernels = ARENA_NEW(&module->arena, ptxl_kernel, MAX(count, 1));
     if (!module->kernels)
         return fail_memory(diagnostic);
-    module->pinned = takes_engine_addresses(ir);
+    module->pinned = native_takes_engine_addresses(ir);
     for (uint32_t i = 0; i < ir->functions.count; i++) {
         const struct ir_function *function = &ir->functions.items[i];
         if (!function->is_kernel || !function->is_defined)

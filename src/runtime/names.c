@@ -83,6 +83,14 @@ static enum match match_name(const char *name, const char *wanted)
     return match;
 }
 
+bool name_means(const char *wanted, const char *symbol)
+{
+    char *demangled = name_demangle(symbol);
+    bool means = strcmp(wanted, symbol) == 0 || (demangled && match_name(demangled, after_return_type(wanted)));
+    free(demangled);
+    return means;
+}
+
 struct shortlist {
     uint32_t count;
     uint32_t first;

@@ -4,8 +4,13 @@
 
 #include "base/diagnostic.h"
 
+#include <stdbool.h>
+
 /* The C++ form of a mangled name, without a return type, for the caller to free. NULL for any other name. */
 char *name_demangle(const char *name);
+
+/* Whether `wanted` is one of the ways that name_find takes to name this symbol. */
+bool name_means(const char *wanted, const char *symbol);
 
 struct name_list {
     const char *noun; /* "kernel" */

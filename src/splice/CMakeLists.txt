@@ -1,0 +1,1 @@
+ptxlab_layer(splice ptxlab_ptx ptxlab_sass)
