@@ -20,3 +20,8 @@ target_link_libraries(ptxlab-demo PRIVATE ptxlab_suite ptxlab_runtime ptxlab_dat
 
 add_subdirectory(live)
 target_link_libraries(ptxlab_bench PRIVATE ptxlab_live)
+
+add_executable(ptxlab-guest guest/main.c)
+target_link_libraries(ptxlab-guest PRIVATE ptxlab_suite ptxlab_driver)
+target_link_libraries(ptxlab_bench PRIVATE ptxlab_inject)
+install(TARGETS ptxlab-guest DESTINATION ${CMAKE_INSTALL_LIBEXECDIR})

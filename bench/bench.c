@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "data/output.h"
 #include "driver/driver.h"
+#include "exec.h"
 #include "jobs.h"
 #include "live/live.h"
 #include "quick/quick.h"
@@ -20,7 +21,7 @@
 
 static const char help[] =
     "usage: ptxlab bench [GROUP]... [OPTION]...\n\n"
-    "Measures the engines against NVIDIA's compilers, on generated kernels (GROUP interp, quick),\n"
+    "Measures the engines against NVIDIA's compilers, on generated kernels (GROUP interp, quick, exec),\n"
     "asm and disasm against nvdisasm (GROUP sass), and running kernels (GROUP channel, paging, resident).\n"
     "Without a GPU, only the way from text to bytecode or cubin is measured.\n\n"
     "  --json FILE          also write the figures to FILE\n"
@@ -40,7 +41,7 @@ enum { USUAL_RANDOM_KERNELS = 20000, MAX_RANDOM_KERNELS = 100000000 };
 struct settings {
     const char *json, *directory, *prepare, *binary, *baselines;
     bool picked[SUITE_WORKLOADS], any_picked, brief, help;
-    bool interp, quick, sass; /* The groups that were named. */
+    bool interp, quick, exec, sass; /* The groups that were named. */
     unsigned live;
     unsigned samples;
     long random; /* -1 if it was not given. */
@@ -84,13 +85,16 @@ static enum exit_status pick_group(struct settings *settings, const char *name)
         settings->interp = true;
     else if (strcmp(name, "quick") == 0)
         settings->quick = true;
+    else if (strcmp(name, "exec") == 0)
+        settings->exec = true;
     else if (strcmp(name, "sass") == 0)
         settings->sass = true;
     else if (live_group(name))
         settings->live |= live_group(name);
     else
-        return report_unknown("group", name, strlen(name),
-                              (const char *[]){"interp", "quick", "sass", "channel", "paging", "resident", NULL});
+        return report_unknown(
+            "group", name, strlen(name),
+            (const char *[]){"interp", "quick", "exec", "sass", "channel", "paging", "resident", NULL});
     return EXIT_DONE;
 }
 
@@ -218,6 +222,7 @@ static enum exit_status measure(const struct settings *settings, struct session 
         sound &= !session->quick || compare_random_kernels(settings, &results->random);
         sound &= session->has_baselines || make_cubins(session, architecture, !settings->brief);
         sound &= measure_on_gpu(session, FIRST_RESULT_THREADS, RUN_THREADS);
+        sound &= !session->exec || measure_launch_overhead(results);
     }
     return sound ? EXIT_DONE : EXIT_FAILED;
 }
@@ -247,7 +252,8 @@ static enum exit_status run_sass(const struct settings *settings, const char *pt
 {
     char found[PATH_MAX];
     bool asked = settings->sass || settings->binary;
-    if (!asked && (settings->live || settings->interp || settings->quick || settings->any_picked || settings->brief))
+    if (!asked && (settings->live || settings->interp || settings->quick || settings->exec || settings->any_picked ||
+                   settings->brief))
         return EXIT_DONE;
     if (!settings->binary && !find_sass_binary(ptxas, found)) {
         report("the sass figures were not measured: cuRAND was not found; name other code with --binary FILE");
@@ -274,12 +280,13 @@ static enum exit_status run_live(const struct settings *settings, bool everythin
 static enum exit_status run(const struct settings *settings, struct session *session)
 {
     struct results results = {.ptxas_version = session->tools.ptxas_version};
-    bool everything = !settings->interp && !settings->quick && !settings->sass && !settings->live;
+    bool everything = !settings->interp && !settings->quick && !settings->exec && !settings->sass && !settings->live;
     session->interp = settings->interp || everything;
     session->quick = settings->quick || everything;
+    results.has_exec = session->exec = settings->exec || everything;
     results.omits_interp = !session->interp;
     results.omits_quick = !session->quick;
-    bool uses_suite = session->interp || session->quick;
+    bool uses_suite = session->interp || session->quick || session->exec;
     for (size_t i = 0; uses_suite && i < SUITE_WORKLOADS; i++)
         if (settings->picked[i] || !settings->any_picked) {
             struct column *column = &results.columns[results.count++];

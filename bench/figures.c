@@ -68,7 +68,8 @@ static bool is_in_group(enum figure figure, const char *group)
 static bool is_omitted(const struct results *results, enum figure figure)
 {
     return (results->omits_interp && is_in_group(figure, "interp.")) ||
-           (results->omits_quick && is_in_group(figure, "quick."));
+           (results->omits_quick && is_in_group(figure, "quick.")) ||
+           (!results->has_exec && is_in_group(figure, "exec."));
 }
 
 static const char *const random_names[] = {"quick.random_kernels", "quick.mismatches", "native.random_miscompiles"};
@@ -156,7 +157,7 @@ void figures_write_table(const struct results *results, struct text *text)
     for (size_t i = 0; i < results->single_count; i++) {
         const struct single_figure *single = &results->singles[i];
         text_format(text, "%s%-32s%12.*f\n", i || !text->size ? "" : "\n", single->name,
-                    single->value < 100 && single->value > 0 ? 2 : 0, single->value);
+                    single->value < 100 && single->value != 0 ? 2 : 0, single->value);
     }
 }
 

@@ -45,7 +45,9 @@ enum figure_kind { KIND_NUMBER, KIND_SECONDS, KIND_RATIO, KIND_DIGEST };
     X(QUICK_OVER_OFC, "quick.run_over_ofc", RATIO)                  \
     X(QUICK_STATEMENTS_PER_SECOND, "quick.statements_per_s", RATIO) \
     X(QUICK_MEMORY_PER_BYTE, "quick.memory_per_byte", RATIO)        \
-    X(QUICK_GROWTH, "quick.growth", RATIO)
+    X(QUICK_GROWTH, "quick.growth", RATIO)                          \
+    X(EXEC_FIRST, "exec.first_result_s", SECONDS)                   \
+    X(EXEC_VERSUS_JIT, "exec.first_result_vs_jit", RATIO)
 
 enum figure {
 #define AS_ENUM(id, name, kind) FIGURE_##id,
@@ -96,7 +98,7 @@ struct results {
     char driver_release[32];
     struct column columns[SUITE_WORKLOADS];
     size_t count;
-    bool omits_interp, omits_quick;
+    bool omits_interp, omits_quick, has_exec;
     struct curve curve;
     struct comparison_totals random;
     struct sass_figures sass;

@@ -23,10 +23,10 @@ struct session {
     struct subject subjects[SUITE_WORKLOADS];
     size_t count;
     unsigned samples;
-    bool interp, quick;    /* The engines to measure. */
-    bool has_baselines;    /* The native figures came from a file, and there are no cubins. */
-    struct curve *curve;   /* Is measured, unless NULL, for the workload that it names. */
-    const char *directory; /* Keeps PTX and cubins between runs; may be NULL. */
+    bool interp, quick, exec; /* The engines to measure. */
+    bool has_baselines;       /* The native figures came from a file, and there are no cubins. */
+    struct curve *curve;      /* Is measured, unless NULL, for the workload that it names. */
+    const char *directory;    /* Keeps PTX and cubins between runs; may be NULL. */
     ptxl_description tools;
 };
 

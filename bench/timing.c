@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "device.h"
+#include "exec.h"
+#include "quick/quick.h"
 #include "terminal/progress.h"
 #include "terminal/report.h"
 
@@ -288,12 +290,23 @@ static bool measure_curve(struct trial *trial, struct curve *curve)
     return sound;
 }
 
+static bool measure_under_exec(struct trial *trial, bool has_baselines)
+{
+    struct guest guest = {.contender.engine =
+                              trial->device.gpu.sm == QUICK_SM ? PTXL_ENGINE_QUICK : PTXL_ENGINE_INTERP};
+    bool sound = !has_baselines || recover_reference(trial, &guest);
+    guest_release(&guest);
+    return sound && (measure_exec(trial->subject, trial->samples, trial->first_threads, trial->reference) ||
+                     !fail(&trial->device.diagnostic, PTXL_ERROR_FAULT, "exec was not measured"));
+}
+
 static bool measure_subject(struct trial *trial, const struct session *session)
 {
     struct curve *curve = session->curve;
     return (session->has_baselines || measure_native(trial)) &&
            (!session->interp || measure_engine(trial, &interp_figures, session->has_baselines)) &&
            (!session->quick || measure_engine(trial, &quick_figures, session->has_baselines)) &&
+           (!session->exec || measure_under_exec(trial, session->has_baselines)) &&
            (!curve || strcmp(curve->workload, trial->subject->workload->name) != 0 || measure_curve(trial, curve));
 }
 

@@ -38,6 +38,20 @@ static const char run_details[] =
     "Example:\n"
     "  ptxlab run examples/saxpy.ptx --block 4 4 2.5 iota:f32:4 list:f32:1,1,1,1 out:f32:4\n";
 
+static const char build_details[] =
+    "KERNEL is plain, mangled or demangled. Inline SASS, under #ifdef PTXLAB_INLINE_SASS, needs no option.\n"
+    "The result is an ordinary program or object. The exit status is nvcc's.\n"
+    "\n"
+    "Example:\n"
+    "  ptxlab build --extract vectorAdd=mine.ptx -- nvcc vector_add.cu -o app\n"
+    "  ptxlab build --replace vectorAdd=mine.ptx -- nvcc vector_add.cu -o app\n";
+
+static const char exec_details[] = "The program is not changed. The exit status is its own.\n"
+                                   "\n"
+                                   "Example:\n"
+                                   "  ptxlab exec --dump kernels -- ./app\n"
+                                   "  ptxlab exec --override kernels -- ./app\n";
+
 static const struct command commands[] = {
     {"run", "FILE [OPTION]... ARG...", "Launch a kernel, on the GPU if there is one", command_run, NULL,
      OPTIONS_LAUNCH | OPTIONS_RUN | OPTIONS_SOURCE, 1, SIZE_MAX, run_details},
@@ -54,6 +68,10 @@ static const struct command commands[] = {
      "FILE and the ARGs are those of 'ptxlab run'. Commands come from the terminal or a pipe; 'help' lists them.\n"
      "The cpu engine is the default. --engine interp finds breakpoints on the GPU, and quick-cpu steps quick's "
      "SASS.\n"},
+    {"build", "[OPTION]... -- nvcc ARG...", "Build a CUDA program with your own PTX or SASS in it", command_build, NULL,
+     OPTIONS_BUILD, 0, SIZE_MAX, build_details},
+    {"exec", "[OPTION]... -- PROGRAM ARG...", "Dump, override or quickly compile the kernels of any program",
+     command_exec, NULL, OPTIONS_EXEC, 0, SIZE_MAX, exec_details},
     {"bench", "[GROUP]... [--json FILE]", "Measure the engines against NVIDIA's compilers", .main = bench_main},
     {"doctor", "", "Show what was found on this machine, what is missing and how to mend it", command_doctor, NULL,
      OPTIONS_NONE, 0, 0, "Only reports: the exit status is 0 even when something is missing.\n"},
@@ -88,7 +106,7 @@ static enum exit_status execute(const struct command *command, const struct opti
 
 static enum exit_status report_unknown_command(const char *name)
 {
-    static const char *const reserved[] = {"build", "eval", "exec", "studio"};
+    static const char *const reserved[] = {"eval", "studio"};
     for (size_t i = 0; i < COUNT_OF(reserved); i++)
         if (strcmp(name, reserved[i]) == 0)
             return report_usage("ptxlab %s is not available in this version", name);

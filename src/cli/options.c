@@ -40,6 +40,12 @@ static enum exit_status read_word(const char *name, const char *value, void *fie
     return EXIT_DONE;
 }
 
+static enum exit_status read_pair(const char *name, const char *value, void *field)
+{
+    enum exit_status status = read_word(NULL, name, field);
+    return status ? status : read_word(NULL, value, field);
+}
+
 /* Returns the text after the number, or NULL if there is no number from `least` to UINT32_MAX. */
 static const char *scan_number(const char *text, uint32_t least, uint32_t *number)
 {
@@ -171,9 +177,24 @@ static const struct option table[] = {
     {OPTIONS_DISASM, "--kernel", "NAME", INTO(kernel, read_string), "only this kernel: plain, mangled or demangled"},
     {OPTIONS_DISASM, "--cubin", "N", INTO(cubin, read_count), "only the file's Nth cubin for sm_90"},
     {OPTIONS_DISASM, "--no-control", NULL, INTO(no_control, read_flag), "leave the control codes for asm to work out"},
-    {OPTIONS_SOURCE, "--no-cache", NULL, INTO(no_cache, read_flag), "neither read nor write compiled code on disk"},
-    {OPTIONS_SOURCE, "--fmad", NULL, INTO(fmad, read_flag), "let native fuse multiplies and adds, which changes bits"},
-    {OPTIONS_SOURCE, "--ptxas-option", "OPTION", INTO(ptxas_options, read_word), "pass OPTION to ptxas; may repeat"},
+    {OPTIONS_BUILD, "--replace", "KERNEL=FILE", INTO(requests, read_pair),
+     "compile in a .ptx, .sass or .cubin; may repeat"},
+    {OPTIONS_BUILD, "--extract", "KERNEL=FILE", INTO(requests, read_pair),
+     "write the kernel's own .ptx or .sass; may repeat"},
+    {OPTIONS_BUILD, "--in", "SOURCE", INTO(requests, read_pair), "the options after this are for that source alone"},
+    {OPTIONS_BUILD, "--quick", NULL, INTO(quick, read_flag), "use quick in place of ptxas where it can be"},
+    {OPTIONS_EXEC, "--dump", "FOLDER", INTO(dump_folder, read_string), "save each kernel that is loaded"},
+    {OPTIONS_EXEC, "--override", "FOLDER", INTO(override_folder, read_string),
+     "run these files in place of their kernels"},
+    {OPTIONS_EXEC, "--quick", NULL, INTO(quick, read_flag), "compile PTX with quick, not with the driver's JIT"},
+    {OPTIONS_EXEC, "--engine", "interp", INTO(engine, read_engine),
+     "as --quick, but on interp even where quick would do"},
+    {OPTIONS_SOURCE | OPTIONS_EXEC, "--no-cache", NULL, INTO(no_cache, read_flag),
+     "neither read nor write compiled code on disk"},
+    {OPTIONS_SOURCE | OPTIONS_EXEC, "--fmad", NULL, INTO(fmad, read_flag),
+     "let native fuse multiplies and adds, which changes bits"},
+    {OPTIONS_SOURCE | OPTIONS_EXEC, "--ptxas-option", "OPTION", INTO(ptxas_options, read_word),
+     "pass OPTION to ptxas; may repeat"},
     {OPTIONS_SOURCE, "-I", "FOLDER", INTO(include_directories, read_word), "search FOLDER for a .cu file's includes"},
     {OPTIONS_SOURCE, "-D", "NAME[=VALUE]", INTO(defines, read_word), "define a macro for a .cu file"},
     {OPTIONS_ALL, "--help", NULL, INTO(help, read_flag), "show this text"},
@@ -230,6 +251,7 @@ enum exit_status options_parse(struct options *options, enum option_group groups
     enum exit_status status = EXIT_DONE;
     bool only_operands = false;
     for (int i = 1; i < argc && !status && !options->help; i++) {
+        only_operands |= options->operands.count && groups & OPTIONS_WRAPPERS;
         if (only_operands || !is_option(argv[i]))
             status = read_word(NULL, argv[i], &options->operands);
         else if (strcmp(argv[i], "--") == 0)
@@ -243,6 +265,7 @@ enum exit_status options_parse(struct options *options, enum option_group groups
 void options_release(struct options *options)
 {
     free(options->operands.items);
+    free(options->requests.items);
     free(options->ptxas_options.items);
     free(options->include_directories.items);
     free(options->defines.items);
@@ -251,7 +274,7 @@ void options_release(struct options *options)
 void options_print_help(enum option_group groups)
 {
     enum { HELP_COLUMN = 26 };
-    puts("Options, which may stand anywhere:");
+    puts(groups & OPTIONS_WRAPPERS ? "Options:" : "Options, which may stand anywhere:");
     for (const struct option *option = table; option < table + COUNT_OF(table); option++)
         if ((option->groups & groups) && option->help) {
             int width = printf("  %s %s", option->name, option->value ? option->value : "");

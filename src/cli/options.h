@@ -15,6 +15,9 @@ enum option_group {
     OPTIONS_SOURCE = 1 << 4,
     OPTIONS_ASM = 1 << 5,
     OPTIONS_DISASM = 1 << 6,
+    OPTIONS_BUILD = 1 << 7,
+    OPTIONS_EXEC = 1 << 8,
+    OPTIONS_WRAPPERS = OPTIONS_BUILD | OPTIONS_EXEC, /* From their first operand on, all is another program's. */
     OPTIONS_ALL = ~0,
 };
 
@@ -48,6 +51,11 @@ struct options {
     bool allow_hazards;
     bool no_control;
     uint32_t cubin;
+
+    struct words requests; /* The name and the value of each --replace, --extract and --in. */
+    bool quick;
+    const char *dump_folder;
+    const char *override_folder;
 
     bool no_cache;
     bool fmad;

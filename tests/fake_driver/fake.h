@@ -55,6 +55,9 @@ cpu_output_function fake_write_output;
 /* Prints the reason, which a result code cannot carry and whoever reads the failed test's log needs. Gives `result`. */
 cuda_result fake_complain(const struct diagnostic *diagnostic, cuda_result result);
 
+/* `image` is a fatbin or its wrapper. */
+cuda_result fake_load_fatbin(cuda_module *module, const char *image);
+
 /* What a call that needs a context gives before it does anything: 0 if it may go on. */
 cuda_result fake_state(void);
 

@@ -121,7 +121,9 @@ cuda_result cuModuleLoadData(cuda_module *loaded, const void *image)
     if (cuCtxSynchronize())
         return fake_state();
     bool is_cubin = strncmp(image, ELFMAG, SELFMAG) == 0;
-    if ((is_cubin && !fake_gpu.runs_cubins) || strncmp(image, "\x50\xed\x55\xba", 4) == 0)
+    if (strncmp(image, "\x50\xed\x55\xba", 4) == 0 || strncmp(image, "\xb1\x43\x62\x46", 4) == 0)
+        return fake_load_fatbin(loaded, image);
+    if (is_cubin && !fake_gpu.runs_cubins)
         return FAKE_NO_BINARY;
     struct CUmod_st *module = malloc(sizeof *module);
     if (!module)

@@ -1,0 +1,13 @@
+/* Putting a kernel's machine code into a program's sm_90 cubin, in the place of one of its own. */
+#ifndef PTXLAB_INJECT_GRAFT_H
+#define PTXLAB_INJECT_GRAFT_H
+
+#include "cubin/cubin.h"
+
+/* Rewrites the file so that `kernel` is function `entry` of the donor. Variables are shared as by merge_kernel, and
+ * the code's constant offsets follow them. The parameters are taken to agree. Debugging sections other than the line
+ * table are lost. A relocatable file takes only a kernel that refers to nothing outside itself. */
+ptxl_status graft_kernel(struct text *file, const char *kernel, const struct cubin *donor, uint32_t entry,
+                         struct diagnostic *diagnostic);
+
+#endif
