@@ -225,7 +225,7 @@ static uint64_t generate_literal(struct generator *generator, const struct probe
     uint64_t word = generate_case(generator, below(generator, 1 << 16)).words[column];
     bool is_field = (op == IR_OP_BFE || op == IR_OP_BFI) && is_bit_count(probe->opcode, column);
     if (probe->shape == SHAPE_FIELD && !is_far_field(probe))
-        return word % (ir_types[probe->opcode->type].bits + (column > probe->column));
+        return word % ir_types[probe->opcode->type].bits;
     return is_field ? word & 0xff : word; /* ptxas refuses a larger one. */
 }
 

@@ -69,7 +69,7 @@ struct output {
 /* What each word holds; IR_NONE if nothing. */
 enum ir_type input_type(const struct ir_opcode *opcode, unsigned column);
 enum ir_type output_type(const struct ir_opcode *opcode, unsigned column);
-/* Whether a constant field may begin or end far past the word. ptxas 13.0 folds some of those wrongly. */
+/* Whether a constant position or length may reach the type's width. ptxas 13.0 folds some of those wrongly. */
 bool is_far_field(const struct probe *probe);
 /* Whether the instruction has this source as a literal, which is then the same in every case. */
 bool is_literal(const struct probe *probe, unsigned column);
