@@ -51,11 +51,11 @@ static bool take_meeting(struct warp *warp)
 
 /* The smallest ready path goes first, and the one that yielded longest ago. All that are free to run from its
  * instruction go with it. */
-static bool take_free(struct warp *warp, enum path_state state)
+static bool take_free(struct warp *warp, enum path_state state, uint32_t among)
 {
     const struct path *best = NULL;
     for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
-        if (path->state == state &&
+        if (path->state == state && path->lanes & among &&
             (!best || (state == PATH_READY && __builtin_popcount(path->lanes) <= __builtin_popcount(best->lanes))))
             best = path;
     if (!best)
@@ -88,11 +88,16 @@ static bool pass_bsync(struct warp *warp, const struct op *op, uint32_t arriving
     return true;
 }
 
+/* A callee may have saved a barrier and be using it for itself. Then those that wait for it are not its members. */
 static bool take_from_bsync(struct warp *warp, bool forced)
 {
     for (unsigned i = warp->path_count; i-- > 0;) {
         struct path path = warp->paths[i];
-        if (path.state == PATH_AT_BSYNC && pass_bsync(warp, path.op, path.lanes, forced)) {
+        if (path.state != PATH_AT_BSYNC)
+            continue;
+        bool member = path.lanes & warp->barriers[path.op->barrier];
+        if (member ? pass_bsync(warp, path.op, path.lanes, forced) : forced) {
+            activate(warp, path.lanes);
             warp->next = path.op + 1;
             return true;
         }
@@ -100,12 +105,22 @@ static bool take_from_bsync(struct warp *warp, bool forced)
     return false;
 }
 
+void emulator_free_waiters(struct warp *warp)
+{
+    uint32_t active = warp->active;
+    const struct op *next = warp->next;
+    for (warp->active = 0; take_from_bsync(warp, false);)
+        emulator_set_aside(warp, (struct path){.op = warp->next, .lanes = warp->active});
+    warp->active = active;
+    warp->next = next;
+}
+
 /* A BSYNC gives way where it would otherwise hang. */
 bool emulator_take_path(struct warp *warp)
 {
     warp->futile_polls = 0;
-    return take_meeting(warp) || take_free(warp, PATH_READY) || take_from_bsync(warp, false) ||
-           take_from_bsync(warp, true) || take_free(warp, PATH_YIELDED);
+    return take_meeting(warp) || take_free(warp, PATH_READY, ALL_LANES) || take_from_bsync(warp, false) ||
+           take_from_bsync(warp, true) || take_free(warp, PATH_YIELDED, ALL_LANES);
 }
 
 const struct op *emulator_part(struct warp *warp, const struct op *const next[WARP_SIZE])
@@ -149,6 +164,7 @@ const struct op *emulator_run_bssy(struct warp *warp, const struct op *op, uint3
 const struct op *emulator_run_break(struct warp *warp, const struct op *op, uint32_t lanes)
 {
     warp->barriers[op->barrier] &= ~lanes_taking(warp, op, lanes);
+    emulator_free_waiters(warp);
     return op + 1;
 }
 
@@ -157,7 +173,9 @@ const struct op *emulator_run_bsync(struct warp *warp, const struct op *op, uint
     lanes = lanes_taking(warp, op, lanes) & warp->barriers[op->barrier];
     if (!lanes || pass_bsync(warp, op, lanes, false))
         return warp->worker->base.diagnostic.status ? NULL : op + 1;
-    return leave(warp, op, (struct path){.op = op, .lanes = lanes, .state = PATH_AT_BSYNC});
+    if (leave(warp, op, (struct path){.op = op, .lanes = lanes, .state = PATH_AT_BSYNC}))
+        return op + 1;
+    return take_free(warp, PATH_READY, warp->barriers[op->barrier]) ? warp->next : NULL;
 }
 
 const struct op *emulator_run_bmov(struct warp *warp, const struct op *op, uint32_t lanes)

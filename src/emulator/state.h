@@ -133,6 +133,8 @@ void emulator_poll(struct warp *warp, enum machine_poll poll);
 void emulator_set_aside(struct warp *warp, struct path path);
 /* Makes some path the active one. False if none can run. */
 bool emulator_take_path(struct warp *warp);
+/* After threads have left a barrier: makes those ready that waited only for them. */
+void emulator_free_waiters(struct warp *warp);
 /* Sends each active lane to its own next instruction. Gives what an op_handler does. */
 const struct op *emulator_part(struct warp *warp, const struct op *const next[WARP_SIZE]);
 op_handler emulator_run_bssy, emulator_run_bsync, emulator_run_break, emulator_run_bmov, emulator_run_yield,
