@@ -309,7 +309,11 @@ static bool write_feature(struct writer *writer, struct scope scope, enum featur
     case SWITCHES: write_switch(writer, scope); return true;
     case TANGLES: write_tangle(writer, scope); return true;
     case EXITS: return write_exit(writer);
-    case STACK: write_allocation(writer, scope); return true;
+    case STACK:
+        /* At every level, ptxas 13.0 loses the frame of a recursive function that has an alloca. */
+        if (!writer->recurses)
+            write_allocation(writer, scope);
+        return !writer->recurses;
     case CALLS: return random_write_call(writer, scope);
     default:
         if (scope.members.text[0])
