@@ -1,73 +1,100 @@
-/* MUFU, the approximate functions. */
+/* MUFU, the approximate functions. All but TANH give the hardware's bits. */
 #include "base/numbers.h"
-#include "emulator/quadratics.h"
+#include "emulator/curves.h"
 #include "emulator/values.h"
 
 #include <math.h>
 
+enum { FRACTION_BITS = 23, FRACTION_MASK = (1 << FRACTION_BITS) - 1 };
+
 /* The high word of an f64. */
 static const struct float_format upper_word = {11, 20, false};
 
-static double exact(enum ir_op op, double x)
+static double scaled(int64_t value, int exponent)
+{
+    return ldexp((double)value, exponent - CURVE_RESULT_BITS);
+}
+
+/* The fraction of a finite number other than zero, as an f32 has it. */
+static uint32_t split(double x, int *exponent)
+{
+    double significand = frexp(x, exponent);
+    --*exponent;
+    return (uint32_t)(f64_bits(significand) >> (52 - FRACTION_BITS)) & FRACTION_MASK;
+}
+
+static double reciprocal(double x)
+{
+    if (!isnormal(x))
+        return 1 / x;
+    int exponent;
+    uint32_t fraction = split(x, &exponent);
+    return copysign(scaled(emulator_interpolate(&emulator_reciprocal, fraction << 1), -exponent - 1), x);
+}
+
+static double root(double x, bool inverted)
+{
+    if (!isnormal(x) || x < 0)
+        return inverted ? 1 / sqrt(x) : sqrt(x);
+    int exponent;
+    uint32_t position = split(x, &exponent);
+    position |= (uint32_t)(exponent & 1) << FRACTION_BITS;
+    if (!inverted)
+        return scaled(emulator_interpolate(&emulator_root, position), exponent >> 1);
+    return position ? scaled(emulator_interpolate(&emulator_reciprocal_root, position), -(exponent >> 1) - 1)
+                    : 1 / sqrt(x);
+}
+
+/* Here and below, the hardware negates by inverting bits. */
+static double power(double x)
+{
+    if (!(fabs(x) < 128))
+        return x < 0 ? 0 : x * INFINITY;
+    int64_t fixed = (int64_t)ldexp(fabs(x), FRACTION_BITS);
+    if (x < 0)
+        fixed = fixed & FRACTION_MASK ? ~fixed : -fixed;
+    return scaled(emulator_interpolate(&emulator_power, fixed & FRACTION_MASK), (int)(fixed >> FRACTION_BITS));
+}
+
+static double logarithm(double x)
+{
+    enum { LAST_PLACE = 16 };
+    if (!isnormal(x) || x < 0 || x == 1)
+        return log2(x);
+    int exponent;
+    int64_t sum = emulator_interpolate(&emulator_logarithm, split(x, &exponent)) & -LAST_PLACE;
+    sum += exponent * (INT64_C(1) << CURVE_RESULT_BITS);
+    return scaled(sum < 0 ? sum + LAST_PLACE : sum, 0);
+}
+
+/* The angle is in turns. */
+static double wave(double x, bool cosine)
+{
+    if (!isfinite(x))
+        return NAN;
+    uint32_t fixed = (uint32_t)ldexp(fmod(fabs(x), 1), FRACTION_BITS + 2), quarter = (fixed >> FRACTION_BITS) + cosine;
+    double magnitude = scaled(emulator_interpolate(&emulator_sine, (quarter & 1 ? ~fixed : fixed) & FRACTION_MASK), 0);
+    return (quarter >> 1 & 1) != (!cosine && signbit(x)) ? -magnitude : magnitude;
+}
+
+/* The hardware's error reaches 2^-17, so this keeps only 15 bits. */
+static double coarse_tanh(double x)
+{
+    return fabs(x) < 0x1p-7 ? x : as_f64(f64_bits(tanh(x)) & UINT64_MAX << (52 - 15));
+}
+
+static double evaluate(enum ir_op op, double x)
 {
     switch (op) {
-    case IR_OP_RCP: return 1 / x;
-    case IR_OP_RSQRT: return 1 / sqrt(x);
-    case IR_OP_SQRT: return sqrt(x);
-    case IR_OP_SIN: return x == 0 ? x : sin(2 * M_PI * remainder(x, 1)); /* These two take turns, not radians. */
-    case IR_OP_COS: return cos(2 * M_PI * remainder(x, 1));
-    case IR_OP_LG2: return log2(x);
-    case IR_OP_EX2: return exp2(x);
-    default: return tanh(x);
+    case IR_OP_RCP: return reciprocal(x);
+    case IR_OP_RSQRT:
+    case IR_OP_SQRT: return root(x, op == IR_OP_RSQRT);
+    case IR_OP_SIN:
+    case IR_OP_COS: return wave(x, op == IR_OP_COS);
+    case IR_OP_LG2: return logarithm(x);
+    case IR_OP_EX2: return power(x);
+    default: return coarse_tanh(x);
     }
-}
-
-/* ---- The reciprocal and the roots, to the hardware's last bit ---- */
-
-enum { FRACTION_BITS = 23, PIECE_BITS = 17 };
-
-/* The hardware's squarer leaves out the partial products below this weight. */
-static int64_t short_square(uint32_t x)
-{
-    enum { LOWEST = 19 };
-    int64_t square = 0;
-    for (unsigned i = LOWEST / 2; i < PIECE_BITS; i++) {
-        uint64_t below = x & ((1U << i) - 1);
-        uint64_t row = ((UINT64_C(1) << 2 * i) + (below << (i + 1))) >> LOWEST << LOWEST;
-        square += x >> i & 1 ? (int64_t)row : 0;
-    }
-    return square;
-}
-
-/* `position` has the piece's number above PIECE_BITS bits of place within it. `bias` is in 2^-17 of a last place. */
-static uint32_t interpolate(const struct quadratic *pieces, uint32_t position, int32_t bias)
-{
-    const struct quadratic *piece = &pieces[position >> PIECE_BITS];
-    uint32_t x = position & ((1U << PIECE_BITS) - 1);
-    int64_t sum = ((int64_t)piece->constant << (PIECE_BITS - 2)) + (int64_t)piece->linear * x +
-                  piece->square * (short_square(x) >> (PIECE_BITS + 1));
-    return (uint32_t)((sum + bias) >> PIECE_BITS);
-}
-
-/* Of a number that is finite and not zero, and for a root positive. */
-static struct real interpolated(enum ir_op op, double x)
-{
-    int exponent;
-    uint32_t fraction = (uint32_t)(f64_bits(frexp(x, &exponent)) >> 29) & ((1U << FRACTION_BITS) - 1);
-    exponent--;
-    uint32_t position = (uint32_t)(exponent & 1) << FRACTION_BITS | fraction;
-    struct real result = {.kind = REAL_FINITE, .negative = x < 0};
-    if (op == IR_OP_RCP) {
-        result.significand = interpolate(emulator_reciprocals, fraction << 1, 8092);
-        result.exponent = -exponent - FRACTION_BITS - 1;
-    } else if (op == IR_OP_RSQRT) {
-        result.significand = position ? interpolate(emulator_reciprocal_roots, position, 32767) : 2 << FRACTION_BITS;
-        result.exponent = -(exponent >> 1) - FRACTION_BITS - 1;
-    } else {
-        result.significand = interpolate(emulator_roots, position, 32767);
-        result.exponent = (exponent >> 1) - FRACTION_BITS;
-    }
-    return result;
 }
 
 static uint64_t approximation(const struct variant *variant, uint64_t a)
@@ -78,12 +105,9 @@ static uint64_t approximation(const struct variant *variant, uint64_t a)
     bool flush = opcode->type != IR_F16 && opcode->op != IR_OP_TANH;
     a = low_bits(a, MIN(ir_types[opcode->type].bits, 32));
     struct real x = real_from_float(format, flush ? float_flush(format, a) : a);
-    double source = as_f64(real_to_float(x, wide, ROUND_NEAREST_EVEN));
-    struct real result = real_from_float(wide, f64_bits(exact(opcode->op, source)));
-    if (x.kind == REAL_FINITE && result.kind == REAL_FINITE &&
-        (opcode->op == IR_OP_RCP || opcode->op == IR_OP_RSQRT || opcode->op == IR_OP_SQRT))
-        result = interpolated(opcode->op, source);
-    return float_result(result, format, opcode->type == IR_F64 ? ROUND_TOWARD_ZERO : ROUND_NEAREST_EVEN, flush);
+    double y = evaluate(opcode->op, as_f64(real_to_float(x, wide, ROUND_NEAREST_EVEN)));
+    struct real result = real_from_float(wide, f64_bits(opcode->type == IR_F16 && y >= 0x1p16 ? INFINITY : y));
+    return float_result(result, format, ROUND_TOWARD_ZERO, flush);
 }
 
 LANE_ARITHMETIC(approximate, approximation(variant, a))
