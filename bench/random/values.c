@@ -247,8 +247,8 @@ static void carry_chain(struct values *values)
         "$3sub.cc.u32 $0, $w, $W; $3subc.cc.u32 $1, $W, $w; $3subc.u32 $2, $w, $W;",
         "$3mad.lo.cc.u32 $0, $w, $W, $w; $3madc.hi.cc.u32 $1, $w, $w, $W; $3madc.lo.u32 $2, $w, $w, $w;",
         "add.cc.u32 $0, $w, $w; xor.b32 $1, $1, $W; $3addc.cc.u32 $1, $1, $w; addc.u32 $2, $2, $0;",
-        "mov.b32 $t, $w; mov.b32 $v, $W; $3mad.lo.cc.u32 $0, $t, $v, $0; $3madc.hi.cc.u32 $1, $t, $v, $1; $3addc.u32 "
-        "$2, $2, 0;",
+        ("mov.b32 $t, $w; mov.b32 $v, $W; $3mad.lo.cc.u32 $0, $t, $v, $0; $3madc.hi.cc.u32 $1, $t, $v, $1; $3addc.u32 "
+         "$2, $2, 0;"),
         "add.cc.u32 $0, $w, $w; addc.u32 $1, $w, 0; $3add.cc.u32 $t, $w, $w; addc.u32 $2, $W, 0;",
     };
     struct name names[4];

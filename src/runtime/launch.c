@@ -167,25 +167,28 @@ static bool quick_pays(const struct request *request)
     return gain > 0 && tiering_may_load_within(kernel, gain);
 }
 
-/* Whether quick has code for the launch. The reason that it has none does not matter, since others may take it. */
-static bool try_quick(struct request *request)
+/* Whether quick has code for the launch. If not, `auto` does not ask it again. */
+static bool try_quick(struct request *request, struct diagnostic *refusal)
 {
     ptxl_kernel *kernel = request->kernel;
-    struct diagnostic ignored;
-    kernel->quick_declined = quick_prepare(kernel, &request->launch, &request->quick, &ignored) != PTXL_OK;
+    kernel->quick_declined = quick_prepare(kernel, &request->launch, &request->quick, refusal) != PTXL_OK;
     return !kernel->quick_declined;
 }
 
 static ptxl_status run_on_own_engine(struct request *request, struct diagnostic *diagnostic)
 {
     ptxl_kernel *kernel = request->kernel;
-    const ptxl_context *context = kernel->module->context;
-    bool has_quick = quick_suits(context) && !context->options.no_quick;
-    if (has_quick && !kernel->quick_declined && quick_pays(request) && try_quick(request))
+    ptxl_context *context = kernel->module->context;
+    struct diagnostic refusal;
+    bool has_quick = quick_suits(context) && !context->options.no_quick && !kernel->quick_declined;
+    if (has_quick && quick_pays(request) && try_quick(request, &refusal))
         return run_on_quick(request, diagnostic);
     ptxl_status status = run_on_interp(request, diagnostic);
-    if (is_refusal(status) && has_quick && !kernel->quick_declined && try_quick(request))
+    if (is_refusal(status) && has_quick && !kernel->quick_declined && try_quick(request, &refusal))
         return run_on_quick(request, diagnostic);
+    if (!status && has_quick && kernel->quick_declined)
+        toolchain_notice(&context->toolchain, "%s runs on interp: %s", ptxl_kernel_display_name(kernel),
+                         refusal.message);
     return status;
 }
 
