@@ -83,6 +83,18 @@ struct given_code {
 
 enum { CONSTANT_CACHE_BITS = 10 };
 
+/* Those up to FUSED_LOGIC come in a version for each value of a byte. */
+enum fused_recipe {
+    FUSED_LEFT,
+    FUSED_RIGHT,
+    FUSED_LOGIC,
+    FUSED_SUM,
+    FUSED_PRODUCT = FUSED_SUM + 4,
+    FUSED_WIDE = FUSED_PRODUCT + 2,
+    FUSED_NUMBER = FUSED_WIDE + 2,
+    FUSED_RECIPES
+};
+
 struct compiler {
     const struct quick_request *request;
     const struct sass_architecture *architecture;
@@ -95,6 +107,7 @@ struct compiler {
     ARRAY(struct shape *) shapes;
     struct shape *builtins[BUILTIN_COUNT];
     struct shape *call_shapes[ARGUMENT_WORDS + 1][CALL_WORDS + 1]; /* By results and arguments. */
+    struct recipe *fused[FUSED_SUM * 256 + FUSED_RECIPES];
     struct recipe *specials[IR_SPECIAL_COUNT];
     struct callee routines[MAX_ROUTINES];
     unsigned routine_count;

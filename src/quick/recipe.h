@@ -53,6 +53,7 @@ struct recipe {
     uint8_t may_overlap;     /* No word of a source is read after that word of this has been written. */
     uint8_t folds_offset;    /* It is only used in brackets, with room for an offset, */
     int32_t offset_limit;    /* below this in size. */
+    uint64_t source_words;   /* A bit for each word of a PTX operand that it reads. */
     uint64_t routines;
     /* A rigid recipe has one step, whose shape's recipe has the real ones. */
     unsigned label_count;

@@ -153,6 +153,8 @@ static void find_overlaps(struct planner *planner)
         if (field->name >= CARRY_NAME)
             continue;
         unsigned words = ((1U << words_in(step, i)) - 1) << field->word % OPERAND_WORDS;
+        if (!(recipe->written >> field->name & 1))
+            recipe->source_words |= (uint64_t)words << field->name * OPERAND_WORDS;
         if (is_write(step, i))
             written_words[field->name] |= (uint8_t)words;
         else if (step->kind == STEP_SAME_WORD)

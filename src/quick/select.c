@@ -13,6 +13,7 @@ enum { SPACE_SHIFT = 8, IN_PARAMETER_BANK = 1 << 12 };
 static void learn_opcode(struct selection *selection, const struct ir_opcode *opcode)
 {
     selection->is_known = true;
+    selection->fusion = quick_fusion_of(opcode);
     selection->writer = opcode->properties & IR_VALUE ? recipe_for_value(opcode) : recipe_for_effect(opcode);
     for (unsigned i = 0; i < opcode->rule_count; i++) {
         const struct ir_operand_rule *rule = &opcode->rules[i];
@@ -235,15 +236,13 @@ static bool is_wanted(const struct selector *selector, struct ir_operand operand
     return wanted;
 }
 
-static bool is_source(const struct selector *selector, const struct selection *selection, term variable)
+static bool is_source(const struct selector *selector, const struct recipe *recipe, term variable)
 {
-    for (unsigned i = 0; i < selector->opcode->rule_count; i++)
-        for (unsigned word = 0; !(selection->destinations >> i & 1) && word < MAX(selection->sizes[i].words, 1);
-             word++) {
-            term source = selector->words[i * OPERAND_WORDS + word];
-            if (!(source & TERM_CONSTANT) && term_value(source) == term_value(variable))
-                return true;
-        }
+    for (uint64_t left = recipe->source_words; left; left &= left - 1) {
+        term source = selector->words[__builtin_ctzll(left)];
+        if (!(source & TERM_CONSTANT) && term_value(source) == term_value(variable))
+            return true;
+    }
     return false;
 }
 
@@ -255,7 +254,7 @@ static void aim_at_variable(struct selector *selector, const struct selection *s
         (selector->guard != TERM_NOTHING && (recipe->step_count > 1 || recipe->steps->shape->kind != SHAPE_MACHINE)))
         return;
     term variable = quick_variable_of(selector, operand.index);
-    bool overlaps = is_source(selector, selection, variable) || term_value(selector->guard) == term_value(variable);
+    bool overlaps = is_source(selector, recipe, variable) || term_value(selector->guard) == term_value(variable);
     if (overlaps && (!(recipe->may_overlap & 1) || recipe->written != 1))
         return;
     selector->groups[0] = variable;
@@ -313,6 +312,16 @@ static void note_origin(struct selector *selector, const struct selection *selec
 
 /* ---- Instructions ---- */
 
+static inline const struct recipe *own_recipe(struct selector *selector, struct selection *selection,
+                                              struct sources *sources)
+{
+    uint64_t variant = selection->writer.variant ? find_variant(selector, selection, sources) : 0;
+    const struct recipe *recipe = selection->recipes;
+    if (recipe && recipe->variant == variant && recipe->circumstances == sources->circumstances)
+        return recipe;
+    return find_recipe(selector, selection, &sources->known, variant, sources->circumstances);
+}
+
 static inline void select_by_recipe(struct selector *selector, struct selection *selection)
 {
     const struct ir_opcode *opcode = selector->opcode;
@@ -331,10 +340,13 @@ static inline void select_by_recipe(struct selector *selector, struct selection 
     }
     if (opcode->properties & IR_READS_CARRY)
         quick_read_register(selector, carry_register(selector), &selector->words[CARRY_WORD], 0);
-    uint64_t variant = selection->writer.variant ? find_variant(selector, selection, &sources) : 0;
-    const struct recipe *recipe = selection->recipes;
-    if (!recipe || recipe->variant != variant || recipe->circumstances != sources.circumstances)
-        recipe = find_recipe(selector, selection, &sources.known, variant, sources.circumstances);
+    term first = selector->words[OPERAND_WORDS], second = selector->words[2 * OPERAND_WORDS];
+    const struct recipe *recipe = selection->fusion ? quick_fuse(selector, selection->fusion) : NULL;
+    bool may_produce = selection->fusion && !recipe;
+    if (may_produce)
+        recipe = quick_share_work(selector, selection->fusion);
+    if (!recipe)
+        recipe = own_recipe(selector, selection, &sources);
     if (!recipe)
         return;
     if (selection->addresses)
@@ -346,6 +358,8 @@ static inline void select_by_recipe(struct selector *selector, struct selection 
     if (is_variable)
         aim_at_variable(selector, selection, recipe);
     quick_follow(selector, recipe);
+    if (may_produce && !is_variable)
+        quick_note_producer(selector, selection->fusion, first, second);
     if (selection->origin_signs && wanted)
         note_origin(selector, selection);
     unsigned width = selection->sizes[0].words;

@@ -43,6 +43,7 @@ static inline void emit(struct selector *selector, const struct shape *shape, ui
     code->operands.count += shape->operand_count;
     memset(code->operands.items + code->operands.count, 0, (SASS_LAYOUT_SOURCES + 1) * sizeof(term));
     code->operands.count += shape->padding;
+    selector->logic_lead += shape->logic_lead;
 }
 
 void quick_emit(struct selector *selector, const struct shape *shape, uint32_t value, const term *operands)
@@ -129,6 +130,8 @@ static void copy_part(struct selector *selector, term to, term from, unsigned wi
 void quick_copy(struct selector *selector, term value, const term *words, unsigned width, term guard)
 {
     term fresh = guard == TERM_NOTHING ? TERM_FRESH : 0;
+    if (value_of(selector->code, value)->flags & VALUE_VARIABLE)
+        value_of(selector->code, value)->changed_at = selector->code->instructions.count + 1;
     if (!is_group(words, width)) {
         for (unsigned i = 0; i < MAX(width, 1); i++)
             copy_part(selector, (value + i * TERM_PART) | (i ? 0 : fresh), words[i], MIN(width, 1), guard);
@@ -320,6 +323,7 @@ static inline term write_field(struct selector *selector, const struct field *fi
 {
     term *group = &selector->groups[field->word - field->part], fresh = 0;
     if (selector->in_place && field->name < MAX_OPERANDS && selector->in_place >> field->name & 1) {
+        value_of(selector->code, *group)->changed_at = selector->code->instructions.count + 1;
         fresh = field->is_first && selector->replaced >> field->name & 1 ? TERM_FRESH : 0;
     } else if (field->mode == FIELD_FRESH) {
         *group = new_value(selector, field->group_width);

@@ -4,6 +4,30 @@
 
 #include "quick/recipe.h"
 
+/* Integer operations, as select_fusions.c sees them. Those from FUSION_WIDE_ADD on may take in an earlier one. */
+enum fusion {
+    FUSION_NONE,
+    FUSION_LEFT,
+    FUSION_RIGHT,
+    FUSION_PRODUCT,
+    FUSION_SIGNED_PRODUCT,
+    FUSION_UNSIGNED_PRODUCT,
+    FUSION_WIDE_ADD,
+    FUSION_ADD,
+    FUSION_SUBTRACT,
+    FUSION_AND,
+    FUSION_OR,
+    FUSION_XOR,
+};
+
+enum { PRODUCERS = 64 };
+
+struct producer {
+    term result, sources[2];
+    uint32_t position; /* Just after it. */
+    enum fusion kind;
+};
+
 /* How an opcode is selected, found once for each module. */
 struct selection {
     struct recipe_writer writer;
@@ -12,6 +36,7 @@ struct selection {
     uint8_t destinations; /* These have a bit for each operand. */
     uint8_t addresses;
     uint8_t origin_signs; /* For a float neg or abs. */
+    uint8_t fusion;       /* enum fusion */
     bool is_known;
 };
 
@@ -51,6 +76,8 @@ struct selector {
     uint32_t block_start;
     bool has_origins;
     term link, overflow, stack_top;
+    int logic_lead; /* How many more recent instructions went to the logic unit than to the multiplier. */
+    struct producer producers[PRODUCERS];
     struct numbered numbered[1 << NUMBERING_BITS];
 
     /* The instruction at hand. */
@@ -139,6 +166,15 @@ struct place {
 struct place quick_place_of(struct selector *selector, uint32_t variable);
 /* Gives `count` words of base plus offset. */
 void quick_add_offset(struct selector *selector, struct place place, term *words, unsigned count);
+
+/* ---- select_fusions.c ---- */
+
+enum fusion quick_fusion_of(const struct ir_opcode *opcode);
+/* Both give NULL, or a recipe to follow instead of the opcode's own, with up to three sources put in place for it. */
+const struct recipe *quick_fuse(struct selector *selector, enum fusion kind);
+const struct recipe *quick_share_work(struct selector *selector, enum fusion kind);
+/* Remembers where the result that has just been computed came from. */
+void quick_note_producer(struct selector *selector, enum fusion kind, term first, term second);
 
 /* ---- select_moves.c ---- */
 

@@ -133,6 +133,8 @@ static bool take_machine_shape(struct compiler *compiler, struct shape *shape)
     find_swaps(shape, mnemonic);
     take_layout(shape);
     shape->gives_way = is_among(mnemonic, " YIELD NANOSLEEP WARPSYNC ");
+    shape->logic_lead = (int8_t)((shape->machine.unit == UNIT_ALU) -
+                                 (shape->machine.unit == UNIT_FMA || shape->machine.unit == UNIT_WIDE));
     shape->is_exit = strcmp(mnemonic, "EXIT") == 0;
     shape->takes_floats =
         is_among(mnemonic, " FADD FMUL FFMA FMNMX FSETP DADD DMUL DFMA DSETP ") && !sees_through_signs(model);

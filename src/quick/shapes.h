@@ -49,9 +49,10 @@ struct shape {
     uint8_t write_count; /* These come first. */
     uint8_t order;       /* enum shape_order */
     uint8_t spaces;
-    uint8_t latency; /* In the ordering pass's units. */
-    bool has_guard;  /* As its last operand. */
-    bool reads_late; /* Its sources should not be written again soon. */
+    uint8_t latency;   /* In the ordering pass's units. */
+    bool has_guard;    /* As its last operand. */
+    bool reads_late;   /* Its sources should not be written again soon. */
+    int8_t logic_lead; /* 1 for the logic unit, -1 for the multiplier. */
     bool is_exit;
     bool gives_way;    /* To other threads of its warp. */
     bool when_split;   /* A routine that is called only if some of the warp is elsewhere. */
