@@ -62,12 +62,6 @@ void emulator_fault_starvation(struct warp *warp)
                    warp->active, other->lanes, place_of(warp->module, other->op).text);
 }
 
-void emulator_fault_shared_barrier(struct warp *warp, const struct op *op, unsigned lane, const struct path *other)
-{
-    emulator_fault(warp, op, lane, "B%u serves two joins at once, so the GPU would drag lanes 0x%08x here from the %s",
-                   op->barrier, other->lanes, place_of(warp->module, other->op).text);
-}
-
 static void report_warp(struct warp *warp)
 {
     const struct path *path = &warp->paths[0], *other = &warp->paths[1];

@@ -80,9 +80,7 @@ static bool pass_bsync(struct warp *warp, const struct op *op, uint32_t arriving
     }
     if (members & warp->alive & ~(arriving | waiting | yielded) && !forced)
         return false;
-    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
-        if (path->lanes & members & waiting && path->op != op)
-            emulator_fault_shared_barrier(warp, op, first_lane(arriving), path);
+    /* Members that wait at another BSYNC of this barrier go on from here too. */
     warp->barriers[op->barrier] = 0;
     activate(warp, arriving | (members & waiting));
     return true;
@@ -172,7 +170,7 @@ const struct op *emulator_run_bsync(struct warp *warp, const struct op *op, uint
 {
     lanes = lanes_taking(warp, op, lanes) & warp->barriers[op->barrier];
     if (!lanes || pass_bsync(warp, op, lanes, false))
-        return warp->worker->base.diagnostic.status ? NULL : op + 1;
+        return op + 1;
     if (leave(warp, op, (struct path){.op = op, .lanes = lanes, .state = PATH_AT_BSYNC}))
         return op + 1;
     return take_free(warp, PATH_READY, warp->barriers[op->barrier]) ? warp->next : NULL;

@@ -162,7 +162,6 @@ const struct op *emulator_fault_memory(struct warp *warp);
 void emulator_fault_chosen(struct machine_worker *worker, ptxl_status status, const char *cause);
 void emulator_fault_deadlock(struct machine_block *block);
 void emulator_fault_starvation(struct warp *warp);
-void emulator_fault_shared_barrier(struct warp *warp, const struct op *op, unsigned lane, const struct path *other);
 
 /* ---- addresses.c ---- */
 

@@ -230,10 +230,29 @@ static void put_blocks(struct allocator *allocator)
     }
 }
 
+/* Where so many registers are wanted that few warps fit on a multiprocessor, a little spilling outside loops is a small
+ * price for one more block. */
+static unsigned choose_limit(const struct code *code)
+{
+    enum { FEW_WARPS = 16, OVERHEAD = LINK_REGISTER + HIDDEN_REGISTERS };
+    const struct quick_request *request = code->compiler->request;
+    uint32_t wanted = 0, wanted_in_loops = 0, warps = (uint32_t)divide_up(request->block_threads, 32), resident = warps;
+    for (const struct block *block = code->blocks.items; block < code->blocks.items + code->blocks.count; block++) {
+        wanted = MAX(wanted, block->pressure + OVERHEAD);
+        wanted_in_loops = MAX(wanted_in_loops, block->loop ? block->pressure + OVERHEAD : 0);
+    }
+    while (warps && resident <= FEW_WARPS && quick_registers_for_warps(resident) >= wanted)
+        resident += warps;
+    unsigned lower = warps && resident <= FEW_WARPS ? quick_registers_for_warps(resident) : request->max_registers;
+    bool is_cheap =
+        code->function->is_kernel && !code->calls.count && wanted_in_loops <= lower && wanted <= lower + lower / 4;
+    return is_cheap ? MIN(lower, request->max_registers) : request->max_registers;
+}
+
 void quick_allocate(struct code *code)
 {
     struct compiler *compiler = code->compiler;
-    unsigned limit = code->unit->is_routine ? QUICK_MIN_REGISTERS : compiler->request->max_registers;
+    unsigned limit = code->unit->is_routine ? QUICK_MIN_REGISTERS : choose_limit(code);
     struct allocator allocator = {.code = code,
                                   .compiler = compiler,
                                   .stream = compiler->stream,
@@ -250,9 +269,7 @@ void quick_allocate(struct code *code)
     allocator.now.owners[STACK_REGISTER] = term_value(TERM_STACK);
     quick_open_registers(&allocator);
     quick_watch_next_call(&allocator);
-    quick_clear_escaping(&allocator);
     put_blocks(&allocator);
-    quick_sort_escapes(&allocator);
     if (!compiler->status)
         quick_end_function(&allocator);
     for (uint32_t i = 0; i < code->blocks.count; i++)
@@ -264,7 +281,6 @@ void quick_allocate(struct code *code)
     for (size_t i = 0; i < COUNT_OF(allocator.free_slots); i++)
         free(allocator.free_slots[i].slots.items);
     free(allocator.entries);
-    free(allocator.escapes.items);
     free(allocator.busy_slots.items);
     free(allocator.detours.items);
     free(allocator.frame_uses.items);

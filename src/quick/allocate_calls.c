@@ -153,8 +153,6 @@ void quick_put_call(struct allocator *allocator, const struct instruction *instr
         put_frame_size(allocator, STACK_REGISTER, false);
     }
     take_words(allocator, 0);
-    if (mask_has(&changed, PREDICATE_BASE + ESCAPING, 1))
-        quick_clear_escaping(allocator);
     struct callee *self = allocator->code->self;
     self->changes_all |= changed.words[PREDICATE_WORD] == UINT64_MAX;
     for (unsigned word = 0; word < MASK_WORDS; word++)

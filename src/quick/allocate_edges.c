@@ -118,13 +118,11 @@ bool quick_enter_block(struct allocator *allocator, bool falls_in)
         release_dead(allocator, index);
     if (entry->join_label)
         sass_stream_place(allocator->stream, entry->join_label);
-    if (block->converges)
+    if (block->shares_barrier) {
+        quick_put_shared_join(allocator->compiler,
+                              quick_builtin(allocator->compiler, BUILTIN_CONVERGE + block->barrier), entry->met_label);
+    } else if (block->converges) {
         PUT(allocator, BUILTIN_CONVERGE + block->barrier, 0, 0);
-    if (block->converges && block->has_escapes) {
-        sass_stream_place(allocator->stream, label_in(allocator, &entry->met_label));
-        sass_stream_put_detour(allocator->stream, &quick_builtin(allocator->compiler, BUILTIN_BRANCH)->machine,
-                               (uint32_t[]){ESCAPING}, label_in(allocator, &entry->sorting_label));
-    } else if (entry->met_label) {
         sass_stream_place(allocator->stream, entry->met_label);
     }
     forget_entry(allocator, entry);
@@ -190,15 +188,16 @@ static void plan_edge(struct allocator *allocator, uint32_t to, struct edge *edg
         }
 }
 
-static bool escapes(const struct allocator *allocator, uint32_t to)
+/* A barrier does not wait for threads that have exited. */
+static bool leaves_region(const struct allocator *allocator, uint32_t region, uint32_t to)
 {
-    uint32_t region = allocator->code->blocks.items[allocator->block].region;
-    return region && to > region;
+    return region && to > region && !allocator->code->blocks.items[to].only_exits;
 }
 
 static bool has_work(const struct allocator *allocator, const struct edge *edge)
 {
-    return edge->store_count || edge->shuffle.move_count || edge->shuffle.load_count || escapes(allocator, edge->to);
+    return edge->store_count || edge->shuffle.move_count || edge->shuffle.load_count ||
+           leaves_region(allocator, allocator->code->blocks.items[allocator->block].region, edge->to);
 }
 
 static void do_edge(struct allocator *allocator, struct edge *edge, uint32_t guard)
@@ -210,6 +209,10 @@ static void do_edge(struct allocator *allocator, struct edge *edge, uint32_t gua
     }
     quick_shuffle(allocator, &edge->shuffle);
     allocator->guard = ALWAYS;
+    const struct block *blocks = allocator->code->blocks.items;
+    for (uint32_t region = blocks[allocator->block].region; leaves_region(allocator, region, edge->to);
+         region = blocks[region].outer_region)
+        PUT(allocator, BUILTIN_LEAVE + blocks[region].barrier, 0, guard);
 }
 
 static uint32_t label_for(struct allocator *allocator, uint32_t to)
@@ -218,64 +221,13 @@ static uint32_t label_for(struct allocator *allocator, uint32_t to)
     return label_in(allocator, to > allocator->block ? &entry->join_label : &entry->body_label);
 }
 
-static void jump_directly(struct allocator *allocator, uint32_t to, uint32_t guard)
+static void jump(struct allocator *allocator, uint32_t to, uint32_t guard)
 {
     if (allocator->code->blocks.items[to].only_exits)
         quick_put_machine(
             allocator, quick_builtin(allocator->compiler, guard == ALWAYS ? BUILTIN_EXIT : BUILTIN_EXIT_IF), &guard, 0);
     else
         PUT_LABEL(allocator, guard == ALWAYS ? BUILTIN_JUMP : BUILTIN_BRANCH, label_for(allocator, to), guard);
-}
-
-/* The registers are as the target wants them already, and nothing at a join touches them. */
-static void escape(struct allocator *allocator, uint32_t to, uint32_t guard)
-{
-    const struct block *blocks = allocator->code->blocks.items;
-    uint32_t first = blocks[allocator->block].region, last = first;
-    while (blocks[last].outer_region && to > blocks[last].outer_region)
-        label_for(allocator, last = blocks[last].outer_region);
-    struct escape escape = {to, allocator->entries[last].last_escape};
-    if (allocator->entries[to].escaped_from != last &&
-        quick_had_memory(allocator->compiler, ARRAY_PUSH(&allocator->escapes, escape))) {
-        allocator->entries[to].escaped_from = last;
-        allocator->entries[last].last_escape = allocator->escapes.count;
-    }
-    if (!blocks[to].only_exits)
-        label_for(allocator, to);
-    PUT(allocator, BUILTIN_SET_IF, to, SCRATCH_REGISTER, guard);
-    PUT(allocator, BUILTIN_MOVE_PREDICATE, 0, ESCAPING, guard, ALWAYS);
-    jump_directly(allocator, first, guard);
-}
-
-static void jump(struct allocator *allocator, uint32_t to, uint32_t guard)
-{
-    (escapes(allocator, to) ? escape : jump_directly)(allocator, to, guard);
-}
-
-void quick_clear_escaping(struct allocator *allocator)
-{
-    if (!allocator->code->has_escapes)
-        return;
-    quick_move(allocator, PREDICATE_BASE + ESCAPING, ALWAYS | SASS_FILL_NEGATED);
-    mask_add(&allocator->used, PREDICATE_BASE + ESCAPING, 1);
-}
-
-void quick_sort_escapes(struct allocator *allocator)
-{
-    allocator->block = 0;
-    for (uint32_t join = 0; allocator->code->has_escapes && join < allocator->code->blocks.count; join++) {
-        const struct entry *entry = &allocator->entries[join];
-        uint32_t outer = allocator->code->blocks.items[join].outer_region;
-        if (!entry->sorting_label)
-            continue;
-        sass_stream_place(allocator->stream, entry->sorting_label);
-        for (uint32_t at = entry->last_escape; at; at = allocator->escapes.items[at - 1].previous) {
-            PUT(allocator, BUILTIN_DIFFERS, allocator->escapes.items[at - 1].to, ESCAPING, SCRATCH_REGISTER);
-            jump_directly(allocator, allocator->escapes.items[at - 1].to, ESCAPING | SASS_FILL_NEGATED);
-        }
-        /* Unless some escape passes through the region around it, no thread gets this far. */
-        jump_directly(allocator, outer && allocator->entries[outer].join_label ? outer : join, ALWAYS);
-    }
 }
 
 static void branch(struct allocator *allocator, uint32_t to, uint32_t guard)

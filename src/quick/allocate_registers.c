@@ -25,8 +25,9 @@ void quick_open_registers(struct allocator *allocator)
 {
     allocator->ceiling = LINK_REGISTER;
     raise_ceiling(allocator, QUICK_MIN_REGISTERS - HIDDEN_REGISTERS);
-    for (unsigned i = 0; i + allocator->code->has_escapes < PREDICATE_COUNT; i++)
+    for (unsigned i = 0; i + allocator->code->checks_joins < PREDICATE_COUNT; i++)
         open_register(allocator, PREDICATE_BASE + i);
+    mask_add(&allocator->used, PREDICATE_BASE + SCRATCH_PREDICATE, allocator->code->checks_joins);
 }
 
 void quick_list_residents(const struct allocator *allocator, struct residents *residents)

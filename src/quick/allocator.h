@@ -8,10 +8,6 @@
 
 enum { NO_REGISTER = -1, PREDICATE_WORD = PREDICATE_BASE / 64, ALWAYS = SASS_RZ };
 
-/* In a function with escapes, this predicate holds in a thread that is on its way out of a region, and the scratch
- * register then holds the block that it is going to. */
-enum { ESCAPING = PREDICATE_COUNT - 1 };
-
 enum { OWNER_COUNT = REGISTER_COUNT + 1 };
 
 /* What is in which register. */
@@ -28,13 +24,6 @@ struct entry {
     struct contents *contents;
     uint32_t join_label, met_label; /* Before and after its reconvergence. */
     uint32_t body_label;            /* For backward edges. */
-    uint32_t sorting_label;         /* For a join: where escaping threads are sent on. */
-    uint32_t last_escape;           /* Its list of those that have no further region to leave, from 1. */
-    uint32_t escaped_from;          /* For a target: the last join whose list it went on. */
-};
-
-struct escape {
-    uint32_t to, previous;
 };
 
 struct slot {
@@ -88,7 +77,6 @@ struct allocator {
     struct slot_queue free_slots[3];
 
     struct entry *entries;
-    ARRAY(struct escape) escapes;
     uint32_t guard; /* For moves on an edge. */
     bool moves_by_multiplier;
     ARRAY(struct detour) detours;
@@ -210,10 +198,6 @@ void quick_shuffle(struct allocator *allocator, struct shuffle *shuffle);
 bool quick_enter_block(struct allocator *allocator, bool falls_in);
 /* `fill` is what a branch or a switch reads. Gives true if the registers carry on into the next block as they are. */
 bool quick_leave_block(struct allocator *allocator, uint32_t fill, uint32_t table);
-
-/* Appends the code that sends escaping threads on from each join. */
-void quick_sort_escapes(struct allocator *allocator);
-void quick_clear_escaping(struct allocator *allocator);
 
 /* ---- allocate_calls.c ---- */
 

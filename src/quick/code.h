@@ -111,15 +111,13 @@ struct block {
     uint32_t region_start;
     uint32_t outer_region;
     bool converges;
-    bool has_escapes; /* Some edge leaves the region for a later block. */
+    bool shares_barrier;
     uint8_t barrier;
-    uint8_t next_barrier; /* The first shared one that is free inside the region. */
 
     uint8_t ending;      /* enum block_ending */
     bool is_under_guard; /* Its one instruction's guard has become the branch to it. */
     bool only_exits;
-    bool waits; /* See RECIPE_WAITS and RECIPE_POLLS. */
-    bool polls;
+    bool polls;        /* See RECIPE_POLLS. */
     bool yields;       /* A header whose loop polls. */
     uint32_t pressure; /* The most words that are live in it, or in a header's loop, roughly. */
 };
@@ -143,7 +141,7 @@ struct code {
 
     uint32_t frame_bytes;
     uint32_t callee_barriers; /* The most convergence barriers that any callee uses. */
-    bool has_escapes;
+    bool checks_joins;        /* Some of its barriers are shared. */
     bool has_variables;
     bool calls_indirectly;
     bool allocates;    /* It has an alloca. */

@@ -179,6 +179,7 @@ static void finish_code(struct compiler *compiler)
 {
     struct sass_word *words;
     uint32_t count;
+    quick_put_way_back(compiler);
     if (compiler->trap_label) {
         sass_stream_place(compiler->stream, compiler->trap_label);
         put(compiler, BUILTIN_TRAP, 0, 0, 0);
@@ -203,6 +204,10 @@ static void compile_kernel(struct compiler *compiler, struct unit *unit)
     put(compiler, BUILTIN_SET_FROM_BANK, STACK_TOP_OFFSET, STACK_REGISTER, 0);
     put(compiler, BUILTIN_DESCRIPTOR, 0, 0, 0);
     put(compiler, BUILTIN_AND, -STACK_ALIGNMENT, STACK_REGISTER, STACK_REGISTER);
+    compiler->first_own_barrier = FUNCTION_BARRIERS;
+    for (uint32_t i = 0; i < layout->functions.count; i++)
+        if (!unit->module->functions.items[layout->functions.items[i]].is_defined)
+            compiler->first_barrier = DRIVER_BARRIERS;
     unit->may_allocate = has_op(unit->module, IR_OP_ALLOCA) || has_op(unit->module, IR_OP_STACKSAVE) ||
                          has_op(unit->module, IR_OP_STACKRESTORE);
     for (uint32_t i = 0; i < layout->functions.count && !compiler->status; i++) {
@@ -262,6 +267,7 @@ ptxl_status quick_compile_kernel(const struct quick_request *request, struct cub
     free(compiler->table.items);
     free(compiler->table_labels.items);
     free(compiler->given.items);
+    free(compiler->checked_joins.items);
     free(compiler);
     return status;
 }

@@ -17,14 +17,15 @@ enum {
     CALL_WORDS = ARGUMENT_WORDS + 5, /* With those that the compiler adds. */
     PREDICATE_BASE = 256,
     PREDICATE_COUNT = 7,
+    SCRATCH_PREDICATE = PREDICATE_COUNT - 1, /* Only in a function that checks joins. */
     REGISTER_COUNT = PREDICATE_BASE + PREDICATE_COUNT,
     MASK_WORDS = 5,
     HIDDEN_REGISTERS = 2, /* A cubin declares this many more than the code uses. */
 };
 
-/* Convergence barriers: functions share the first few and own the next, inline code has one, and routines the last two.
- */
-enum { SHARED_BARRIERS = 8, FUNCTION_BARRIERS = 13, FIRST_ROUTINE_BARRIER = 14, ALL_BARRIERS = 16 };
+/* Convergence barriers. Functions share them from the bottom up and own them from the top down, inline code has one,
+ * and routines the last two. The driver's functions use the first few. */
+enum { DRIVER_BARRIERS = 6, FUNCTION_BARRIERS = 13, FIRST_ROUTINE_BARRIER = 14, ALL_BARRIERS = 16 };
 
 enum { TABLE_BANK = 2, STACK_ALIGNMENT = 16, MAX_STACK_BYTES = 512 << 10, MAX_ROUTINES = 64 };
 
@@ -55,7 +56,7 @@ struct callee {
     struct register_mask changed;
     uint8_t barriers;
     bool is_compiled; /* Until then, the rest is not known. */
-    bool waits, polls;
+    bool polls;
     bool changes_all;
 };
 
@@ -127,7 +128,9 @@ struct compiler {
     ARRAY(struct given_code) given;
     struct register_mask used;
     uint32_t largest_frame;
-    unsigned own_barriers;  /* Taken so far. */
+    unsigned first_barrier, shared_barriers_end, first_own_barrier;
+    ARRAY(uint32_t) checked_joins; /* For each, the label at which its threads go on. */
+    uint32_t stray_label;
     bool reads_inline_sass; /* So a failure is the user's error. */
     bool stack_is_unbounded;
     struct quick_statistics statistics;
@@ -152,6 +155,11 @@ void *quick_new(struct compiler *compiler, size_t count, size_t size);
 /* Gives false, with nothing to close, if memory ran out. */
 bool quick_open_unit(struct compiler *compiler, const struct ir_module *module, struct unit *unit);
 void quick_close_unit(struct unit *unit);
+
+/* Appends a BSYNC on a barrier that other joins use too, and what keeps that safe. */
+void quick_put_shared_join(struct compiler *compiler, const struct shape *converge, uint32_t met_label);
+/* Appends the code that those joins need, once for the kernel. */
+void quick_put_way_back(struct compiler *compiler);
 
 void quick_keep_given_codes(struct compiler *compiler, const struct given_code *given, struct sass_word *words);
 void quick_dump_words(const struct compiler *compiler, const struct sass_word *words, uint32_t count);

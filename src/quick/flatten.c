@@ -18,7 +18,7 @@ static term *operands_at(const struct code *code, uint32_t position)
 static bool is_arm(const struct code *code, const struct block *arm, term condition)
 {
     if (arm->forward_count != 1 || arm->loop_last || arm->ending != ENDS_BY_ITSELF || arm->successor_count != 1 ||
-        arm->end - arm->first > MAX_ARM || arm->waits)
+        arm->end - arm->first > MAX_ARM)
         return false;
     for (uint32_t i = arm->first; i < arm->end; i++) {
         const struct shape *shape = code->instructions.items[i].shape;
@@ -95,7 +95,6 @@ static void absorb(const struct code *code, struct block *head, struct block *ne
     head->ending = next->ending;
     head->first_successor = next->first_successor;
     head->successor_count = next->successor_count;
-    head->waits |= next->waits;
     head->polls |= next->polls;
     next->first = next->end;
     next->forward_count = next->successor_count = 0;

@@ -20,13 +20,6 @@ struct image {
 
 /* ---- Registers ---- */
 
-/* A multiprocessor deals warps out to four quarters, each with registers of its own, which it grants in eights. */
-static unsigned registers_for_warps(uint64_t warps)
-{
-    enum { QUARTERS = 4, REGISTERS_PER_LANE = 512, GRANULE = 8 };
-    return (unsigned)(REGISTERS_PER_LANE / divide_up(warps, QUARTERS) / GRANULE * GRANULE);
-}
-
 static uint64_t warps_of(const uint32_t extents[3])
 {
     enum { MAX_THREADS = 1024 };
@@ -41,7 +34,7 @@ unsigned quick_register_limit(const struct ir_function *kernel, const struct qui
     uint64_t warps =
         MAX(options->block_threads ? divide_up(options->block_threads, 32) : declared, declared * kernel->min_blocks);
     unsigned asked = kernel->max_registers ? kernel->max_registers : options->max_registers;
-    unsigned limit = warps ? registers_for_warps(warps) : asked ? asked : FOR_ANY_BLOCK;
+    unsigned limit = warps ? quick_registers_for_warps(warps) : asked ? asked : FOR_ANY_BLOCK;
     limit = asked ? MIN(limit, asked) : limit;
     return MAX(MIN(limit, QUICK_MAX_REGISTERS), QUICK_MIN_REGISTERS);
 }
@@ -257,6 +250,7 @@ static ptxl_status add_kernel(struct image *image, uint32_t kernel, const struct
         .kernel = kernel,
         .layout = layout,
         .max_registers = quick_register_limit(&image->module->functions.items[kernel], options),
+        .block_threads = options->block_threads,
         .with_lines = options->file != NULL,
         .address_slot = find_slot,
         .user = image,

@@ -13,6 +13,13 @@ enum {
     QUICK_ADDRESS_BANK = 4,  /* It begins with the generic address of the .const variables. */
 };
 
+/* A multiprocessor deals warps out to four quarters, each with registers of its own, which it grants in eights. */
+static inline unsigned quick_registers_for_warps(uint64_t warps)
+{
+    enum { QUARTERS = 4, REGISTERS_PER_LANE = 512, GRANULE = 8 };
+    return (unsigned)(REGISTERS_PER_LANE / ((warps + QUARTERS - 1) / QUARTERS) / GRANULE * GRANULE);
+}
+
 /* Each pass can describe its result. */
 enum quick_dump {
     QUICK_DUMP_FLOW = 1 << 0,
@@ -27,6 +34,7 @@ struct quick_request {
     uint32_t kernel;
     const struct ir_layout *layout;
     unsigned max_registers; /* As a cubin declares them: from QUICK_MIN_REGISTERS to QUICK_MAX_REGISTERS. */
+    uint32_t block_threads; /* Of the launch, or 0. With it, fewer registers may be used so that more blocks fit. */
     bool with_lines;        /* Record the PTX line of the code, as file 1. */
     /* Gives the offset in QUICK_ADDRESS_BANK of the 8 bytes that hold the address of a .global variable, or of a
      * function that the driver supplies, such as vprintf. It is asked about the same one many times. */

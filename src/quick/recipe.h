@@ -15,6 +15,9 @@ enum {
     MAX_INLINE_REGISTERS = MAX_OPERANDS,
 };
 
+/* Beside the traits that a recipe states: it has a BSYNC. */
+enum { RECIPE_JOINS = 1 << 8 };
+
 enum field_mode { FIELD_READ, FIELD_FRESH, FIELD_UPDATE };
 
 /* What fills one operand of a step. */

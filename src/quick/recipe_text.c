@@ -294,7 +294,7 @@ static void read_instruction(struct reader *reader)
     struct step *step = add_step(reader, quick_shape_of(compiler, text, &instruction));
     if (!step)
         return;
-    reader->recipe->traits |= step->shape->gives_way ? RECIPE_WAITS : 0;
+    reader->recipe->traits |= step->shape->is_join && !reader->source->is_inline ? RECIPE_JOINS : 0;
     fill_fields(reader, step, &instruction);
     step->control = instruction.control;
     compiler->line += lines;

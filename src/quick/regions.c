@@ -1,22 +1,19 @@
 /* Reconvergence. A region is a stretch of blocks that is entered only from its first, and is followed by a join. The
- * threads that enter set a barrier, and wait for each other at the join.
- *
- * A barrier belongs to the whole warp, and threads that wait on it at two places at once are sent on from the same one.
- * So regions may share a barrier only if each is finished before any other thread of the warp runs. The hardware sees
- * to that as long as no thread in a region yields, waits for one outside, or leaves. Hence a thread that has to leave
- * goes through the join first, and a region that may wait has a barrier to itself, or is left out. */
+ * threads that enter set a barrier, and wait for each other at the join; one that leaves another way drops out. The
+ * hardware gives up waiting for threads that yield or cannot come, so a region never hangs. */
 #include "quick/code.h"
 
 #include <stdlib.h>
 
-/* Threads are not made to go through a join that is followed by less than this before they meet anyway. */
-enum { WORTH_AN_ESCAPE = 32 };
+enum {
+    WORTH_A_REGION = 24,     /* Instructions from a join to where the threads would meet anyway. */
+    KEPT_FOR_THE_KERNEL = 7, /* Barriers that its callees do not take for their own. */
+};
 
 /* The edges of the blocks from just after a block's entry up to itself. */
 struct stretch {
     uint32_t latest_from; /* The last block with an edge back into it. */
     uint32_t earliest_to, latest_to;
-    uint32_t waiting; /* How many blocks before this one may wait. */
     /* The regions that begin at a block, the largest first: */
     uint32_t first_join, next_join;
 };
@@ -27,7 +24,7 @@ static void find_polling_loops(struct code *code)
     for (uint32_t i = 0; i < code->blocks.count; i++) {
         for (uint32_t loop = blocks[i].loop; blocks[i].polls && loop && !blocks[loop].yields;
              loop = blocks[loop].outer_loop)
-            blocks[loop].yields = blocks[loop].waits = true;
+            blocks[loop].yields = true;
         code->self->polls |= blocks[i].polls;
     }
 }
@@ -50,16 +47,18 @@ static bool is_join(const struct code *code, uint32_t index)
 static bool is_worthwhile(const struct code *code, uint32_t join, const struct stretch *inside)
 {
     const struct block *blocks = code->blocks.items;
-    return inside->latest_to == join || blocks[inside->latest_to].first - blocks[join].first >= WORTH_AN_ESCAPE ||
+    return inside->latest_to == join || blocks[inside->latest_to].first - blocks[join].first >= WORTH_A_REGION ||
            blocks[inside->latest_to - 1].loop >= join;
 }
 
-static void choose_regions(struct code *code, const uint32_t *entries, struct stretch *stretches)
+/* Gives their number. */
+static uint32_t choose_regions(struct code *code, const uint32_t *entries, struct stretch *stretches)
 {
+    uint32_t count = 0;
     struct block *blocks = code->blocks.items;
     for (uint32_t i = 1; i < code->blocks.count; i++) {
         uint32_t start = entries[i];
-        struct stretch inside = {.earliest_to = UINT32_MAX, .waiting = stretches[i - 1].waiting + blocks[i - 1].waits};
+        struct stretch inside = {.earliest_to = UINT32_MAX};
         for (uint32_t passed = i - 1; passed > start; passed = entries[passed]) {
             inside.latest_from = MAX(inside.latest_from, stretches[passed].latest_from);
             inside.earliest_to = MIN(inside.earliest_to, stretches[passed].earliest_to);
@@ -74,47 +73,56 @@ static void choose_regions(struct code *code, const uint32_t *entries, struct st
         if (inside.latest_from >= i || inside.earliest_to <= start || !is_worthwhile(code, i, &inside))
             continue;
         blocks[i].region_start = start;
-        blocks[i].has_escapes = inside.latest_to > i;
+        count++;
         stretches[i].next_join = stretches[start].first_join;
         stretches[start].first_join = i;
     }
+    return count;
 }
 
-/* A region takes the shared barrier after those of the regions around it, and of the function's callees. */
-static bool take_barrier(struct code *code, struct block *join, const struct block *outer, bool may_wait)
+/* A function whose regions are few has a barrier for each, which no other code uses. Otherwise a region shares the one
+ * after those of the regions around it and of the function's callees, and is left out if there is none. */
+static bool take_barrier(struct code *code, struct block *join, const struct block *outer, bool shares)
 {
-    bool is_routine = code->unit->is_routine;
-    join->next_barrier = outer        ? outer->next_barrier
-                         : is_routine ? FIRST_ROUTINE_BARRIER
-                                      : (uint8_t)code->callee_barriers;
-    if (may_wait) {
-        join->barrier = (uint8_t)(SHARED_BARRIERS + code->compiler->own_barriers);
-        return join->barrier < FUNCTION_BARRIERS && ++code->compiler->own_barriers;
+    struct compiler *compiler = code->compiler;
+    if (!shares) {
+        join->barrier = (uint8_t)--compiler->first_own_barrier;
+        return true;
     }
-    join->barrier = join->next_barrier++;
-    return join->barrier < (is_routine ? ALL_BARRIERS : SHARED_BARRIERS);
+    unsigned first =
+        code->unit->is_routine ? FIRST_ROUTINE_BARRIER : MAX(compiler->first_barrier, code->callee_barriers);
+    join->barrier = (uint8_t)(outer ? outer->barrier + 1U : first);
+    if (code->unit->is_routine)
+        return join->barrier < ALL_BARRIERS;
+    if (join->barrier >= compiler->first_own_barrier)
+        return false;
+    code->self->barriers = MAX(code->self->barriers, join->barrier + 1);
+    compiler->shared_barriers_end = MAX(compiler->shared_barriers_end, join->barrier + 1U);
+    return true;
 }
 
-static void number_barriers(struct code *code, const struct stretch *stretches)
+static void number_barriers(struct code *code, const struct stretch *stretches, uint32_t count)
 {
+    const struct compiler *compiler = code->compiler;
     struct block *blocks = code->blocks.items;
+    unsigned kept = MAX(compiler->shared_barriers_end,
+                        compiler->first_barrier + (code->function->is_kernel ? 0 : KEPT_FOR_THE_KERNEL));
+    bool shares = count && (code->unit->is_routine || kept + count > compiler->first_own_barrier);
     uint32_t open = 0;
+    code->checks_joins |= shares;
     code->self->barriers = (uint8_t)code->callee_barriers;
     for (uint32_t i = 0; i < code->blocks.count; i++) {
         if (open == i)
             open = blocks[i].outer_region;
-        for (uint32_t join = stretches[i].first_join; join; join = stretches[join].next_join) {
-            if (!take_barrier(code, &blocks[join], open ? &blocks[open] : NULL,
-                              stretches[join].waiting > stretches[i + 1].waiting))
-                continue;
+        for (uint32_t join = stretches[i].first_join;
+             join && take_barrier(code, &blocks[join], open ? &blocks[open] : NULL, shares);
+             join = stretches[join].next_join) {
             blocks[join].converges = true;
+            blocks[join].shares_barrier = shares;
             blocks[join].outer_region = open;
             open = join;
-            code->self->barriers = MAX(code->self->barriers, blocks[join].next_barrier);
-            code->has_escapes |= blocks[join].has_escapes;
         }
         blocks[i].region = open;
-        code->self->waits |= blocks[i].waits;
     }
 }
 
@@ -124,8 +132,7 @@ void quick_find_regions(struct code *code)
     struct stretch *stretches = calloc(code->blocks.count, sizeof *stretches);
     if (quick_had_memory(code->compiler, entries && stretches)) {
         find_polling_loops(code);
-        choose_regions(code, entries, stretches);
-        number_barriers(code, stretches);
+        number_barriers(code, stretches, choose_regions(code, entries, stretches));
     }
     free(entries);
     free(stretches);

@@ -392,7 +392,7 @@ static void select_inline_sass(struct selector *selector)
     }
     uint32_t line = compiler->line;
     struct recipe_source source = {selector->module->names.items[selector->operands[IR_SASS_TEXT].index], sizes,
-                                   list.count, RECIPE_WAITS | RECIPE_POLLS, .is_inline = true};
+                                   list.count, RECIPE_POLLS, .is_inline = true};
     compiler->reads_inline_sass = true;
     const struct recipe *recipe = quick_parse_recipe(compiler, &source);
     compiler->reads_inline_sass = false;
@@ -415,13 +415,6 @@ static void select_switch(struct selector *selector)
     EMIT(selector, BUILTIN_SWITCH_END, table, quick_gather(selector, words, 2));
 }
 
-static void select_exit(struct selector *selector)
-{
-    /* It leaves the regions of the function's callers, which must then have barriers of their own. */
-    selector->code->blocks.items[selector->block].waits = true;
-    EMIT(selector, BUILTIN_EXIT, 0, 0);
-}
-
 /* False if it is left to a recipe. */
 static inline bool select_directly(struct selector *selector)
 {
@@ -435,7 +428,7 @@ static inline bool select_directly(struct selector *selector)
     case IR_OP_ST: return quick_select_direct_access(selector);
     case IR_OP_BRX: select_switch(selector); return true;
     case IR_OP_CALL: quick_select_call(selector); return true;
-    case IR_OP_EXIT: select_exit(selector); return true;
+    case IR_OP_EXIT: EMIT(selector, BUILTIN_EXIT, 0, 0); return true;
     case IR_OP_ALLOCA:
     case IR_OP_STACKSAVE:
     case IR_OP_STACKRESTORE: quick_select_stack(selector); return true;

@@ -245,7 +245,6 @@ static void note_callee(struct selector *selector, const struct callee *callee)
 {
     struct code *code = selector->code;
     struct block *block = &code->blocks.items[selector->block];
-    block->waits |= !callee->is_compiled || callee->waits;
     block->polls |= !callee->is_compiled || callee->polls;
     code->callee_barriers = MAX(code->callee_barriers, callee->barriers);
 }

@@ -393,7 +393,7 @@ void quick_follow(struct selector *selector, const struct recipe *recipe)
     }
     if (recipe->traits | recipe->routines) {
         struct block *block = &selector->code->blocks.items[selector->block];
-        block->waits |= (recipe->traits & RECIPE_WAITS) != 0;
+        selector->code->checks_joins |= (recipe->traits & RECIPE_JOINS) != 0;
         block->polls |= (recipe->traits & RECIPE_POLLS) != 0;
         selector->code->routines |= recipe->routines;
     }

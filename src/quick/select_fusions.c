@@ -102,8 +102,8 @@ static const struct recipe *fused(struct selector *selector, enum fused_recipe w
  * 4; 0 if there are more. */
 static unsigned order_for(const term sources[3])
 {
-    unsigned constants =
-        !!(sources[0] & TERM_CONSTANT) | !!(sources[1] & TERM_CONSTANT) << 1 | !!(sources[2] & TERM_CONSTANT) << 2;
+    unsigned constants = (sources[0] & TERM_CONSTANT ? 1 : 0) | (sources[1] & TERM_CONSTANT ? 2 : 0) |
+                         (sources[2] & TERM_CONSTANT ? 4 : 0);
     return constants & (constants - 1) ? 0
            : constants == 1            ? 1 | 0 << 2 | 2 << 4
            : constants == 4            ? 0 | 2 << 2 | 1 << 4

@@ -64,6 +64,8 @@ void quick_put_sequence(struct allocator *allocator, const struct recipe *recipe
             quick_note_line(compiler, step->line);
         if (step->kind == STEP_LABEL)
             sass_stream_place(stream, first_label + step->value);
+        else if (step->shape->is_join && !recipe->is_inline)
+            quick_put_shared_join(compiler, step->shape, 0);
         else
             put_step(allocator, step, fills, first_label);
         if (given.indices)

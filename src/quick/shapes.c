@@ -132,7 +132,7 @@ static bool take_machine_shape(struct compiler *compiler, struct shape *shape)
     describe_order(shape, mnemonic);
     find_swaps(shape, mnemonic);
     take_layout(shape);
-    shape->gives_way = is_among(mnemonic, " YIELD NANOSLEEP WARPSYNC ");
+    shape->is_join = strcmp(mnemonic, "BSYNC") == 0;
     shape->logic_lead = (int8_t)((shape->machine.unit == UNIT_ALU) -
                                  (shape->machine.unit == UNIT_FMA || shape->machine.unit == UNIT_WIDE));
     shape->is_exit = strcmp(mnemonic, "EXIT") == 0;
@@ -290,8 +290,12 @@ static struct shape *make_barrier_builtin(struct compiler *compiler, enum builti
 {
     char text[32];
     unsigned barrier = (which - BUILTIN_DIVERGE) % ALL_BARRIERS;
-    snprintf(text, sizeof text, which < BUILTIN_CONVERGE ? "BSSY B%u, 0x0" : "BSYNC B%u", barrier);
-    return parse_builtin(compiler, text, which < BUILTIN_CONVERGE ? 1 : SASS_SHAPE_NO_VALUE);
+    snprintf(text, sizeof text,
+             which < BUILTIN_LEAVE      ? "BSSY B%u, 0x0"
+             : which < BUILTIN_CONVERGE ? "@P0 BREAK B%u"
+                                        : "BSYNC B%u",
+             barrier);
+    return parse_builtin(compiler, text, which < BUILTIN_LEAVE ? 1 : SASS_SHAPE_NO_VALUE);
 }
 
 static struct shape *make_pseudo_builtin(struct compiler *compiler, enum builtin which)

@@ -54,7 +54,7 @@ struct shape {
     bool reads_late;   /* Its sources should not be written again soon. */
     int8_t logic_lead; /* 1 for the logic unit, -1 for the multiplier. */
     bool is_exit;
-    bool gives_way;    /* To other threads of its warp. */
+    bool is_join;
     bool when_split;   /* A routine that is called only if some of the warp is elsewhere. */
     bool takes_floats; /* Its signs are those of f32 or f64. */
     uint8_t swaps[2]; /* An operand that may change places with the next, and a predicate to negate then; or NO_HOLE. */
@@ -100,7 +100,7 @@ struct shape {
     X(FROM_PREDICATE, NONE, "SEL R0, RZ, 0x1, P0")                         \
     X(TO_PREDICATE, NONE, "ISETP.EQ.AND P0, PT, R0, RZ, PT")               \
     X(DIFFERS, 3, "ISETP.NE.AND P0, PT, R0, 0x0, PT")                      \
-    X(SET_IF, 1, "@P0 MOV R0, 0x0")                                        \
+    X(REACHES, 3, "ISETP.GE.U32.AND P0, PT, R0, 0x0, PT")                  \
     X(DESCRIPTOR, NONE, "ULDC.64 UR4, c[0x0][0x208]")                      \
     X(JUMP, 0, "BRA 0x0")                                                  \
     X(BRANCH_IF_SPLIT, 0, "BRA.DIV 0x0")                                   \
@@ -127,7 +127,8 @@ enum builtin {
     BUILTIN_FRAME_END,
     BUILTIN_NOTHING,
     BUILTIN_DIVERGE,
-    BUILTIN_CONVERGE = BUILTIN_DIVERGE + 16,
+    BUILTIN_LEAVE = BUILTIN_DIVERGE + 16,
+    BUILTIN_CONVERGE = BUILTIN_LEAVE + 16,
     BUILTIN_COUNT = BUILTIN_CONVERGE + 16,
 };
 

@@ -38,7 +38,6 @@ static bool tests_mask(const struct recipe_text *recipe)
 static void find_partners(struct recipe_text *recipe, bool lists_active)
 {
     unsigned members = ir_members_operand(recipe->opcode);
-    recipe->traits |= RECIPE_WAITS;
     if (recipe->in_routine)
         recipe_add(recipe, "WARPSYNC %%%u;", members);
     if (lists_active || tests_mask(recipe))
@@ -190,7 +189,7 @@ void recipe_reduce_active(struct recipe_text *recipe, const char *source)
 void recipe_reduce(struct recipe_text *recipe)
 {
     const struct ir_opcode *opcode = recipe->opcode;
-    recipe->traits |= RECIPE_RIGID | RECIPE_WAITS;
+    recipe->traits |= RECIPE_RIGID;
     if (recipe->in_routine) {
         recipe_add(recipe, "WARPSYNC %%2; MOV t0, %%2; L0: REDUX.MAX UR6, t0; ISETP.EQ.U32.AND p0, PT, t0, UR6, PT;");
         recipe_add(recipe, "SEL t1, %%1, 0x%x, p0;", identity_of(opcode));
@@ -289,7 +288,7 @@ static void unaligned_barrier(struct recipe_text *recipe, const struct barrier *
 void recipe_barrier(struct recipe_text *recipe)
 {
     const struct ir_opcode *opcode = recipe->opcode;
-    recipe->traits |= RECIPE_ORDERED | RECIPE_WAITS;
+    recipe->traits |= RECIPE_ORDERED;
     if (ir_has(opcode, IR_MOD_WARP)) {
         find_partners(recipe, false);
         call_if_apart(recipe, "meet_warp, RZ, %%0;");

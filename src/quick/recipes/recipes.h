@@ -43,9 +43,7 @@ enum recipe_trait {
     /* It comes out in one piece, with nothing scheduled or spilled into it. Labels imply this. All its names then hold
      * registers at once, sources are always in registers, and barrier B13 and UR6 are its own to use. */
     RECIPE_RIGID = 1 << 1,
-    /* It may wait for threads of its warp that are elsewhere in the code. A PTX guard becomes a branch around it. */
-    RECIPE_WAITS = 1 << 2,
-    RECIPE_POLLS = 1 << 3, /* A loop around it may be waiting for another thread, or for time to pass. */
+    RECIPE_POLLS = 1 << 2, /* A loop around it may be waiting for another thread, or for time to pass. */
 };
 
 struct recipe_text {
