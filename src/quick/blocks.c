@@ -36,15 +36,24 @@ static bool needs_branch(const struct code *code, uint32_t index)
     }
 }
 
+/* Threads may come back from these calls apart. A branch around one that is never taken makes a join after it. */
+static bool parts_threads(const struct code *code, uint32_t index)
+{
+    const struct ir_instruction *instruction = &code->function->instructions.items[index];
+    return opcode_at(code, index)->op == IR_OP_CALL &&
+           (code->compiler->request->layout->recursive ||
+            ir_operands(code->function, instruction)[IR_CALL_CALLEE].kind == IR_OPERAND_REGISTER);
+}
+
 /* Gives the next instruction from `index` on whose guard becomes a branch, or `end`. */
 static uint32_t next_split(struct code *code, uint32_t index, uint32_t end)
 {
-    for (; index < end; index++)
-        if (is_guarded(code, index)) {
-            code->has_guards = true;
-            if (needs_branch(code, index))
-                break;
-        }
+    bool has_such_calls = code->compiler->request->layout->recursive || code->function->calls_indirectly;
+    for (; index < end; index++) {
+        code->has_guards |= is_guarded(code, index);
+        if (is_guarded(code, index) ? needs_branch(code, index) : has_such_calls && parts_threads(code, index))
+            break;
+    }
     return index;
 }
 

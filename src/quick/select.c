@@ -440,6 +440,8 @@ static inline bool select_directly(struct selector *selector)
 static term read_guard(struct selector *selector, const struct ir_instruction *instruction)
 {
     term guard;
+    if (instruction->guard == IR_NO_INDEX)
+        return TERM_NOTHING;
     quick_read_register(selector, instruction->guard, &guard, 0);
     return guard ^ (instruction->guard_negated ? TERM_NEGATED : 0);
 }
@@ -450,8 +452,7 @@ static inline void select_instruction(struct selector *selector, const struct ir
     const struct ir_opcode *opcode = selector->opcode = &selector->module->opcodes.items[instruction->opcode];
     selector->operands = ir_operands(selector->function, instruction);
     selector->touches_variable = false;
-    selector->guard =
-        instruction->guard == IR_NO_INDEX || ignores_guard ? TERM_NOTHING : read_guard(selector, instruction);
+    selector->guard = ignores_guard ? TERM_NOTHING : read_guard(selector, instruction);
     if (!selector->code->unit->is_routine)
         selector->compiler->line = instruction->line;
     if (opcode->properties & IR_NATIVE_ONLY || opcode->minimum_sm > QUICK_SM) {

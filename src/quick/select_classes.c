@@ -109,7 +109,7 @@ static void note_blocks(struct classifier *classifier)
             const struct ir_instruction *instruction = &function->instructions.items[i];
             note_instruction(classifier, instruction, instruction->guard != IR_NO_INDEX && !block->is_under_guard);
         }
-        if (block->ending == ENDS_IN_BRANCH)
+        if (block->ending == ENDS_IN_BRANCH && function->instructions.items[block->condition].guard != IR_NO_INDEX)
             note_read(classifier, function->instructions.items[block->condition].guard);
     }
     for (uint32_t i = 0; i < function->results.count; i++)
