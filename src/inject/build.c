@@ -206,8 +206,8 @@ static int choose_architectures(struct build *build, uint32_t card_sm)
             lowest = target_of(build, i);
     bool adds_card = card.sm > lowest.sm && fits_all(build, card);
     if (!adds_card && lowest.sm == usual.sm && !lowest.suffix) {
-        if (build->options->request_count)
-            report("no -arch was given, so building for nvcc's usual sm_%u", usual.sm);
+        report("no -arch was given, so building for nvcc's usual sm_%u%s", usual.sm,
+               build->options->request_count ? "" : "; inline SASS and quick need -arch=sm_90");
         return EXIT_DONE;
     }
     uint32_t words = build->command.words.count;
@@ -230,7 +230,7 @@ static int choose_architectures(struct build *build, uint32_t card_sm)
         report("no -arch was given, so building for sm_%u%.1s and for this machine's sm_%u", ARCHITECTURE(lowest),
                card.sm);
     else if (!status)
-        report("no -arch was given, so building for %s sm_%u%.1s", adds_card ? "this machine's" : "the replacement's",
+        report("no -arch was given, so building for %s sm_%u%.1s", adds_card ? "this machine's" : "the file's",
                ARCHITECTURE(main));
     return status;
 }
@@ -271,9 +271,6 @@ static bool check_fit(const struct build *build, uint32_t index)
         else
             unserved = unit;
     }
-    if (is_code && !request->extracts && target.sm != SASS_PROGRAM_SM)
-        return complain(request->file, "this is for sm_%u, but only sm_90's machine code can replace a kernel",
-                        target.sm);
     if (!served && unserved)
         return complain_unfit(build, index, unserved->machine_count ? "sm" : "only the PTX of compute",
                               unserved->machine_count ? unserved->machines[0] : unserved->virtual);

@@ -347,9 +347,19 @@ static ptxl_status graft_relocatable(struct text *file, const char *kernel, cons
     return patch_kernel(file, &function, diagnostic);
 }
 
+static ptxl_status fail_elsewhere(uint32_t sm, struct diagnostic *diagnostic)
+{
+    return fail(diagnostic, PTXL_ERROR_INPUT,
+                "only sm_90's kernels can be moved between cubins. On sm_%u, machine code replaces only a linked "
+                "module that has one kernel and no variables, and its entry needs that kernel's mangled name",
+                sm);
+}
+
 ptxl_status graft_kernel(struct text *file, const char *kernel, const struct cubin *donor, uint32_t entry,
                          struct diagnostic *diagnostic)
 {
+    if (donor->sm != SASS_PROGRAM_SM)
+        return fail_elsewhere(donor->sm, diagnostic);
     if (patch_is_relocatable(file))
         return graft_relocatable(file, kernel, donor, entry, diagnostic);
     struct graft graft = {.donor = donor,
@@ -359,11 +369,8 @@ ptxl_status graft_kernel(struct text *file, const char *kernel, const struct cub
     struct text result = {0};
     ptxl_status status = shared && graft.constant_shifts ? cubin_read(file->bytes, file->size, &graft.host, diagnostic)
                                                          : fail_memory(diagnostic);
-    if (!status && (graft.host.sm != SASS_PROGRAM_SM || donor->sm != SASS_PROGRAM_SM))
-        status =
-            fail(diagnostic, PTXL_ERROR_INPUT,
-                 "only sm_90 kernels can be exchanged as machine code; the program's is for sm_%u and this for sm_%u",
-                 graft.host.sm, donor->sm);
+    if (!status && graft.host.sm != SASS_PROGRAM_SM)
+        status = fail_elsewhere(graft.host.sm, diagnostic);
     if (!status && !(status = join(&graft, kernel, entry, shared)))
         status = cubin_write(&graft.host, &result, diagnostic);
     cubin_release(&graft.host);
@@ -375,4 +382,27 @@ ptxl_status graft_kernel(struct text *file, const char *kernel, const struct cub
     if (!status)
         *file = result;
     return status;
+}
+
+bool cubin_is_one_kernel(const struct cubin *cubin)
+{
+    for (const struct cubin_variable *at = cubin->variables.items; at < cubin->variables.items + cubin->variables.count;
+         at++)
+        if (at->space != CUBIN_EXTERN_FUNCTION && !is_compilers_variable(at->name))
+            return false;
+    return cubin->functions.count == 1;
+}
+
+ptxl_status graft_or_exchange(struct text *file, const char *kernel, const ptxl_cubin *donor, uint32_t entry,
+                              struct diagnostic *diagnostic)
+{
+    struct cubin host;
+    bool exchanges = !cubin_read(file->bytes, file->size, &host, diagnostic) && cubin_is_one_kernel(&host) &&
+                     strcmp(donor->contents.functions.items[entry].name, kernel) == 0;
+    cubin_release(&host);
+    if (!exchanges)
+        return graft_kernel(file, kernel, &donor->contents, entry, diagnostic);
+    file->size = 0;
+    text_append(file, donor->file.bytes, donor->file.size);
+    return file->failed ? fail_memory(diagnostic) : PTXL_OK;
 }

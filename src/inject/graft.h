@@ -2,12 +2,18 @@
 #ifndef PTXLAB_INJECT_GRAFT_H
 #define PTXLAB_INJECT_GRAFT_H
 
-#include "cubin/cubin.h"
+#include "runtime/cubin.h"
 
 /* Rewrites the file so that `kernel` is function `entry` of the donor. Variables are shared as by merge_kernel, and
  * the code's constant offsets follow them. The parameters are taken to agree. Debugging sections other than the line
  * table are lost. A relocatable file takes only a kernel that refers to nothing outside itself. */
 ptxl_status graft_kernel(struct text *file, const char *kernel, const struct cubin *donor, uint32_t entry,
                          struct diagnostic *diagnostic);
+
+/* Whether the host can name nothing in it but a single kernel. */
+bool cubin_is_one_kernel(const struct cubin *cubin);
+/* As graft_kernel. But a file of just that kernel gives way to a donor that has its name, on any architecture. */
+ptxl_status graft_or_exchange(struct text *file, const char *kernel, const ptxl_cubin *donor, uint32_t entry,
+                              struct diagnostic *diagnostic);
 
 #endif

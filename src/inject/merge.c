@@ -33,11 +33,15 @@ static bool next_meaningful(struct tokens *tokens)
     return tokens->token.length;
 }
 
-/* Linkage, layout, comments and source lines aside. */
-static bool read_the_same(const struct item *a, const struct item *b)
+static struct span without_linkage(const struct item *item)
 {
-    struct tokens left = tokens_of(span_between(a->bare, item_end(a)));
-    struct tokens right = tokens_of(span_between(b->bare, item_end(b)));
+    return span_between(item->bare, item_end(item));
+}
+
+/* Layout, comments and source lines aside. */
+static bool read_the_same(struct span a, struct span b)
+{
+    struct tokens left = tokens_of(a), right = tokens_of(b);
     bool more;
     do {
         more = next_meaningful(&left);
@@ -103,7 +107,8 @@ static bool check_variable(const struct merge *merge, const struct item *ours, c
                 SPAN(item_heading(theirs)));
         return complain_of(&diagnostic, path, &merge->request.replacement->ptx);
     }
-    if (ours->body && !read_the_same(ours, theirs))
+    if (ours->body && !(theirs->body && read_the_same(span_between(ours->body, item_end(ours)),
+                                                      span_between(theirs->body, item_end(theirs)))))
         report("warning: %s:%u: %s is the program's variable, and keeps the program's initial value", path, ours->line,
                ours->name);
     return true;
@@ -131,16 +136,33 @@ static bool bind_extern(struct merge *merge, const struct item *item, struct fat
     return check_variable(merge, item, fate->theirs);
 }
 
+/* The symbol of a variable with internal linkage depends on the source's path, and on -rdc. */
+static const struct item *find_counterpart(const struct outline *program, const struct item *item)
+{
+    const struct item *theirs = outline_find(program, span_of(item->name));
+    char *ours = theirs || is_private(item) ? NULL : name_demangle(item->name);
+    for (uint32_t i = 0; !theirs && !is_private(item) && i < program->items.count; i++) {
+        const char *name = variable_name(program, i);
+        char *shown = name ? name_demangle(name) : NULL;
+        if (name && strcmp(shown ? shown : name, ours ? ours : item->name) == 0)
+            theirs = &program->items.items[i];
+        free(shown);
+    }
+    free(ours);
+    return theirs;
+}
+
 static bool decide(struct merge *merge, const struct item *item, struct fate *fate)
 {
-    const struct item *theirs = outline_find(merge->request.program, span_of(item->name));
+    const struct item *theirs = find_counterpart(merge->request.program, item);
     if (!theirs)
         return !item->is_extern || is_private(item) || bind_extern(merge, item, fate);
     bool only_declared = item->is_extern || (item->kind != ITEM_VARIABLE && !item->body);
     bool alike = theirs->kind == item->kind && theirs->is_shared == item->is_shared;
-    if (!alike || (is_private(item) && !only_declared && !read_the_same(item, theirs)))
+    if (!alike ||
+        (is_private(item) && !only_declared && !read_the_same(without_linkage(item), without_linkage(theirs))))
         return give_own_name(merge, item, fate);
-    fate->theirs = theirs;
+    *fate = (struct fate){theirs, theirs->name};
     return is_private(item) || check_variable(merge, item, theirs);
 }
 

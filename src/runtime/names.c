@@ -26,10 +26,22 @@ static const char *after_return_type(const char *name)
     return strncmp(name, "void ", 5) == 0 ? name + 5 : name;
 }
 
-char *name_demangle(const char *name)
+/* With -rdc=true, nvcc puts "__nv_static_N_", N characters and "_" before a name that has internal linkage. */
+static const char *after_static_prefix(const char *name)
 {
+    static const char prefix[] = "__nv_static_";
+    if (strncmp(name, prefix, strlen(prefix)) != 0)
+        return name;
+    char *end;
+    size_t length = strtoul(name + strlen(prefix), &end, 10);
+    return *end == '_' && length < strlen(end) && end[length + 1] == '_' ? end + length + 2 : name;
+}
+
+char *name_demangle(const char *symbol)
+{
+    const char *name = after_static_prefix(symbol);
     if (strncmp(name, "_Z", 2) != 0)
-        return NULL;
+        return name == symbol ? NULL : strdup(name);
     pthread_once(&demangler_once, load_demangler);
     int status;
     char *demangled = demangler ? demangler(name, NULL, NULL, &status) : NULL;
@@ -86,7 +98,8 @@ static enum match match_name(const char *name, const char *wanted)
 bool name_means(const char *wanted, const char *symbol)
 {
     char *demangled = name_demangle(symbol);
-    bool means = strcmp(wanted, symbol) == 0 || (demangled && match_name(demangled, after_return_type(wanted)));
+    bool means = strcmp(wanted, symbol) == 0 || strcmp(wanted, after_static_prefix(symbol)) == 0 ||
+                 (demangled && match_name(demangled, after_return_type(wanted)));
     free(demangled);
     return means;
 }
@@ -117,7 +130,8 @@ static void consider(struct search *search, const char *wanted, uint32_t index, 
 {
     char *demangled = name_demangle(name);
     const char *shown = demangled ? demangled : name;
-    shortlist_add(&search->by_match[wanted ? match_name(shown, after_return_type(wanted)) : MATCH_QUALIFIED], index,
+    bool is_exact = !wanted || strcmp(wanted, after_static_prefix(name)) == 0;
+    shortlist_add(&search->by_match[is_exact ? MATCH_QUALIFIED : match_name(shown, after_return_type(wanted))], index,
                   shown);
     if (wanted) {
         size_t length = bare_length(shown);

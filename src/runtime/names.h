@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 /* The C++ form of a mangled name, without a return type, for the caller to free. NULL for any other name. */
-char *name_demangle(const char *name);
+char *name_demangle(const char *symbol);
 
 /* Whether `wanted` is one of the ways that name_find takes to name this symbol. */
 bool name_means(const char *wanted, const char *symbol);

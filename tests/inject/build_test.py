@@ -66,7 +66,7 @@ class Replace(InjectionCase):
                 "out.fatbin",
                 *flags,
             )
-            self.assertIn("no -arch was given, so building for the replacement's sm_90", result.stderr)
+            self.assertIn("no -arch was given, so building for the file's sm_90", result.stderr)
             self.assertEqual(
                 self.results("out.fatbin", "first", "second", FILL_INT, "bias=1", "first"),
                 ["5100 5103 5106 5109", SECOND, "8 8 8 8", "5001 5004 5007 5010"],
@@ -98,6 +98,26 @@ class Replace(InjectionCase):
         self.assertEqual(
             self.results("out.cubin", "first", "second", FILL_INT), ["100 103 106 109", SECOND, "8 9 10 11"]
         )
+
+    def test_static_names_are_the_same_with_and_without_rdc(self):
+        self.write(
+            "k.cu",
+            """static __device__ unsigned count = 4;
+            static __global__ void get(unsigned *out) { out[threadIdx.x] = count; }
+            extern "C" __global__ void set(unsigned *out) { count = 9; }
+            void use() { get<<<1, 1>>>(0); }""",
+        )
+        self.build("--extract", "get=get.ptx", "--", "k.cu", "-arch=sm_90", "-ptx")
+        self.build("--replace", "get=get.ptx", "--", "k.cu", "-arch=sm_90", "-ptx", "-rdc=true")
+        name = re.search(r"entry (\w+_Z3getPj)", self.read("k.ptx").decode())[1]
+        self.assertEqual(self.results("k.ptx", "set", name)[1], "9 9 9 9")
+
+    def test_a_cubin_for_another_chip_replaces_a_whole_module(self):
+        self.write("k.cu", 'extern "C" __global__ void mine(unsigned *) {}')
+        self.write("mine.ptx", ptx("mov.u32 x, 5;"))
+        self.call(NVCC, "-arch=sm_80", "-cubin", "mine.ptx")
+        self.build("--replace", "mine=mine.cubin", "--", "k.cu", "-cubin")
+        self.assertEqual(self.read("k.cubin"), self.read("mine.cubin"))
 
     def test_a_declaration_is_enough(self):
         self.write("five.ptx", ptx("mov.u32 x, 5;"))

@@ -195,15 +195,6 @@ static _Noreturn void stop_for(struct diagnostic *diagnostic, const struct match
     preload_stop();
 }
 
-static bool is_alone(const struct image *image)
-{
-    bool has_data = false;
-    for (uint32_t i = 0; i < image->cubin.variables.count; i++)
-        has_data |= image->cubin.variables.items[i].space != CUBIN_EXTERN_FUNCTION &&
-                    !is_compilers_variable(image->cubin.variables.items[i].name);
-    return image->has_cubin && image->cubin.functions.count == 1 && !has_data;
-}
-
 static ptxl_status graft_compiled(const struct text *compiled, const char *kernel, struct text *result,
                                   struct diagnostic *diagnostic)
 {
@@ -223,11 +214,12 @@ static bool apply_one_ptx(const struct image *image, const struct match *match, 
 {
     struct text empty = {0}, merged = {0}, compiled = {0};
     struct diagnostic diagnostic;
+    bool is_alone = image->has_cubin && cubin_is_one_kernel(&image->cubin);
     outline_put_header(&match->override->replacement.outline, &empty);
     text_format(&empty, ".visible .entry %s() { ret; }\n", match->kernel);
     uint32_t lines = merge_into(image->ptx.size ? &image->ptx : &empty, match, image->ptx.size, &merged);
-    ptxl_status status = image_compile(image, &merged, is_alone(image) ? NULL : match->kernel, &compiled, &diagnostic);
-    if (!status && is_alone(image)) {
+    ptxl_status status = image_compile(image, &merged, is_alone ? NULL : match->kernel, &compiled, &diagnostic);
+    if (!status && is_alone) {
         result->size = 0;
         text_append(result, compiled.bytes, compiled.size);
     } else if (!status) {
@@ -262,18 +254,6 @@ static void compile_whole(const struct image *image, const matches *found, struc
     text_release(&ptx);
 }
 
-static void apply_code(const struct image *image, const struct match *match, struct text *result)
-{
-    const ptxl_cubin *cubin = match->override->replacement.cubin;
-    struct diagnostic diagnostic;
-    if (is_alone(image) && strcmp(cubin->contents.functions.items[match->entry].name, match->kernel) == 0) {
-        result->size = 0;
-        text_append(result, cubin->file.bytes, cubin->file.size);
-    } else if (graft_kernel(result, match->kernel, &cubin->contents, match->entry, &diagnostic)) {
-        stop_for(&diagnostic, match, UINT32_MAX);
-    }
-}
-
 bool override_image(const struct image *image, struct text *result)
 {
     matches found = {0};
@@ -289,8 +269,10 @@ bool override_image(const struct image *image, struct text *result)
     if (!one_by_one)
         compile_whole(image, &found, result);
     for (const struct match *match = found.items; match < found.items + found.count; match++) {
-        if (match->override->replacement.cubin)
-            apply_code(image, match, result);
+        const ptxl_cubin *code = match->override->replacement.cubin;
+        struct diagnostic diagnostic;
+        if (code && graft_or_exchange(result, match->kernel, code, match->entry, &diagnostic))
+            stop_for(&diagnostic, match, UINT32_MAX);
         char *shown = name_demangle(match->kernel);
         journal(SAW_OVERRIDE, match->override->replacement.path, shown ? shown : match->kernel);
         free(shown);

@@ -17,7 +17,7 @@ static bool graft(const struct step *step, const char *stub, struct text *cubin)
     uint32_t entry;
     bool done = replacement_load(task->request.file, &replacement) &&
                 replacement_choose(&replacement, ++kernel, NULL, &entry) &&
-                (!graft_kernel(cubin, kernel, &replacement.cubin->contents, entry, &diagnostic) ||
+                (!graft_or_exchange(cubin, kernel, replacement.cubin, entry, &diagnostic) ||
                  complain(task->request.file, "%s", diagnostic.message));
     replacement_release(&replacement);
     return done;
@@ -98,8 +98,9 @@ int step_assembler(struct step *step)
         assembly.substitute = variant.text;
     /* quick's constants and function pointers are not those that a graft expects. */
     assembly.prefers_quick &= !records_find(&journal, FOUND_STUB, assembly.input);
-    int status =
-        makes_ours && step->tasks.count ? assemble_and_edit(step, &journal, &assembly) : assembly_run(&assembly);
+    bool edits = (makes_ours && step->tasks.count) ||
+                 (!assembly.only_checks && records_find(&journal, FOUND_STUB, assembly.input));
+    int status = edits ? assemble_and_edit(step, &journal, &assembly) : assembly_run(&assembly);
     records_release(&journal);
     return status;
 }
