@@ -11,6 +11,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 enum meaning {
     HINT,
@@ -139,6 +140,21 @@ static int run_ptxas(const struct assembly *assembly, const char *input, const c
         COMMAND_ADD(&command, "-o", output);
     int status = run_program(&command, -1);
     command_release(&command);
+    return status;
+}
+
+ptxl_status check_stack_is_bounded(const struct ir_module *module, struct diagnostic *diagnostic)
+{
+    ptxl_status status = PTXL_OK;
+    for (uint32_t i = 0; i < module->functions.count && !status; i++) {
+        const struct ir_function *kernel = &module->functions.items[i];
+        struct ir_layout layout = {0};
+        if (kernel->is_kernel && kernel->is_defined && !(status = ir_layout_kernel(module, i, &layout, diagnostic)) &&
+            layout.recursive)
+            status = fail_at(diagnostic, PTXL_ERROR_DECLINED, kernel->line, 0,
+                             "a kernel may recurse, and the program's stack is sized for ptxas's frames, not quick's");
+        ir_layout_release(&layout);
+    }
     return status;
 }
 
@@ -271,7 +287,7 @@ static bool try_quick(struct work *work, struct text *file)
         fail(&work->diagnostic, PTXL_ERROR_DECLINED, "quick does not take %s", assembly->beyond_quick);
     else if (assembly->architecture.sm != QUICK_SM)
         fail(&work->diagnostic, PTXL_ERROR_DECLINED, "quick compiles only for sm_%d", QUICK_SM);
-    else if (work->module && !write_quick(work, file))
+    else if (work->module && !check_stack_is_bounded(work->module, &work->diagnostic) && !write_quick(work, file))
         return true;
     if (assembly->explains && work->diagnostic.line)
         report("using ptxas for %s, because at line %u %s", work->name, work->diagnostic.line,
@@ -310,7 +326,10 @@ int assembly_run(const struct assembly *assembly)
     const char *input = assembly->substitute ? assembly->substitute : assembly->input;
     struct work work = {.assembly = assembly, .name = assembly->name ? assembly->name : input};
     struct text file = {0};
-    bool readable = input && !assembly->asks_version && !file_read(input, PTX_MAX_BYTES, &file);
+    struct stat facts;
+    /* What is read from a pipe could not be given to ptxas afterwards. */
+    bool readable = input && !assembly->asks_version && !stat(input, &facts) && S_ISREG(facts.st_mode) &&
+                    !file_read(input, PTX_MAX_BYTES, &file);
     if (readable && ptx_is_normal(file.bytes, file.size)) {
         work.source = file;
         file = (struct text){0};

@@ -30,4 +30,7 @@ void assembly_read(char **arguments, struct assembly *assembly);
 /* Gives the exit status. */
 int assembly_run(const struct assembly *assembly);
 
+/* PTXL_ERROR_DECLINED if quick's code might overflow a stack that ptxas's would not. */
+ptxl_status check_stack_is_bounded(const struct ir_module *module, struct diagnostic *diagnostic);
+
 #endif

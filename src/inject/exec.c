@@ -14,6 +14,8 @@
 
 #define PRELOADED_LIBRARY "libptxlab-preload.so"
 
+enum { MOST_WARNINGS = 10 }; /* Of a kind that a large program may earn thousands of. */
+
 static bool plan(const struct session *session, const char *kind, const char *subject, const char *detail)
 {
     return session_record(session, EXEC_PLAN, (struct record){kind, subject, detail});
@@ -171,14 +173,16 @@ static void sum_up_dump(const struct records *journal, const char *folder)
                kept == 1 ? "was" : "were", kept == 1 ? "it is" : "they are");
     else
         report("saved %u kernel%s in %s", made, plural(made), folder);
+    uint32_t missed = 0;
     FOR_EACH_RECORD (record, journal, SAW_NO_DUMP)
-        if (!is_repeat(journal, record))
+        if ((missed >= MOST_WARNINGS || !is_repeat(journal, record)) && missed++ < MOST_WARNINGS)
             report("warning: did not save %s: %s", record->subject, record->detail);
+    if (missed > MOST_WARNINGS)
+        report("warning: nor %u more", missed - MOST_WARNINGS);
 }
 
 static void sum_up_overrides(const struct records *plan, const struct records *journal)
 {
-    enum { MOST_UNEDITED_WARNINGS = 10 };
     FOR_EACH_RECORD (record, journal, SAW_OVERRIDE)
         if (!is_repeat(journal, record))
             report("%s took the place of %s", record->subject, record->detail);
@@ -191,10 +195,10 @@ static void sum_up_overrides(const struct records *plan, const struct records *j
                        : " that the program loaded");
     uint32_t unmatched = 0;
     FOR_EACH_RECORD (file, plan, PLAN_UNEDITED)
-        if (!records_find(journal, SAW_UNEDITED, file->subject) && unmatched++ < MOST_UNEDITED_WARNINGS)
+        if (!records_find(journal, SAW_UNEDITED, file->subject) && unmatched++ < MOST_WARNINGS)
             report("warning: %s matched no kernel that the program loaded", file->detail);
-    if (unmatched > MOST_UNEDITED_WARNINGS)
-        report("warning: nor did %u more unedited files", unmatched - MOST_UNEDITED_WARNINGS);
+    if (unmatched > MOST_WARNINGS)
+        report("warning: nor did %u more unedited files", unmatched - MOST_WARNINGS);
     if (!records_find(plan, PLAN_OVERRIDE, NULL) && records_find(plan, PLAN_UNEDITED, NULL))
         report("no dump has been edited, so the program ran its own code");
 }

@@ -18,7 +18,7 @@ class Help(Case):
         self.assert_says(self.ptxlab(status=USAGE), overview)
 
     def test_manual_has_every_option(self):
-        manual = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/benchmark.md").read_text()
+        manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("commands", "benchmark", "build", "exec"))
         for command in COMMANDS:
             text = self.ptxlab(command, "--help").stdout
             self.assertIn(f"ptxlab {command}", text)

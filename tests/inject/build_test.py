@@ -34,6 +34,9 @@ class Replace(InjectionCase):
         # The embedded PTX has the replacements too.
         self.environment |= {"FAKE_DRIVER_SASS": "0", "CUDA_FORCE_PTX_JIT": "1"}
         self.assertEqual(self.results("embedded.fatbin", *steps), expected)
+        self.environment["PATH"] += os.pathsep + os.path.dirname(os.environ["NVDISASM"])
+        listing = self.call(os.environ["CUOBJDUMP"], "-sass", "-arch=sm_80", f"-fun={FILL_INT}", "my app").stdout
+        self.assertRegex(listing, r"MOV.* 0x5 ;|2.98023223876953125e-07")
         self.assertNotIn(b"libptxlab", self.read("my app"))
         self.assertFalse((self.folder / "ran").exists())
 

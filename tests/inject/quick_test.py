@@ -44,6 +44,14 @@ class ExecQuick(InjectionCase):
         self.assertEqual(result.stdout.splitlines(), [SECOND, EXPECTED[1]])
         self.assertIn("first went to the driver after all: its launch is cooperative", result.stderr)
 
+    def test_recursion_keeps_off_a_stack_that_was_sized_for_ptxas(self):
+        count = ".func (.reg .u32 r) count(.reg .u32 n) { .reg .pred p; mov.u32 r, 0; setp.eq.u32 p, n, 0; @p ret;"
+        count += "sub.u32 r, n, 1; call (r), count, (r); add.u32 r, r, 2; }"
+        self.write("k.ptx", ptx("call (x), count, (i);", before=count))
+        result = self.exec("--quick --no-cache", "linked", "data", "k.ptx", "mine")
+        self.assertEqual(result.stdout, "0 2 4 6\n")
+        self.assertIn("mine ran on interp: a kernel may recurse", result.stderr)
+
     def test_what_both_decline_goes_to_the_driver(self):
         self.write("k.ptx", ptx("mov.u32 x, %clusterid.x;", target="sm_90"))
         result = self.exec("--quick", "linked", "data", "k.ptx")

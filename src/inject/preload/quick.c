@@ -1,5 +1,6 @@
 /* --quick: the cache, then quick, then interp, then the driver. A module takes one way as a whole, since its kernels
  * share its variables. */
+#include "inject/assembler.h"
 #include "inject/preload/preload.h"
 #include "ptx/ptx.h"
 #include "quick/image.h"
@@ -60,6 +61,8 @@ static ptxl_status compile_quick(const struct image *image, struct shortcut *sho
     if (sm != QUICK_SM)
         return fail(diagnostic, PTXL_ERROR_DECLINED, "quick compiles only for sm_%d, and the GPU is sm_%u", QUICK_SM,
                     sm);
+    if (check_stack_is_bounded(shortcut->module, diagnostic))
+        return diagnostic->status;
     struct cubin cubin = {.accelerated = strstr(shortcut->module->target_words, "sm_90a")};
     ptxl_status status = quick_image_for_module(
         shortcut->module, &(struct quick_options){.max_registers = image->max_registers}, &cubin, diagnostic);
