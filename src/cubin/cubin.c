@@ -47,6 +47,9 @@ void cubin_release(struct cubin *cubin)
         cubin_release_function(&cubin->functions.items[i]);
     for (uint32_t i = 0; i < cubin->variables.count; i++)
         free(cubin->variables.items[i].data.relocations.items);
+    for (uint32_t i = 0; i < cubin->blocks.count; i++)
+        free(cubin->blocks.items[i]);
+    free(cubin->blocks.items);
     free(cubin->functions.items);
     free(cubin->variables.items);
     free(cubin->addresses.relocations.items);

@@ -129,6 +129,7 @@ struct cubin_function {
 
 struct cubin {
     struct arena arena;
+    ARRAY(void *) blocks; /* From malloc, and freed with it: code that is too large to copy into the arena. */
     uint32_t sm;
     bool accelerated; /* As sm_90a is. */
     ARRAY(struct cubin_function) functions;

@@ -193,7 +193,8 @@ static void finish_code(struct compiler *compiler)
     fill_in_labels(compiler);
     compiler->statistics.instructions = count;
     compiler->output->code.size = (uint64_t)count * SASS_WORD_SIZE;
-    compiler->output->code.bytes = keep(compiler, words, compiler->output->code.size);
+    if (quick_had_memory(compiler, ARRAY_PUSH(&compiler->cubin->blocks, sass_stream_take_words(compiler->stream))))
+        compiler->output->code.bytes = (const uint8_t *)words;
     if (compiler->request->dumps & QUICK_DUMP_ALLOCATE && !compiler->status)
         quick_dump_words(compiler, words, count);
 }

@@ -501,6 +501,13 @@ void sass_stream_put_detour(struct sass_stream *stream, const struct sass_shape 
     put_reference(stream, shape, fills, label, true);
 }
 
+void *sass_stream_take_words(struct sass_stream *stream)
+{
+    void *block = stream->words.items;
+    stream->words.items = NULL;
+    return block;
+}
+
 bool sass_stream_finish(struct sass_stream *stream, struct sass_word **words, uint32_t *count)
 {
     append_late(stream, endless_loop, stream->next_at);

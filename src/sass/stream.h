@@ -52,5 +52,7 @@ uint32_t sass_stream_offset(const struct sass_stream *stream, uint32_t label);
 /* Fills in the labels, and ends the code as ptxas does. The words last until the stream is closed. False if memory ran
  * out. */
 bool sass_stream_finish(struct sass_stream *stream, struct sass_word **words, uint32_t *count);
+/* Afterwards: gives the block that holds the words, which the caller then frees. */
+void *sass_stream_take_words(struct sass_stream *stream);
 
 #endif
