@@ -255,7 +255,7 @@ static ptxl_status decode_instruction(struct decoder *decoder, uint32_t offset, 
         .function = (uint32_t)(decoder->function - decoder->module->functions),
         .target = code_address(decoder->module, decoder->function->code),
     };
-    const char *objection = emulator_objection(instruction, variant);
+    const char *objection = sass_objection(instruction);
     if (objection)
         return decline(decoder, offset, "the GPU takes this as an illegal instruction: ", objection, diagnostic);
     decoder->output_count = 0;

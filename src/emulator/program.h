@@ -208,8 +208,6 @@ ptxl_status emulator_decode(struct emulator_module *module, struct function *fun
 /* Gives NULL for one that is not modelled. False when memory runs out. */
 bool emulator_find_variant(struct emulator_module *module, const struct sass_instruction *instruction,
                            const struct variant **variant);
-/* Why the GPU would refuse an instruction that nvdisasm prints, or NULL. */
-const char *emulator_objection(const struct sass_instruction *instruction, const struct variant *variant);
 void emulator_add_modifier(struct variant *variant, enum ir_modifier modifier);
 
 /* ---- specials.c ---- */

@@ -120,28 +120,6 @@ static bool describe(const struct sass_instruction *instruction, struct variant 
     return true;
 }
 
-const char *emulator_objection(const struct sass_instruction *instruction, const struct variant *variant)
-{
-    const struct ir_opcode *opcode = &variant->opcode;
-    const char *name = sass_mnemonic(instruction);
-    if (opcode->type == IR_BF16X2 && *name == 'H' &&
-        (ir_has(opcode, IR_MOD_FTZ) || ir_has(opcode, IR_MOD_SAT) || has_trait(variant, TRAIT_FMZ)))
-        return ".BF16_V2 cannot go with .FTZ, .FMZ or .SAT";
-    if (ir_has(opcode, IR_MOD_RELU) && ir_types[opcode->type].type_class == IR_CLASS_UNSIGNED)
-        return ".RELU cannot go with an unsigned type";
-    if (opcode->op != IR_OP_ADD)
-        return NULL;
-    const struct sass_operand *first = instruction->operands;
-    while (first->access & SASS_WRITE)
-        first++;
-    if (ir_types[opcode->type].type_class != IR_CLASS_FLOAT && *name != 'V' &&
-        first[0].flags & (SASS_NEGATE | SASS_INVERT) && first[1].flags & (SASS_NEGATE | SASS_INVERT))
-        return "the first two sources cannot both be negated or inverted";
-    if (*name == 'H' && first->number != SASS_RZ && sass_has_modifier(instruction, "F32"))
-        return "the first source of HADD2.F32 must be RZ";
-    return NULL;
-}
-
 bool emulator_find_variant(struct emulator_module *module, const struct sass_instruction *instruction,
                            const struct variant **variant)
 {

@@ -17,6 +17,13 @@ static void check_control(const struct flow *flow, uint32_t index)
         flow_report(flow, SASS_HAZARD_CONTROL, index, index, "there is no scoreboard %d", SASS_SCOREBOARDS);
 }
 
+static void check_legality(const struct flow *flow, uint32_t index)
+{
+    const char *objection = sass_objection(&flow->code->instructions[index]);
+    if (objection)
+        flow_report(flow, SASS_HAZARD_ILLEGAL, index, index, "%s", objection);
+}
+
 static void check_group(const struct flow *flow, uint32_t index, bool uniform, unsigned first, unsigned width)
 {
     unsigned zero = uniform ? SASS_URZ : SASS_RZ;
@@ -113,9 +120,9 @@ ptxl_status sass_check_hazards(const struct sass_code *code, struct sass_hazards
 
     bool count_holds = code->register_count != 0;
     for (uint32_t i = 0; i < flow.count; i++) {
-        if (i + SASS_LOOKAHEAD < flow.count && flow.steps[i + SASS_LOOKAHEAD].has_groups)
-            sass_prefetch(code->instructions, i, flow.count);
+        sass_prefetch(code->instructions, i, flow.count);
         check_control(&flow, i);
+        check_legality(&flow, i);
         check_alignment(&flow, i);
         check_constant(&flow, i);
         if (flow.steps[i].control.reuse)

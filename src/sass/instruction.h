@@ -168,6 +168,9 @@ static inline const char *sass_mnemonic(const struct sass_instruction *instructi
  * spellings and not modifiers. */
 bool sass_has_modifier(const struct sass_instruction *instruction, const char *modifier);
 
+/* Why the GPU would refuse an instruction that assembles, or NULL. */
+const char *sass_objection(const struct sass_instruction *instruction);
+
 /* A bit for each. RZ, URZ, PT and UPT are never included. */
 struct sass_registers {
     uint64_t general[4];

@@ -33,6 +33,7 @@ enum sass_hazard_kind {
     SASS_HAZARD_SCOREBOARD, /* No wait for a variable-latency instruction. */
     SASS_HAZARD_ALIGNMENT,
     SASS_HAZARD_REGISTER_COUNT,
+    SASS_HAZARD_ILLEGAL, /* Modifiers or signs that the GPU refuses together. */
     SASS_HAZARD_CONTROL, /* A control code that is illegal, or that the scheduler cannot work out. */
 };
 

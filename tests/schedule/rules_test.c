@@ -115,6 +115,15 @@ TEST(a_stale_reuse_is_reported)
     accept(KEEPS "{stall 6} MOV R5, 0x11" READS);
 }
 
+TEST(what_the_gpu_refuses_is_reported)
+{
+    accept("{} IADD3 R0, -R1, R2, -R3; {} HADD2.F32 R4, -RZ, R2.H0_H0; {} VIMNMX.RELU R5, R1, R2, PT");
+    report("{} IADD3 R0, P0, -R1, -R2, R3", 0, 0, "the first two sources cannot both be negated or inverted");
+    report("{} HADD2.F32 R0, R1, R2.H0_H0", 0, 0, "the first source of HADD2.F32 must be RZ");
+    report("{} HMUL2.BF16_V2.SAT R0, R1, R2", 0, 0, ".BF16_V2 cannot go with .FTZ, .FMZ or .SAT");
+    report("{} VIMNMX.U32.RELU R0, R1, R2, PT", 0, 0, ".RELU cannot go with an unsigned type");
+}
+
 #define PRODUCT(result) "{} HGMMA.64x8x16.F32 " result ", gdesc[UR4], " result
 
 TEST(a_warpgroup_product_holds_its_registers)
@@ -379,6 +388,7 @@ int main(void)
         cmocka_unit_test(the_words_of_a_wide_product_have_their_own_timing),
         cmocka_unit_test(some_half_instructions_run_in_other_units),
         cmocka_unit_test(a_stale_reuse_is_reported),
+        cmocka_unit_test(what_the_gpu_refuses_is_reported),
         cmocka_unit_test(a_constant_must_be_aligned),
         cmocka_unit_test(a_warpgroup_product_holds_its_registers),
         cmocka_unit_test(a_short_stall_is_reported),
