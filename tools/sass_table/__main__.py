@@ -29,6 +29,7 @@ def derive(build: Path, target: str) -> str:
     for word, count in left.most_common(MOST_SHOWN):
         print(f"  {count} like {word:032x} {oracle.texts[word]}", file=sys.stderr)
     explorer.add_neighbours()
+    explorer.fill_unused_sources()
     learn_roles(explorer.forms, Tracer(oracle, tools.ptxas))
     return write_table(explorer.forms)
 

@@ -15,6 +15,7 @@ from .statement import SIGNS, Statement
 OPERAND_FORM = [9, 10, 11, 91]
 # Where most modifiers and optional operands are.
 UPPER_BODY = mask_of(range(72, 105))
+SOURCE_C = mask_of(range(64, 72))
 
 
 def run_together(oracle: Oracle, inquiries: Sequence[Inquiry[Form | None]]) -> list[Form]:
@@ -129,3 +130,16 @@ class Explorer:
                 if statement and statement.mnemonic == form.statement.mnemonic:
                     candidates.setdefault(word, form.word & form.fixed_mask)
             forms = self.learn_from(candidates.items())
+
+    def fill_unused_sources(self) -> None:
+        """Where ptxas puts RZ in a third source that is not printed, the GPU refuses any other register there."""
+        lacking = [form for form in self.forms if form.fixed_mask & SOURCE_C == SOURCE_C]
+        contents: dict[str, set[int]] = defaultdict(set)
+        for form in lacking:
+            if form.seen:
+                contents[form.statement.mnemonic].add(form.word & SOURCE_C)
+        chosen = [form for form in lacking if contents[form.statement.mnemonic] == {SOURCE_C}]
+        self.oracle.prepare(word for form in chosen for word in (form.word, form.word | SOURCE_C))
+        for form in chosen:
+            if self.oracle.statement(form.word | SOURCE_C) == self.oracle.statement(form.word):
+                form.word |= SOURCE_C
