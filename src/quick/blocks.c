@@ -181,23 +181,34 @@ void quick_count_edges(struct code *code)
     }
 }
 
-/* A loop is the stretch from its header to its last backward edge. Where two overlap, the first grows to hold the
- * second. */
+/* Gives the innermost loop that is still open at the block. One that overlaps a loop inside it grows to hold that. */
+static uint32_t close_loops(struct block *blocks, uint32_t loop, uint32_t block)
+{
+    for (; loop && blocks[loop].loop_last < block; loop = blocks[loop].outer_loop) {
+        struct block *outer = &blocks[blocks[loop].outer_loop];
+        outer->loop_last = outer == blocks ? 0 : MAX(outer->loop_last, blocks[loop].loop_last);
+    }
+    return loop;
+}
+
+/* A loop is the stretch from its header to its last backward edge. */
 static void nest_loops(struct code *code)
 {
     struct block *blocks = code->blocks.items;
     uint32_t loop = 0;
     for (uint32_t i = 1; i < code->blocks.count; i++) {
-        for (; loop && blocks[loop].loop_last < i; loop = blocks[loop].outer_loop)
-            continue;
+        loop = close_loops(blocks, loop, i);
         if (blocks[i].loop_last) {
+            const struct block *outer = &blocks[loop], *far = &blocks[outer->far_loop];
+            bool joins_leaps = outer->depth - far->depth == far->depth - blocks[far->far_loop].depth;
             blocks[i].outer_loop = loop;
-            for (; loop && blocks[loop].loop_last < blocks[i].loop_last; loop = blocks[loop].outer_loop)
-                blocks[loop].loop_last = blocks[i].loop_last;
+            blocks[i].far_loop = joins_leaps ? far->far_loop : loop;
+            blocks[i].depth = outer->depth + 1;
             loop = i;
         }
         blocks[i].loop = loop;
     }
+    close_loops(blocks, loop, code->blocks.count);
 }
 
 /* ---- Dominators ---- */

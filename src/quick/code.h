@@ -105,6 +105,8 @@ struct block {
     /* For a header: */
     uint32_t loop_last;
     uint32_t outer_loop;
+    uint32_t far_loop; /* One further out, by a skew-binary rule that makes a search logarithmic. */
+    uint32_t depth;
 
     uint32_t region; /* The join of the innermost region of divergence that its end lies in. */
     /* For a join: */
@@ -175,10 +177,11 @@ static inline struct value *value_of(const struct code *code, term operand)
 /* The header of the outermost loop around `block` that begins after the block `after`; 0 if there is none. */
 static inline uint32_t outermost_loop_after(const struct code *code, uint32_t block, uint32_t after)
 {
-    uint32_t found = 0;
-    for (uint32_t loop = code->blocks.items[block].loop; loop > after; loop = code->blocks.items[loop].outer_loop)
-        found = loop;
-    return found;
+    const struct block *blocks = code->blocks.items;
+    uint32_t loop = blocks[block].loop;
+    while (blocks[loop].outer_loop > after)
+        loop = blocks[loop].far_loop > after ? blocks[loop].far_loop : blocks[loop].outer_loop;
+    return loop > after ? loop : 0;
 }
 
 /* Gives the number of bytes below the stack pointer at which the new part begins. */

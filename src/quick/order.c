@@ -2,7 +2,7 @@
  * free slot that leaves its latency before its first reader, so values are made as late as they can be, which keeps few
  * alive. Only a window of instructions is held at once, and it narrows when registers run short. Going backward also
  * shows which instructions are not needed. */
-#include "quick/code.h"
+#include "quick/recipe.h"
 
 enum {
     SLOTS = 64,
@@ -153,6 +153,8 @@ SPECIALISED void place(struct orderer *orderer, struct value *values, struct ins
             begin_life(orderer, &values[term_value(operands[0])]);
         return;
     }
+    if (!has_layout && (shape->kind == SHAPE_ROUTINE || shape->kind == SHAPE_SEQUENCE))
+        orderer->code->routines |= shape->kind == SHAPE_ROUTINE ? 1ULL << instruction.value : shape->recipe->routines;
     uint32_t time;
     if (!has_layout && shape->order == ORDER_FIXED) {
         release_all(orderer);

@@ -243,7 +243,7 @@ static struct recipe *make_rigid(struct planner *planner)
     struct step step = {shape, arena_copy(&compiler->arena, sequence.fields, sizeof sequence.fields),
                         .address = NO_HOLE};
     struct recipe outer = {arena_copy(&compiler->arena, &step, sizeof step), 1, inner->traits | RECIPE_RIGID,
-                           inner->written, .routines = inner->routines};
+                           .written = inner->written};
     shape->recipe = inner;
     for (unsigned i = 0; i < sequence.count; i++)
         shape->widths[i] = sequence.fields[i].group_width;

@@ -305,8 +305,10 @@ static void note_origin(struct selector *selector, const struct selection *selec
         term_part(source[0]) % width || term_value(result) == term_value(source[0]))
         return;
     struct value *value = value_of(selector->code, result);
+    const struct value *earlier = value_of(selector->code, source[0]);
+    term origin = earlier->flags & VALUE_HAS_ORIGIN && earlier->width == width ? earlier->origin : source[0];
     value->flags = (value->flags & ~VALUE_HAS_PARTNER) | VALUE_HAS_ORIGIN;
-    value->origin = source[0] | selection->origin_signs;
+    value->origin = with_signs_of(origin, selection->origin_signs);
     selector->has_origins = true;
 }
 

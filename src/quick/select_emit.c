@@ -187,8 +187,7 @@ static void fold_origins(const struct selector *selector, struct draft *draft)
         const struct value *value = value_of(selector->code, draft->awkward >> i & 1 ? TERM_NOTHING : operand);
         if (!(value->flags & VALUE_HAS_ORIGIN) || value->width != shape->widths[i])
             continue;
-        term folded = operand & TERM_ABSOLUTE ? (value->origin & ~TERM_SIGNS) | (operand & TERM_SIGNS)
-                                              : value->origin ^ (operand & TERM_NEGATED);
+        term folded = with_signs_of(value->origin, operand);
         if (has_signs(shape, i, folded))
             draft->operands[i] = folded;
     }
@@ -391,10 +390,9 @@ void quick_follow(struct selector *selector, const struct recipe *recipe)
             selector->words[step->fields[0].word] =
                 step->kind == STEP_CONSTANT ? step->value : selector->words[step->fields[1].word];
     }
-    if (recipe->traits | recipe->routines) {
+    if (recipe->traits) {
         struct block *block = &selector->code->blocks.items[selector->block];
         selector->code->checks_joins |= (recipe->traits & RECIPE_JOINS) != 0;
         block->polls |= (recipe->traits & RECIPE_POLLS) != 0;
-        selector->code->routines |= recipe->routines;
     }
 }

@@ -97,6 +97,12 @@ static inline uint32_t carry_register(const struct selector *selector)
     return selector->function->register_types.count;
 }
 
+/* A float with signs of its own, and then those of `outer`. */
+static inline term with_signs_of(term inner, term outer)
+{
+    return outer & TERM_ABSOLUTE ? (inner & ~TERM_SIGNS) | (outer & TERM_SIGNS) : inner ^ (outer & TERM_NEGATED);
+}
+
 static inline unsigned words_of_type(enum ir_type type)
 {
     return type == IR_PRED ? 0 : (ir_types[type].bits + 31U) / 32;

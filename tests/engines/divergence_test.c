@@ -70,6 +70,26 @@ static void threads_meet_after_calls_of_uneven_depth(void **state)
     EXPECT(outcome, 1, lane % 8 * (lane % 8 + 1) / 2);
 }
 
+/* Both halves of the warp wait at once, each at a join of its own, in a kernel with more joins than the GPU has barriers. */
+#define UNEVEN_LOOP(label, output, step) \
+    "and.b32 %r0, %lane, 3; " label ": add.u32 " output ", " output ", " step "; setp.ne.u32 %p1, %r0, 0; sub.u32 %r0, %r0, 1; @%p1 bra " label "; "
+#define FOUR_LOOPS(label) UNEVEN_LOOP(label "1", "%o2", "1") UNEVEN_LOOP(label "2", "%o2", "1") UNEVEN_LOOP(label "3", "%o2", "1") UNEVEN_LOOP(label "4", "%o2", "1")
+#define HALF(label, amount)                                                                                        \
+    "@%p2 bra " label "; add.u32 %o1, %o1, " amount "; bar.warp.sync 0xaaaaaaaa; " label ": add.u32 %o0, %o0, " amount "; " \
+    FOUR_LOOPS(label)
+
+static void threads_go_on_from_their_own_join(void **state)
+{
+    const struct outcome *outcome = snippet_run(state, (struct snippet){.code =
+        FOUR_LOOPS("A") FOUR_LOOPS("B")
+        "and.b32 %r1, %lane, 1; setp.eq.u32 %p2, %r1, 0; setp.lt.u32 %p0, %lane, 16; @%p0 bra LOW; "
+        HALF("HIGH_JOIN", "100") "bra DONE; LOW: " HALF("LOW_JOIN", "7")
+    });
+    EXPECT(outcome, 0, lane < 16 ? 7 : 100);
+    EXPECT(outcome, 1, lane % 2 == 0 ? 0 : lane < 16 ? 7 : 100);
+    EXPECT(outcome, 2, 12 * (lane % 4 + 1));
+}
+
 static void activemask_leaves_out_exited_threads(void **state)
 {
     const struct outcome *outcome = snippet_run(state, (struct snippet){.code = PTX(
@@ -212,6 +232,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(threads_meet_at_a_join_that_stands_before_its_branch),
         cmocka_unit_test(threads_meet_after_a_loop_of_uneven_length),
         cmocka_unit_test(threads_meet_after_calls_of_uneven_depth),
+        cmocka_unit_test(threads_go_on_from_their_own_join),
         cmocka_unit_test(activemask_leaves_out_exited_threads),
         cmocka_unit_test(a_lock_works_inside_one_warp),
         cmocka_unit_test(a_lock_works_across_warps_and_blocks),

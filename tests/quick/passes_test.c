@@ -1,0 +1,138 @@
+/* What each pass achieves, read from the code. Whether the code is right is for the engine tests. */
+/* clang-format off */
+#include "quick/compiled.h"
+
+#define KERNEL(...)                                                                                              \
+    HEADER ".entry k(.param .u64 in, .param .u32 n) { .reg .b32 %r<16>; .reg .b64 %d<8>; .reg .f32 %f<8>; "     \
+           ".reg .pred %p<4>; ld.param.u64 %d0, [in]; ld.global.u32 %r0, [%d0]; ld.global.u32 %r1, [%d0+4]; " \
+           "mov.b32 %f0, %r0; mov.b32 %f1, %r1; " #__VA_ARGS__ " ret; }"
+
+static unsigned count_of(const char *text, const char *part)
+{
+    unsigned count = 0;
+    for (const char *at = text; (at = strstr(at, part)); at++)
+        count++;
+    return count;
+}
+
+static unsigned count_in_code(const char *ptx, const char *part)
+{
+    struct compiled compiled = compile_text(ptx, (struct quick_options){.dumps = QUICK_DUMP_ALLOCATE}, true);
+    unsigned count = count_of(compiled.dump.bytes, part);
+    release_compiled(&compiled);
+    return count;
+}
+
+static void signs_constants_and_offsets_are_folded(void **state)
+{
+    (void)state;
+    const char *ptx = KERNEL(abs.f32 %f2, %f0; neg.f32 %f3, %f2; mov.f32 %f4, 0f40200000; fma.rn.f32 %f5, %f3, %f4, %f1;
+                             st.global.f32 [%d0+64], %f5;);
+    assert_int_equal(count_in_code(ptx, "FADD"), 0);
+    assert_int_equal(count_in_code(ptx, "|, 2.5, R"), 1);
+    assert_int_equal(count_in_code(ptx, ", -|R"), 1);
+    assert_int_equal(count_in_code(ptx, ".64+0x40]"), 1);
+}
+
+static void repeated_and_unused_work_is_dropped(void **state)
+{
+    (void)state;
+    const char *ptx = KERNEL(mul.f32 %f2, %f0, %f1; mul.f32 %f3, %f0, %f1; div.rn.f32 %f4, %f0, %f1; popc.b32 %r2, %r0;
+                             st.global.f32 [%d0], %f2; st.global.f32 [%d0+4], %f3;);
+    assert_int_equal(count_in_code(ptx, "FMUL"), 1);
+    assert_int_equal(count_in_code(ptx, "MUFU") + count_in_code(ptx, "POPC") + count_in_code(ptx, "CALL"), 0);
+}
+
+static void integer_instructions_are_fused(void **state)
+{
+    (void)state;
+    const char *ptx = KERNEL(shr.u32 %r2, %r0, 9; add.u32 %r3, %r2, %r1; and.b32 %r4, %r3, %r0; xor.b32 %r5, %r4, 77;
+                             mul.wide.u32 %d1, %r5, 4; add.u64 %d2, %d0, %d1; st.global.u32 [%d2], %r0;);
+    assert_int_equal(count_in_code(ptx, "LEA.HI"), 1);
+    assert_int_equal(count_in_code(ptx, ", 0x4d, "), 1);
+    assert_int_equal(count_in_code(ptx, "IMAD.WIDE"), 1);
+    assert_int_equal(count_in_code(ptx, "SHF") + count_in_code(ptx, "IADD3"), 0);
+}
+
+static void a_short_branch_becomes_guards(void **state)
+{
+    (void)state;
+    const char *ptx = KERNEL(setp.lt.u32 %p0, %r0, %r1; @%p0 bra SKIP; st.global.u32 [%d0+8], %r0;
+                             SKIP: st.global.u32 [%d0], %r1;);
+    assert_int_equal(count_in_code(ptx, "BSSY"), 0);
+    assert_int_equal(count_in_code(ptx, "@!P"), 1);
+}
+
+static void only_a_loop_that_polls_yields(void **state)
+{
+    (void)state;
+    assert_int_equal(count_in_code(KERNEL(AGAIN: ld.volatile.global.u32 %r2, [%d0]; setp.eq.u32 %p0, %r2, 0; @%p0 bra AGAIN;), "YIELD"), 1);
+    assert_int_equal(count_in_code(KERNEL(AGAIN: ld.global.u64 %d0, [%d0]; setp.ne.u64 %p0, %d0, 0; @%p0 bra AGAIN;), "YIELD"), 0);
+}
+
+static void loads_start_before_the_first_is_used(void **state)
+{
+    (void)state;
+    struct compiled compiled = compile_text(KERNEL(mul.f32 %f2, %f0, %f1; ld.global.f32 %f3, [%d0+8]; add.f32 %f4, %f2, %f3;
+                                                   st.global.f32 [%d0], %f4;),
+                                            (struct quick_options){.dumps = QUICK_DUMP_ALLOCATE}, true);
+    assert_true(strstr(compiled.dump.bytes, ".64+0x8]") < strstr(compiled.dump.bytes, "FMUL"));
+    release_compiled(&compiled);
+}
+
+static void every_pass_has_a_dump(void **state)
+{
+    (void)state;
+    struct compiled compiled = compile_text(KERNEL(st.global.u32 [%d0], %r1;), (struct quick_options){.dumps = ~0U}, true);
+    static const char *const headings[] = {"after select", "after flow", "after order", "after live", "after allocate"};
+    for (size_t i = 0; i < sizeof headings / sizeof *headings; i++)
+        assert_int_equal(count_of(compiled.dump.bytes, headings[i]), 1);
+    /* The first load is unused, so only the selection has it. */
+    assert_int_equal(count_of(compiled.dump.bytes, "LDG"), 2 + 3);
+    release_compiled(&compiled);
+}
+
+static struct compiled compile_with_live_values(unsigned count, struct quick_options options)
+{
+    struct text ptx = {0};
+    text_format(&ptx, HEADER ".entry k(.param .u64 in) { .reg .b32 %%r<%u>; .reg .b64 %%d; ld.param.u64 %%d, [in];\n", count);
+    for (unsigned i = 0; i < 2 * count; i++)
+        text_format(&ptx, i < count ? "ld.volatile.global.u32 %%r%u, [%%d];\n" : "st.volatile.global.u32 [%%d], %%r%u;\n", i % count);
+    text_put(&ptx, "ret; }");
+    struct compiled compiled = compile_text(ptx.bytes, options, true);
+    text_release(&ptx);
+    return compiled;
+}
+
+static void registers_keep_to_the_limit_and_to_the_need(void **state)
+{
+    (void)state;
+    static const struct {
+        unsigned live, block_threads, limit, least, most;
+    } cases[] = {
+        {20, 256, 0, 22, 32},   {300, 256, 0, 250, 255}, {300, 1024, 0, 60, 64}, {300, 0, 0, 60, 64},
+        {300, 256, 40, 36, 40}, {140, 256, 0, 120, 128}, /* A little spilling lets a second block in. */
+        {200, 256, 0, 202, 216},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct compiled compiled = compile_with_live_values(
+            cases[i].live, (struct quick_options){.block_threads = cases[i].block_threads, .max_registers = cases[i].limit});
+        assert_in_range(compiled.cubin.functions.items[0].registers, cases[i].least, cases[i].most);
+        release_compiled(&compiled);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(signs_constants_and_offsets_are_folded),
+        cmocka_unit_test(repeated_and_unused_work_is_dropped),
+        cmocka_unit_test(integer_instructions_are_fused),
+        cmocka_unit_test(a_short_branch_becomes_guards),
+        cmocka_unit_test(only_a_loop_that_polls_yields),
+        cmocka_unit_test(loads_start_before_the_first_is_used),
+        cmocka_unit_test(every_pass_has_a_dump),
+        cmocka_unit_test(registers_keep_to_the_limit_and_to_the_need),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
