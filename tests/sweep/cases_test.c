@@ -145,9 +145,9 @@ int main(int argc, char **argv)
     if (on_gpu) {
         ptxl_context_describe(context, &device);
         run_rows(&rows, context, PTXL_ENGINE_NATIVE, device.gpu_sm);
-        run_rows(&rows, context, PTXL_ENGINE_INTERP, device.gpu_sm);
         if (runs_quick(context))
             run_rows(&rows, context, PTXL_ENGINE_QUICK, device.gpu_sm);
+        run_rows(&rows, context, PTXL_ENGINE_INTERP, device.gpu_sm);
     } else {
         run_rows(&rows, context, PTXL_ENGINE_CPU, SAMPLE_SM);
         run_rows(&rows, context, PTXL_ENGINE_QUICK_CPU, SAMPLE_SM);
