@@ -110,8 +110,9 @@ struct random_program random_program_write(uint64_t seed, const bool *omitted)
     /* A few have the largest block, a few the deepest nest, and a few are too long for any store of code on the chip.
      */
     unsigned extreme = below(random, 400);
-    bool is_long = extreme < 3;
-    writer->source.has_no_guards = extreme < 2 || one_in(random, 16);
+    bool is_long = extreme < 2;
+    writer->source.has_no_guards = extreme == 0 || one_in(random, 16);
+    writer->source.polls = one_in(random, 5);
     writer->source.reuses_registers = one_in(random, 3);
     writer->source.keeps_temporaries = one_in(random, 4);
     writer->deepest = extreme % 50 == 49 ? 16 : USUAL_NESTING;
@@ -127,7 +128,7 @@ struct random_program random_program_write(uint64_t seed, const bool *omitted)
     for (unsigned count = writer->features[CALLS] ? 1 + below(random, MAX_FUNCTIONS) : 0; count; count--)
         random_write_function(writer);
     struct text kernel = {0};
-    write_kernel(writer, &program, is_long ? 200 : PICK(random, lengths), &kernel);
+    write_kernel(writer, &program, is_long ? 160 : PICK(random, lengths), &kernel);
     assemble(writer, kernel, &program);
     program.steps = writer->source.steps;
     free(writer);

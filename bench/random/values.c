@@ -288,6 +288,11 @@ void values_statement(struct values *values)
         carry_chain(values);
     } else if (choice <= 4 && values->uses_memory) {
         values_memory_statement(values);
+    } else if (choice >= 20 && values->source->polls) {
+        static const char *const pauses[] = {"$0nanosleep.u32 $#;", "$0mov.u32 $t, %clock;", "$0fence.acq_rel.cta;",
+                                             "$0ld.volatile.global.u32 $1, [table$s+4];"};
+        struct name guard = values_guard(values);
+        EMIT(values, PICK(values->random, pauses), guard, values_variable(values, WORD));
     } else if (choice == 5) {
         EMIT(values, "xor.b32 $0, $w, %hash;", values_variable(values, WORD));
     } else if (choice == 6) {

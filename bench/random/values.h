@@ -21,6 +21,7 @@ struct source {
     uint32_t steps;
     bool uses_op_table; /* Else only the commonest operations. */
     bool has_no_guards;
+    bool polls;             /* It does what a loop that waits would, after which a warp may stay split. */
     bool reuses_registers;  /* Temporaries may be assigned again, and each line has the same scratch registers. */
     bool keeps_temporaries; /* Many stay live to the end of their scope. */
 };
