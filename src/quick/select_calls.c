@@ -207,6 +207,7 @@ void quick_select_entry(struct selector *selector)
     }
     if (selector->code->allocates)
         EMIT(selector, BUILTIN_FRAME_END, 0, selector->stack_top | TERM_FRESH);
+    quick_find_shared_base(selector);
 }
 
 void quick_select_return(struct selector *selector)

@@ -92,6 +92,19 @@ static struct place place_in_frame(struct selector *selector, uint32_t index)
     return (struct place){{quick_compute(selector, BUILTIN_AND, -variable->alignment, top, 0)}, 0};
 }
 
+/* A shared address begins with its block's rank, in case the kernel is launched in clusters. */
+void quick_find_shared_base(struct selector *selector)
+{
+    const struct ir_function *function = selector->function;
+    for (uint32_t i = 0; i < function->references.count && !selector->shared_base; i++) {
+        struct ir_operand reference = function->references.items[i];
+        if (reference.kind == IR_OPERAND_VARIABLE &&
+            selector->module->variables.items[reference.index].storage == IR_STORAGE_SHARED)
+            selector->shared_base =
+                quick_compute(selector, BUILTIN_TOP_BYTE, 0, quick_compute(selector, BUILTIN_RANK, 0, 0, 0), 0);
+    }
+}
+
 struct place quick_place_of(struct selector *selector, uint32_t index)
 {
     struct compiler *compiler = selector->compiler;
@@ -100,7 +113,8 @@ struct place quick_place_of(struct selector *selector, uint32_t index)
     uint32_t slot = 0;
     switch (variable->storage) {
     case IR_STORAGE_CONST: return (struct place){.offset = (int64_t)variable->offset};
-    case IR_STORAGE_SHARED: return (struct place){.offset = IR_SHARED_START + request->layout->shared_offsets[index]};
+    case IR_STORAGE_SHARED:
+        return (struct place){{selector->shared_base}, IR_SHARED_START + request->layout->shared_offsets[index]};
     case IR_STORAGE_PARAMETER: return (struct place){.offset = IR_PARAMETER_START + (int64_t)variable->offset};
     case IR_STORAGE_FRAME: return place_in_frame(selector, index);
     case IR_STORAGE_GLOBAL:
@@ -123,7 +137,7 @@ void quick_add_offset(struct selector *selector, struct place place, term *words
             ((uint64_t)number_of(compiler, sum[1]) << 32 | number_of(compiler, sum[0])) + (uint64_t)place.offset;
         sum[0] = immediate_term(compiler, (uint32_t)bits);
         sum[1] = immediate_term(compiler, (uint32_t)(bits >> 32));
-    } else if (place.offset && (count < 2 || sum[0] == TERM_STACK)) {
+    } else if (place.offset && (count < 2 || sum[0] == TERM_STACK || (sum[0] && sum[0] == selector->shared_base))) {
         sum[0] = quick_compute(selector, BUILTIN_ADD, (uint32_t)place.offset, sum[0], 0);
     } else if (place.offset) {
         term low = quick_in_register(selector, sum[0]), high = quick_in_register(selector, sum[1]);

@@ -75,7 +75,7 @@ struct selector {
     uint32_t block;
     uint32_t block_start;
     bool has_origins;
-    term link, overflow, stack_top;
+    term link, overflow, stack_top, shared_base;
     int logic_lead; /* How many more recent instructions went to the logic unit than to the multiplier. */
     struct producer producers[PRODUCERS];
     struct numbered numbered[1 << NUMBERING_BITS];
@@ -169,6 +169,7 @@ struct place {
     int64_t offset;
 };
 
+void quick_find_shared_base(struct selector *selector);
 struct place quick_place_of(struct selector *selector, uint32_t variable);
 /* Gives `count` words of base plus offset. */
 void quick_add_offset(struct selector *selector, struct place place, term *words, unsigned count);

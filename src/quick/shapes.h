@@ -101,6 +101,8 @@ struct shape {
     X(TO_PREDICATE, NONE, "ISETP.EQ.AND P0, PT, R0, RZ, PT")               \
     X(DIFFERS, 3, "ISETP.NE.AND P0, PT, R0, 0x0, PT")                      \
     X(REACHES, 3, "ISETP.GE.U32.AND P0, PT, R0, 0x0, PT")                  \
+    X(RANK, NONE, "S2R R0, SR_CgaCtaId")                                   \
+    X(TOP_BYTE, NONE, "SHF.L.U32 R0, R0, 0x18, RZ")                        \
     X(DESCRIPTOR, NONE, "ULDC.64 UR4, c[0x0][0x208]")                      \
     X(JUMP, 0, "BRA 0x0")                                                  \
     X(BRANCH_IF_SPLIT, 0, "BRA.DIV 0x0")                                   \
