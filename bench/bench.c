@@ -1,6 +1,7 @@
 #include "bench.h"
 
 #include "base/file.h"
+#include "batch.h"
 #include "data/output.h"
 #include "driver/driver.h"
 #include "exec.h"
@@ -23,6 +24,7 @@ static const char help[] =
     "usage: ptxlab bench [GROUP]... [OPTION]...\n\n"
     "Measures the engines against NVIDIA's compilers, on generated kernels (GROUP interp, quick, exec),\n"
     "asm and disasm against nvdisasm (GROUP sass), and running kernels (GROUP channel, paging, resident).\n"
+    "GROUP batch is the builder, and many formulas over many rows.\n"
     "Without a GPU, only the way from text to bytecode or cubin is measured.\n\n"
     "  --json FILE          also write the figures to FILE\n"
     "  --workload NAME      only this one; may be repeated\n"
@@ -43,6 +45,7 @@ struct settings {
     bool picked[SUITE_WORKLOADS], any_picked, brief, help;
     bool interp, quick, exec, sass; /* The groups that were named. */
     unsigned live;
+    bool batch;
     unsigned samples;
     long random; /* -1 if it was not given. */
 };
@@ -89,12 +92,14 @@ static enum exit_status pick_group(struct settings *settings, const char *name)
         settings->exec = true;
     else if (strcmp(name, "sass") == 0)
         settings->sass = true;
+    else if (strcmp(name, "batch") == 0)
+        settings->batch = true;
     else if (live_group(name))
         settings->live |= live_group(name);
     else
         return report_unknown(
             "group", name, strlen(name),
-            (const char *[]){"interp", "quick", "exec", "sass", "channel", "paging", "resident", NULL});
+            (const char *[]){"interp", "quick", "exec", "sass", "batch", "channel", "paging", "resident", NULL});
     return EXIT_DONE;
 }
 
@@ -252,8 +257,8 @@ static enum exit_status run_sass(const struct settings *settings, const char *pt
 {
     char found[PATH_MAX];
     bool asked = settings->sass || settings->binary;
-    if (!asked && (settings->live || settings->interp || settings->quick || settings->exec || settings->any_picked ||
-                   settings->brief))
+    if (!asked && (settings->batch || settings->live || settings->interp || settings->quick || settings->exec ||
+                   settings->any_picked || settings->brief))
         return EXIT_DONE;
     if (!settings->binary && !find_sass_binary(ptxas, found)) {
         report("the sass figures were not measured: cuRAND was not found; name other code with --binary FILE");
@@ -280,7 +285,8 @@ static enum exit_status run_live(const struct settings *settings, bool everythin
 static enum exit_status run(const struct settings *settings, struct session *session)
 {
     struct results results = {.ptxas_version = session->tools.ptxas_version};
-    bool everything = !settings->interp && !settings->quick && !settings->exec && !settings->sass && !settings->live;
+    bool everything = !settings->interp && !settings->quick && !settings->exec && !settings->sass && !settings->live &&
+                      !settings->batch;
     session->interp = settings->interp || everything;
     session->quick = settings->quick || everything;
     results.has_exec = session->exec = settings->exec || everything;
@@ -305,6 +311,10 @@ static enum exit_status run(const struct settings *settings, struct session *ses
         status = sass_status;
     if (!status)
         status = run_live(settings, everything, &results);
+    if (!status && (settings->batch || (everything && !settings->any_picked && !settings->brief))) {
+        status = measure_batch(settings->brief, settings->samples, &results);
+        read_driver_release(&results);
+    }
     if (status != EXIT_DECLINED && publish(&results, settings->json))
         status = EXIT_FAILED;
     return status;

@@ -19,7 +19,7 @@ endfunction()
 
 ptxlab_collect(ptxlab_runtime)
 ptxlab_collect(ptxlab_debug)
-ptxlab_collect(ptxlab_builder)
+ptxlab_collect(ptxlab_batch)
 list(REMOVE_DUPLICATES libraries)
 list(TRANSFORM layers REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 

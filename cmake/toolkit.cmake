@@ -1,7 +1,7 @@
 # Finds NVIDIA's tools: in .tools/cuda, which tools/setup fills only on a machine without a toolkit, then under
 # CUDA_HOME or CUDA_PATH, on PATH, and in /usr/local/cuda.
 find_program(PTXLAB_NVCC nvcc HINTS ${PROJECT_SOURCE_DIR}/.tools/cuda ENV CUDA_HOME ENV CUDA_PATH
-             PATHS /usr/local/cuda PATH_SUFFIXES bin DOC "NVIDIA's CUDA compiler")
+             PATHS /usr/local/cuda PATH_SUFFIXES bin nvidia/cu13/bin DOC "NVIDIA's CUDA compiler")
 if(NOT PTXLAB_NVCC)
   message(FATAL_ERROR "nvcc was not found. Run tools/setup to fetch it, or set CUDA_HOME.")
 endif()

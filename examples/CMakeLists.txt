@@ -17,3 +17,12 @@ target_link_libraries(example_own_stream PRIVATE ptxlab_shared ${PTXLAB_CUDART})
 add_test(NAME example_own_stream COMMAND example_own_stream)
 set_tests_properties(example_own_stream PROPERTIES PASS_REGULAR_EXPRESSION "= 65032\n" SKIP_RETURN_CODE 77
                      ENVIRONMENT PTXLAB_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+
+add_executable(example_integer_machine integer_machine.c)
+target_link_libraries(example_integer_machine PRIVATE ptxlab_static)
+add_test(NAME example_integer_machine COMMAND example_integer_machine)
+set_tests_properties(
+  example_integer_machine
+  PROPERTIES PASS_REGULAR_EXPRESSION
+             "= 94611056096305838013295371573764256526437182762229865607320618320601813254535\n.*step limit"
+             ENVIRONMENT PTXLAB_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)

@@ -6,7 +6,7 @@ Usage: python3 tools/fit_polynomials.py | clang-format > src/builder/coefficient
 from collections.abc import Callable
 from typing import Any
 
-import mpmath as mp  # type: ignore[import-not-found, import-untyped, unused-ignore]
+import mpmath as mp
 
 mp.mp.prec = 1500
 Real = Any

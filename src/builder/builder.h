@@ -33,6 +33,7 @@ struct ptxl_builder {
     bool fast_math;
     uint32_t sm;          /* The oldest GPU that the code must suit. */
     bool uniform;         /* Promises that the jumps being built go the same way in all of a warp. */
+    bool keeps_loops;     /* Asks NVIDIA's compiler to unroll none. */
     uint32_t max_threads; /* In a block, or 0. */
 
     struct ir_pools pools;

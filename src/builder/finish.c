@@ -122,6 +122,8 @@ static void write_heading(struct finisher *f)
     text_put(&f->texts, ")");
     if (f->builder->max_threads)
         text_format(&f->texts, " .maxntid %u, 1, 1 .minnctapersm 1", f->builder->max_threads);
+    if (f->builder->keeps_loops)
+        text_put(&f->texts, " .pragma \"nounroll\";");
     begin_kernel_note(f, IR_NOTE_TEXT, 0, 0);
     text_put(&f->texts, "{");
 }

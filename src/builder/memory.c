@@ -135,6 +135,8 @@ ptxl_value ptxl_build_element(ptxl_builder *b, ptxl_value address, ptxl_value in
     ptxl_type type = type_of(index);
     if (type_is_float(type) || type == PTXL_BOOL)
         return builder_refuse(b, PTXL_ERROR_ARGUMENT, "an index cannot be %s", builder_type_name(type));
+    if (stride == 1)
+        return ADD(address, CONVERT(type_of(address), index));
     if (type_of(address) == PTXL_U64 && type_bytes(type) == 4 && stride <= INT32_MAX)
         return builder_compute(b, builder_opcode(b, "mad.wide", builder_ir_types[type], IR_NONE), PTXL_U64,
                                VALUES(index, NUMBER(type, stride), address));
@@ -147,7 +149,7 @@ void builder_access(ptxl_builder *b, struct access access, const ptxl_value *val
     if (b->mistake.status)
         return;
     unsigned count = MIN(b->opcodes.items[number].vector, MAX_VECTOR);
-    bool stores = b->opcodes.items[number].op == IR_OP_ST;
+    bool stores = b->opcodes.items[number].op != IR_OP_LD;
     struct ir_operand items[MAX_VECTOR] = {0}, operands[2];
     for (unsigned i = 0; i < count; i++)
         items[i] = builder_operand(values[i]);

@@ -50,6 +50,12 @@ static ptxl_value compare(ptxl_builder *b, ptxl_op op, ptxl_value x, ptxl_value 
 
 static ptxl_value integer_binary(ptxl_builder *b, ptxl_op op, ptxl_value x, ptxl_value y)
 {
+    /* ptxas leaves this to the compiler before it. */
+    uint64_t divisor = kind_of(y) == VALUE_CONSTANT && !type_is_signed(type_of(y)) ? builder_constant_bits(b, y) : 0;
+    if (op == PTXL_OP_DIV && __builtin_popcountll(divisor) == 1)
+        return SHR(x, __builtin_ctzll(divisor));
+    if (op == PTXL_OP_REMAINDER && __builtin_popcountll(divisor) == 1)
+        return AND(x, ptxl_build_bits(b, type_of(x), divisor - 1));
     switch (op) {
     case PTXL_OP_ADD: return builder_typed(b, "add", VALUES(x, y));
     case PTXL_OP_SUB: return builder_typed(b, "sub", VALUES(x, y));

@@ -72,6 +72,12 @@ static const struct command commands[] = {
      OPTIONS_BUILD, 0, SIZE_MAX, build_details},
     {"exec", "[OPTION]... -- PROGRAM ARG...", "Dump, override or quickly compile the kernels of any program",
      command_exec, NULL, OPTIONS_EXEC, 0, SIZE_MAX, exec_details},
+    {"eval", "PROGRAMS (--data FILE [--target COLUMN] | --image SIZE)",
+     "Evaluate many formulas over a table, or draw one", command_eval, NULL, OPTIONS_EVAL, 1, 1,
+     "PROGRAMS has one formula a line, as Python writes them, or is a Fidget .vm tape.\n"
+     "The result is CSV with a column for each program, or with --target a ranking of their losses.\n\n"
+     "Example:\n"
+     "  ptxlab eval examples/laws.txt --data examples/planets.csv --target period\n"},
     {"bench", "[GROUP]... [--json FILE]", "Measure the engines against NVIDIA's compilers", .main = bench_main},
     {"doctor", "", "Show what was found on this machine, what is missing and how to mend it", command_doctor, NULL,
      OPTIONS_NONE, 0, 0, "Only reports: the exit status is 0 even when something is missing.\n"},
@@ -106,7 +112,7 @@ static enum exit_status execute(const struct command *command, const struct opti
 
 static enum exit_status report_unknown_command(const char *name)
 {
-    static const char *const reserved[] = {"eval", "studio"};
+    static const char *const reserved[] = {"studio"};
     for (size_t i = 0; i < COUNT_OF(reserved); i++)
         if (strcmp(name, reserved[i]) == 0)
             return report_usage("ptxlab %s is not available in this version", name);

@@ -18,6 +18,7 @@ enum option_group {
     OPTIONS_BUILD = 1 << 7,
     OPTIONS_EXEC = 1 << 8,
     OPTIONS_WRAPPERS = OPTIONS_BUILD | OPTIONS_EXEC, /* From their first operand on, all is another program's. */
+    OPTIONS_EVAL = 1 << 12,
     OPTIONS_ALL = ~0,
 };
 
@@ -56,6 +57,10 @@ struct options {
     bool quick;
     const char *dump_folder;
     const char *override_folder;
+
+    const char *data, *target, *weights, *loss, *type;
+    uint32_t image;
+    bool fast_math;
 
     bool no_cache;
     bool fmad;

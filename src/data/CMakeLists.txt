@@ -1,1 +1,1 @@
-ptxlab_layer(data ptxlab_base)
+ptxlab_layer(data ptxlab_base m)

@@ -20,3 +20,4 @@ ptxlab_cli_test(on_auto auto gpu_test live_test)
 ptxlab_cli_test(sass_on_gpu auto sass_gpu_test)
 set_tests_properties(cli_sass PROPERTIES ENVIRONMENT
                      "NVCC=${PTXLAB_NVCC};NVDISASM=${PTXLAB_NVDISASM};CUOBJDUMP=${PTXLAB_CUOBJDUMP}")
+ptxlab_cli_test(eval cpu eval_test)

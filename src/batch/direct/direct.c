@@ -1,0 +1,265 @@
+/* Shares a population out among the host's cores, each of which lowers and loads its own modules, and launches those.
+ */
+#include "batch/direct/direct.h"
+
+#include "base/numbers.h"
+#include "batch/direct/lower.h"
+#include "formula/programs.h"
+
+#include <stdlib.h>
+
+enum { MAX_WORKERS = 32, TOKENS_PER_WORKER = 16384, SAMPLED_PROGRAMS = 64 };
+
+struct worker {
+    ptxl_batch *batch;
+    const struct lowering *lowering;
+    uint32_t first_group, end_group;
+    ARRAY(struct piece) pieces;
+    struct diagnostic diagnostic;
+    pthread_t thread;
+    bool has_thread;
+};
+
+struct direct {
+    struct snippets snippets;
+    struct code_kind kind;
+    struct worker workers[MAX_WORKERS];
+    uint32_t worker_count; /* 0 if nothing is loaded. */
+    bool has_constants;
+};
+
+#define FOR_EACH_PIECE(direct, piece)                                                                               \
+    for (const struct worker *worker = (direct)->workers; worker < (direct)->workers + (direct)->worker_count;      \
+         worker++)                                                                                                  \
+        for (const struct piece *piece = worker->pieces.items; piece < worker->pieces.items + worker->pieces.count; \
+             piece++)
+
+bool direct_suits(const ptxl_batch *batch, const ptxl_evaluation *evaluation)
+{
+    return (!batch->context->on_gpu || batch->context->gpu.sm == 90) &&
+           (evaluation->loss || evaluation->rows <= UINT32_MAX / type_bytes(batch->variant.type));
+}
+
+bool direct_takes_most(const ptxl_batch *batch)
+{
+    const struct population *population = &batch->population;
+    uint32_t count = population->starts.count - 1, taken = 0, sampled = 0;
+    for (uint32_t i = 0; i < count; i += count / SAMPLED_PROGRAMS + 1, sampled++) {
+        const ptxl_token *token = population->tokens.items + population->starts.items[i];
+        const ptxl_token *end =
+            token + tokens_length(token, population->starts.items[i + 1] - population->starts.items[i]);
+        for (ptxl_op op; token < end; token++)
+            if ((operator_is_unary(op = PTXL_TOKEN_OP(*token)) || operator_is_binary(op)) &&
+                !snippets_have(&batch->variant, op))
+                break;
+        taken += token == end;
+    }
+    return 2 * taken > sampled;
+}
+
+bool direct_leaves_marks(const struct direct *direct)
+{
+    bool marks = false;
+    FOR_EACH_PIECE(direct, piece)
+    marks |= piece->marks;
+    return marks;
+}
+
+/* ---- Lowering and loading ---- */
+
+static ptxl_engine machine_code_engine(const ptxl_context *context)
+{
+    return context->on_gpu ? PTXL_ENGINE_NATIVE : PTXL_ENGINE_AUTO;
+}
+
+static ptxl_status load_piece(struct worker *worker, struct piece *piece)
+{
+    ptxl_context *context = worker->batch->context;
+    ptxl_module_options module = {.size = sizeof module, .language = PTXL_LANGUAGE_CUBIN};
+    ptxl_launch_options launch = {.size = sizeof launch, .engine = machine_code_engine(context)};
+    struct text cubin = {0};
+    ptxl_error *error;
+    ptxl_status status = lower_piece(worker->lowering, worker->end_group, piece, &cubin, &worker->diagnostic);
+    if (!status) {
+        status = ptxl_module_load(context, cubin.bytes, cubin.size, &module, &piece->module, &error);
+        if (!status)
+            status = ptxl_prepare(ptxl_module_kernel(piece->module, 0), &launch, NULL, &error);
+        batch_absorb(status, &error, &worker->diagnostic);
+    }
+    text_release(&cubin);
+    return status;
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    ptxl_status status = PTXL_OK;
+    for (uint32_t group = worker->first_group; group < worker->end_group && !status;) {
+        if (!ARRAY_PUSH(&worker->pieces, (struct piece){.first_group = group})) {
+            status = fail_memory(&worker->diagnostic);
+            break;
+        }
+        struct piece *piece = &worker->pieces.items[worker->pieces.count - 1];
+        status = load_piece(worker, piece);
+        group += piece->groups;
+    }
+    worker->diagnostic.status = status;
+    return NULL;
+}
+
+/* A worker that gets no thread works on this one. */
+static ptxl_status lower_population(ptxl_batch *batch, struct direct *direct, struct diagnostic *diagnostic)
+{
+    struct lowering lowering = {&batch->variant, &direct->snippets, &batch->population, direct->kind};
+    uint64_t groups = divide_up(batch->arrays.programs, GROUP_PROGRAMS);
+    uint64_t count = MIN(MIN(host_cores(), MAX_WORKERS), MIN(groups, batch->token_count / TOKENS_PER_WORKER + 1));
+    direct->worker_count = (uint32_t)count;
+    for (uint64_t i = 0; i < count; i++) {
+        struct worker *worker = &direct->workers[i];
+        *worker = (struct worker){.batch = batch,
+                                  .lowering = &lowering,
+                                  .first_group = (uint32_t)(groups * i / count),
+                                  .end_group = (uint32_t)(groups * (i + 1) / count)};
+        worker->has_thread = i + 1 < count && pthread_create(&worker->thread, NULL, work, worker) == 0;
+        if (!worker->has_thread)
+            work(worker);
+    }
+    ptxl_status status = PTXL_OK;
+    for (struct worker *worker = direct->workers; worker < direct->workers + count; worker++) {
+        if (worker->has_thread)
+            pthread_join(worker->thread, NULL);
+        if (worker->diagnostic.status)
+            status = fail(diagnostic, worker->diagnostic.status, "%s", worker->diagnostic.message);
+    }
+    if (status)
+        direct_forget(direct);
+    return status;
+}
+
+static ptxl_status fill_bank(const ptxl_batch *batch, const struct piece *piece, ptxl_stream stream,
+                             struct diagnostic *diagnostic)
+{
+    size_t size = type_bytes(batch->variant.type);
+    void *bank = malloc(piece->constants.count * size + 1);
+    if (!bank)
+        return fail_memory(diagnostic);
+    for (uint32_t i = 0; i < piece->constants.count; i++) {
+        uint32_t entry = piece->constants.items[i];
+        double constant = batch->population.constants.items[entry & ~CONSTANT_INVERTED];
+        if (size == sizeof(double))
+            ((double *)bank)[i] = constant;
+        else
+            ((float *)bank)[i] = entry & CONSTANT_INVERTED ? 1 / (float)constant : (float)constant;
+    }
+    ptxl_error *error;
+    ptxl_status status = ptxl_module_write_variable(piece->module, DIRECT_CONSTANTS, 0, bank,
+                                                    piece->constants.count * size, stream, &error);
+    free(bank);
+    return batch_absorb(status, &error, diagnostic);
+}
+
+static ptxl_status create(ptxl_batch *batch, struct diagnostic *diagnostic)
+{
+    struct direct *direct = calloc(1, sizeof *direct);
+    ptxl_status status =
+        direct ? snippets_parse(&batch->variant, &direct->snippets, diagnostic) : fail_memory(diagnostic);
+    if (status)
+        direct_free(direct);
+    else
+        batch->direct = direct;
+    return status;
+}
+
+ptxl_status direct_prepare(ptxl_batch *batch, const ptxl_evaluation *evaluation, struct diagnostic *diagnostic)
+{
+    if (!batch->direct && create(batch, diagnostic))
+        return diagnostic->status;
+    struct direct *direct = batch->direct;
+    struct code_kind kind = {evaluation->variables, evaluation->loss, evaluation->weights != 0};
+    if (kind.variables != direct->kind.variables || kind.loss != direct->kind.loss ||
+        kind.is_weighted != direct->kind.is_weighted)
+        direct_forget(direct);
+    direct->kind = kind;
+    if (!direct->worker_count && lower_population(batch, direct, diagnostic))
+        return diagnostic->status;
+    FOR_EACH_PIECE(direct, piece)
+    if (!direct->has_constants && fill_bank(batch, piece, evaluation->stream, diagnostic))
+        return diagnostic->status;
+    direct->has_constants = true;
+    return PTXL_OK;
+}
+
+/* ---- Launching ---- */
+
+/* As many as have registers, so that a multiprocessor's instruction cache holds one group. But no fewer blocks than
+ * there are multiprocessors. */
+static uint32_t choose_warps(const ptxl_context *context, const struct piece *piece, uint64_t chunks)
+{
+    enum { QUARTERS = 4, REGISTERS_PER_LANE = 512, GRANULE = 8 };
+    uint64_t most = MIN(QUARTERS * (REGISTERS_PER_LANE / align_up(piece->registers + 2, GRANULE)), WARP_LANES);
+    return (uint32_t)MIN(MIN(most, chunks), divide_up(piece->groups * chunks, device_width(context)));
+}
+
+ptxl_status direct_launch(ptxl_batch *batch, const struct arguments *arguments, ptxl_stream stream,
+                          struct diagnostic *diagnostic)
+{
+    const uint64_t *values = arguments->values;
+    uint64_t size = type_bytes(batch->variant.type), chunks = divide_up(values[P_ROWS], CHUNK_ROWS);
+    FOR_EACH_PIECE(batch->direct, piece)
+    {
+        uint64_t first = (uint64_t)piece->first_group * GROUP_PROGRAMS;
+        struct direct_arguments own = {
+            .chunks = values[P_CHUNKS],
+            .results =
+                values[P_LOSS] ? values[P_PARTIALS] + first * size : values[P_OUTPUT] + first * values[P_OUTPUT_STRIDE],
+            .marks = values[P_MARKS] + piece->first_group * sizeof(uint32_t),
+            .chunk_bytes = (uint32_t)((values[P_VARIABLES] + EXTRA_COLUMNS) * CHUNK_ROWS * size),
+            .rows = (uint32_t)values[P_ROWS],
+            .result_stride = (uint32_t)(values[P_LOSS] ? (values[P_PROGRAMS] + 1) * size : values[P_OUTPUT_STRIDE]),
+            .mark_stride = (uint32_t)(divide_up(values[P_PROGRAMS], GROUP_PROGRAMS) * sizeof(uint32_t)),
+            .programs = (uint32_t)(values[P_PROGRAMS] - first),
+        };
+        uint32_t warps = choose_warps(batch->context, piece, chunks);
+        ptxl_launch_options options = {.size = sizeof options,
+                                       .grid = {piece->groups, (uint32_t)divide_up(chunks, warps)},
+                                       .block = {warps * WARP_LANES},
+                                       .engine = machine_code_engine(batch->context),
+                                       .stream = stream};
+        ptxl_error *error;
+        if (batch_absorb(ptxl_launch(ptxl_module_kernel(piece->module, 0), &options, (void *[]){&own}, NULL, &error),
+                         &error, diagnostic))
+            return diagnostic->status;
+    }
+    return PTXL_OK;
+}
+
+/* ---- Forgetting ---- */
+
+void direct_forget(struct direct *direct)
+{
+    if (!direct)
+        return;
+    FOR_EACH_PIECE(direct, piece)
+    {
+        ptxl_module_free(piece->module);
+        free(piece->constants.items);
+    }
+    while (direct->worker_count)
+        free(direct->workers[--direct->worker_count].pieces.items);
+    direct->has_constants = false;
+}
+
+void direct_note_constants(struct direct *direct)
+{
+    if (direct)
+        direct->has_constants = false;
+}
+
+void direct_free(struct direct *direct)
+{
+    if (!direct)
+        return;
+    direct_forget(direct);
+    arena_release(&direct->snippets.arena);
+    free(direct);
+}

@@ -1,0 +1,304 @@
+/* One thread checks one program, by the rules of tokens_check, and writes its bytecode. Leaves wait on a stack of
+ * tokens until an operator takes them; there, 0 stands for a value that has been computed. */
+#include "batch/kernels/parts.h"
+
+#include "ptxlab/batch.h"
+
+#include <math.h>
+
+struct translator {
+    const struct variant *variant;
+    ptxl_value tokens, length, is_prefix, pending, code;
+    /* The rest are variables. */
+    ptxl_value top, depth; /* `pending` holds the tokens beneath the top one. */
+    ptxl_value slots;
+    /* The computed values: the last is in registers, the first `spilled` are in global memory, and those between are
+     * in the window, which is a ring whose next free place is `place`. */
+    ptxl_value computed, spilled, most_spilled, place;
+    ptxl_value written; /* In bytes. */
+    ptxl_value fault;
+    ptxl_label failed;
+};
+
+/* An operand is as wide as a number. */
+struct instruction {
+    ptxl_value word, operand;
+};
+
+static ptxl_type operand_type(const struct translator *t)
+{
+    return t->variant->type == PTXL_F32 ? PTXL_U32 : PTXL_U64;
+}
+
+static ptxl_value op_of(ptxl_builder *b, ptxl_value token)
+{
+    return AND(token, 0xff);
+}
+
+static ptxl_value is_op(ptxl_builder *b, ptxl_value token, ptxl_op op)
+{
+    return EQ(op_of(b, token), op);
+}
+
+static ptxl_value is_binary(ptxl_builder *b, ptxl_value token)
+{
+    return LT(SUB(op_of(b, token), FIRST_BINARY), BINARY_COUNT);
+}
+
+static ptxl_value flag_if(ptxl_builder *b, ptxl_value condition, uint32_t flag)
+{
+    return SELECT(condition, U32(flag), 0);
+}
+
+static void write_instruction(ptxl_builder *b, const struct translator *t, struct instruction instruction,
+                              struct guard guard)
+{
+    ptxl_value halves[] = {CONVERT(operand_type(t), instruction.word), CONVERT(operand_type(t), instruction.operand)};
+    builder_access(b, (struct access){"st.global.v2", ELEMENT(t->code, t->written, 1), 0, guard}, halves);
+    builder_assign_if(b, guard, t->written, ADD(t->written, 2 * type_bytes(t->variant->type)));
+}
+
+/* The last instruction of every page turns to the next, so the interpreter never has to look. */
+static void emit(ptxl_builder *b, const struct translator *t, struct instruction instruction)
+{
+    ptxl_value page_is_full = EQ(AND(t->written, PAGE_BYTES - 1), PAGE_BYTES - 2 * type_bytes(t->variant->type));
+    write_instruction(b, t, (struct instruction){U32(HANDLER_NEXT_PAGE), U32(0)}, (struct guard){page_is_full, false});
+    write_instruction(b, t, instruction, (struct guard){0});
+}
+
+static void fail_if(ptxl_builder *b, const struct translator *t, ptxl_value condition, ptxl_fault fault)
+{
+    builder_assign_if(b, (struct guard){condition, false}, t->fault, U32(fault));
+    ptxl_build_jump_if(b, condition, t->failed);
+}
+
+static ptxl_value slot_offset(ptxl_builder *b, ptxl_value token)
+{
+    return FMA(NOT(SHR(token, 8)), TILE_BYTES, SPILL_OFFSET);
+}
+
+/* The mode, flags and operand that supply a leaf as the second operand. */
+static struct instruction leaf_operand(ptxl_builder *b, const struct translator *t, ptxl_value leaf)
+{
+    unsigned size = type_bytes(t->variant->type);
+    ptxl_value is_constant = is_op(b, leaf, PTXL_OP_CONSTANT), is_slot = is_op(b, leaf, PTXL_OP_RECALL);
+    ptxl_value offset = SELECT(is_slot, slot_offset(b, leaf), MUL(SHR(leaf, 8), CHUNK_ROWS * size));
+    ptxl_value operand = VARIABLE(CONVERT(operand_type(t), offset));
+    builder_access(
+        b, (struct access){"ld.global", ELEMENT(PARAMETER(CONSTANTS), SHR(leaf, 8), size), 0, {is_constant, false}},
+        &operand);
+    return (struct instruction){
+        SELECT(is_constant, MODE_CONSTANT, OR(flag_if(b, is_slot, FLAG_FROM_GLOBAL), FLAG_FETCH)), operand};
+}
+
+/* Makes room for one more computed value, and gives the bits of a word that pushes the present one. */
+static ptxl_value push(ptxl_builder *b, const struct translator *t)
+{
+    ptxl_value bits = VARIABLE(U32(0));
+    ptxl_build_if(b, NE(t->computed, 0));
+    ASSIGN(bits, SHL(t->place, PLACE_SHIFT));
+    ptxl_build_if(b, GT(SUB(t->computed, t->spilled), PARAMETER(WINDOW)));
+    emit(b, t, (struct instruction){OR(bits, HANDLER_SPILL), FMA(t->spilled, TILE_BYTES, SPILL_OFFSET)});
+    ASSIGN(t->spilled, ADD(t->spilled, 1));
+    ASSIGN(t->most_spilled, GREATER(t->most_spilled, t->spilled));
+    ptxl_build_end(b);
+    ASSIGN(bits, OR(bits, FLAG_PUSH));
+    ASSIGN(t->place, SELECT(EQ(ADD(t->place, 1), PARAMETER(WINDOW)), 0, ADD(t->place, 1)));
+    ptxl_build_end(b);
+    ASSIGN(t->computed, ADD(t->computed, 1));
+    return bits;
+}
+
+/* Supplies the computed value beneath the top as the second operand, from wherever it is. */
+static struct instruction pop(ptxl_builder *b, const struct translator *t)
+{
+    ASSIGN(t->computed, SUB(t->computed, 1));
+    ASSIGN(t->place, SUB(SELECT(EQ(t->place, 0), PARAMETER(WINDOW), t->place), 1));
+    ptxl_value entry = SUB(t->computed, 1), is_spilled = LT(entry, t->spilled);
+    ASSIGN(t->spilled, LESSER(t->spilled, entry));
+    return (struct instruction){
+        SELECT(is_spilled, U32(FLAG_FETCH | FLAG_FROM_GLOBAL), FLAG_FETCH | FLAG_FROM_WINDOW),
+        FMA(SELECT(is_spilled, entry, t->place), TILE_BYTES, flag_if(b, is_spilled, SPILL_OFFSET))};
+}
+
+/* Makes `token` the top in registers, and gives the bits that the next instruction needs for that. */
+static ptxl_value bring_to_top(ptxl_builder *b, const struct translator *t, ptxl_value token)
+{
+    ptxl_value bits = VARIABLE(U32(0));
+    ptxl_build_if(b, NE(token, 0));
+    ptxl_value pushes = push(b, t);
+    ptxl_build_if(b, is_op(b, token, PTXL_OP_VARIABLE));
+    ASSIGN(bits, OR(OR(pushes, FLAG_START), SHL(SHR(token, 8), START_SHIFT)));
+    ptxl_build_else(b);
+    struct instruction take = leaf_operand(b, t, token);
+    emit(b, t, (struct instruction){OR(take.word, pushes), take.operand});
+    ptxl_build_end(b);
+    ptxl_build_end(b);
+    return bits;
+}
+
+/* Gives the operator's instruction, and sets *first to the operand that must be the top for it. */
+static struct instruction choose_binary(ptxl_builder *b, const struct translator *t, ptxl_value token,
+                                        ptxl_value *first)
+{
+    ASSIGN(t->depth, SUB(t->depth, 1));
+    ptxl_value left = LOAD(PTXL_U32, ELEMENT(t->pending, t->depth, sizeof(ptxl_token)), 0), right = t->top;
+    ptxl_value exchanged = OR(EQ(right, 0), AND(is_op(b, left, PTXL_OP_CONSTANT), is_op(b, right, PTXL_OP_VARIABLE)));
+    ptxl_value second = SELECT(exchanged, left, right), reversed = BINARY(XOR, exchanged, t->is_prefix);
+    *first = SELECT(exchanged, right, left);
+
+    struct instruction leaf = leaf_operand(b, t, second);
+    ptxl_value word = VARIABLE(leaf.word), op = op_of(b, token);
+    ptxl_build_if(b, EQ(second, 0));
+    struct instruction popped = pop(b, t);
+    ASSIGN(word, popped.word);
+    ASSIGN(leaf.operand, CONVERT(operand_type(t), popped.operand));
+    ptxl_build_end(b);
+    if (t->variant->fast_math) {
+        ptxl_value inverts = AND(AND(EQ(op, PTXL_OP_DIV), EQ(word, MODE_CONSTANT)), NOT(reversed));
+        op = SELECT(inverts, PTXL_OP_MUL, op);
+        ptxl_build_if(b, inverts);
+        ASSIGN(leaf.operand, BITS_AS(PTXL_U32, INSTRUCTION("rcp.rn.f32", BITS_AS(PTXL_F32, leaf.operand))));
+        ptxl_build_end(b);
+    }
+    ptxl_value handler = FMA(SUB(op, FIRST_BINARY), MODE_COUNT, HANDLER_BINARY);
+    return (struct instruction){OR(OR(word, handler), flag_if(b, reversed, MODE_REVERSED)), leaf.operand};
+}
+
+static void translate_operator(ptxl_builder *b, const struct translator *t, ptxl_value token)
+{
+    ptxl_value keeps = is_op(b, token, PTXL_OP_KEEP), first = VARIABLE(t->top), chosen;
+    ptxl_value word = VARIABLE(SELECT(keeps, HANDLER_KEEP, ADD(SUB(op_of(b, token), FIRST_UNARY), HANDLER_UNARY)));
+    ptxl_value operand = VARIABLE(CONVERT(operand_type(t), slot_offset(b, token)));
+    ptxl_build_if(b, is_binary(b, token));
+    struct instruction binary = choose_binary(b, t, token, &chosen);
+    ASSIGN(word, binary.word);
+    ASSIGN(operand, binary.operand);
+    ASSIGN(first, chosen);
+    ptxl_build_end(b);
+    emit(b, t, (struct instruction){OR(word, bring_to_top(b, t, first)), operand});
+    ASSIGN(t->top, 0);
+}
+
+static void translate_leaf(ptxl_builder *b, const struct translator *t, ptxl_value token, ptxl_value next)
+{
+    STORE(ELEMENT(t->pending, t->depth, sizeof(ptxl_token)), 0, t->top);
+    ASSIGN(t->depth, ADD(t->depth, 1));
+    ASSIGN(t->top, token);
+    /* A slot may be overwritten, so it cannot wait. */
+    ptxl_build_if(b, AND(is_op(b, token, PTXL_OP_RECALL), NOT(is_binary(b, next))));
+    bring_to_top(b, t, token);
+    ASSIGN(t->top, 0);
+    ptxl_build_end(b);
+}
+
+/* Gives whether the token is a leaf. `left` tokens may follow it. */
+static ptxl_value check_token(ptxl_builder *b, const struct translator *t, ptxl_value token, ptxl_value left)
+{
+    ptxl_value op = op_of(b, token), index = SHR(token, 8), binary = is_binary(b, token);
+    ptxl_value computes = OR(binary, LT(SUB(op, FIRST_UNARY), UNARY_COUNT)), keeps = EQ(op, PTXL_OP_KEEP);
+    ptxl_value is_leaf = NOT(OR(computes, keeps));
+    fail_if(b, t, AND(NOT(computes), GT(op, SELECT(t->is_prefix, U32(PTXL_OP_CONSTANT), PTXL_OP_RECALL))),
+            PTXL_FAULT_OPERATOR);
+    ptxl_value limit = SELECT(keeps, LESSER(ADD(t->slots, 1), PTXL_MAX_SLOTS), t->slots);
+    limit = SELECT(EQ(op, PTXL_OP_VARIABLE), PARAMETER(VARIABLES), limit);
+    limit = SELECT(EQ(op, PTXL_OP_CONSTANT), PARAMETER(CONSTANT_COUNT), limit);
+    fail_if(b, t, AND(NOT(computes), GE(index, limit)), PTXL_FAULT_INDEX);
+    fail_if(b, t, AND(NOT(is_leaf), LE(t->depth, CONVERT(PTXL_U32, binary))), PTXL_FAULT_UNDERFLOW);
+    fail_if(b, t, AND(is_leaf, EQ(t->depth, PTXL_MAX_DEPTH)), PTXL_FAULT_DEPTH);
+    /* Knowing this early is what bounds the length of the code, and of the pending stack. */
+    fail_if(b, t, AND(is_leaf, GT(t->depth, left)), PTXL_FAULT_LEFTOVER);
+    ASSIGN(t->slots, SELECT(AND(keeps, EQ(index, t->slots)), ADD(t->slots, 1), t->slots));
+    return is_leaf;
+}
+
+/* PTXL_OP_END past the last one. */
+static ptxl_value read_token(ptxl_builder *b, const struct translator *t, ptxl_value position, ptxl_value backward)
+{
+    ptxl_value token = VARIABLE(U32(PTXL_OP_END));
+    ptxl_value index = SELECT(backward, SUB(SUB(t->length, 1), position), position);
+    builder_access(b,
+                   (struct access){
+                       "ld.global", ELEMENT(t->tokens, index, sizeof(ptxl_token)), 0, {LT(position, t->length), false}},
+                   &token);
+    return token;
+}
+
+/* A prefix program is read backward from its end. */
+static void find_prefix_end(ptxl_builder *b, const struct translator *t)
+{
+    ptxl_build_if(b, t->is_prefix);
+    ptxl_value position = VARIABLE(U32(0));
+    ptxl_build_loop(b);
+    ptxl_build_break_if(b, is_op(b, read_token(b, t, position, NUMBER(PTXL_BOOL, 0)), PTXL_OP_END));
+    ASSIGN(position, ADD(position, 1));
+    ptxl_build_end(b);
+    ASSIGN(t->length, position);
+    ptxl_build_end(b);
+}
+
+static void translate_tokens(ptxl_builder *b, const struct translator *t)
+{
+    ptxl_value position = VARIABLE(U32(0)), token = VARIABLE(read_token(b, t, position, t->is_prefix));
+    ptxl_build_loop(b);
+    ptxl_build_break_if(b, is_op(b, token, PTXL_OP_END));
+    ASSIGN(position, ADD(position, 1));
+    ptxl_value next = read_token(b, t, position, t->is_prefix);
+    ptxl_build_if(b, check_token(b, t, token, SUB(t->length, position)));
+    translate_leaf(b, t, token, next);
+    ptxl_build_else(b);
+    translate_operator(b, t, token);
+    ptxl_build_end(b);
+    ASSIGN(token, next);
+    ptxl_build_end(b);
+    fail_if(b, t, EQ(t->depth, 0), PTXL_FAULT_UNDERFLOW);
+    fail_if(b, t, GT(t->depth, 1), PTXL_FAULT_LEFTOVER);
+}
+
+static void note_need(ptxl_builder *b, ptxl_value tiles, int32_t offset)
+{
+    ptxl_build_if(b, NE(tiles, 0));
+    builder_access(b, (struct access){.stem = "red.global.max", .address = PARAMETER(NEEDS), .offset = offset}, &tiles);
+    ptxl_build_end(b);
+}
+
+static void end_program(ptxl_builder *b, const struct translator *t, ptxl_value program)
+{
+    ptxl_value word = VARIABLE(ADD(PARAMETER(LOSS), HANDLER_END));
+    ptxl_build_if(b, EQ(t->fault, PTXL_FAULT_NONE));
+    ASSIGN(word, OR(word, bring_to_top(b, t, t->top)));
+    note_need(b, t->slots, 0);
+    note_need(b, t->most_spilled, sizeof(uint32_t));
+    ptxl_build_else(b);
+    ASSIGN(t->written, 0);
+    emit(b, t,
+         (struct instruction){U32(HANDLER_TAKE | MODE_CONSTANT),
+                              BITS_AS(operand_type(t), NUMBER(t->variant->type, NAN))});
+    ptxl_build_end(b);
+    ptxl_value target = MUL(PARAMETER(VARIABLES), CHUNK_ROWS * type_bytes(t->variant->type));
+    emit(b, t, (struct instruction){OR(word, flag_if(b, NE(PARAMETER(LOSS), PTXL_LOSS_NONE), FLAG_FETCH)), target});
+
+    ptxl_build_if(b, NE(PARAMETER(FAULTS), 0));
+    STORE(ELEMENT(PARAMETER(FAULTS), program, sizeof(uint32_t)), 0, t->fault);
+    ptxl_build_end(b);
+}
+
+void build_translator(ptxl_builder *b, const struct variant *variant, ptxl_value program)
+{
+    ptxl_value start = kernel_program_start(b, program), end = kernel_program_start(b, ADD(program, 1));
+    struct translator t = {.variant = variant, .failed = ptxl_build_label(b)};
+    t.tokens = ELEMENT(PARAMETER(TOKENS), start, sizeof(ptxl_token));
+    t.pending = ELEMENT(PARAMETER(PENDING), start, sizeof(ptxl_token));
+    t.code = kernel_program_code(b, variant, program, start);
+    t.length = VARIABLE(CONVERT(PTXL_U32, SUB(end, start)));
+    t.is_prefix = NE(PARAMETER(IS_PREFIX), 0);
+    ptxl_value *counters[] = {&t.top,          &t.depth, &t.slots,   &t.computed, &t.spilled,
+                              &t.most_spilled, &t.place, &t.written, &t.fault};
+    for (size_t i = 0; i < sizeof counters / sizeof *counters; i++)
+        *counters[i] = VARIABLE(U32(0));
+
+    find_prefix_end(b, &t);
+    translate_tokens(b, &t);
+    ptxl_build_put_label(b, t.failed);
+    end_program(b, &t, program);
+}
