@@ -1,0 +1,238 @@
+"""Many programs over many rows."""
+
+import ctypes
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ._arrays import Space, View, choose_space
+from ._library import (
+    ArgumentError,
+    BatchOptions,
+    Evaluation,
+    Handle,
+    InputError,
+    Options,
+    TokenArrays,
+    call,
+    choice,
+    create,
+    library,
+)
+from .devices import Device
+from .programs import ORDERS, Programs
+
+_METHODS = ("auto", "interpreter", "direct")
+_LOSSES = ("", "mse", "mae")
+
+
+@dataclass
+class Tokens:
+    """Programs in arrays of your own, which each evaluation reads afresh and which a kernel may change.
+
+    `tokens` is [programs, length] of 32-bit integers, where a shorter program ends with 0. A malformed program gives
+    NaN and a fault, and harms no other.
+    """
+
+    tokens: Any
+    constants: Any = ()
+    order: str = "postfix"
+
+    def _describe(self, space: Space, dtype: DTypeLike, words: int = 1) -> tuple[Options, list[View]]:
+        tokens, constants = space.view(self.tokens, np.uint32), space.view(self.constants, dtype)
+        if len(tokens.shape) != 2 or max(tokens.shape) >= 2**32:
+            raise ArgumentError(f"tokens are an array of [programs, length], not of shape {tokens.shape}")
+        arrays = TokenArrays(
+            tokens=tokens.address,
+            programs=tokens.shape[0],
+            length=tokens.shape[1],
+            constants=constants.address,
+            constant_count=min(int(np.prod(constants.shape)) // words, 1 << 24),
+            order=choice("the order", self.order, ORDERS),
+        )
+        return arrays, [tokens, constants]
+
+
+def _has_named_columns(data: Any) -> bool:
+    return hasattr(data, "keys")
+
+
+def _column_names(data: Any) -> dict[str, Any]:
+    keys = data.keys()
+    return {str(key): key for key in keys}
+
+
+def _column(data: Any, name: str) -> Any:
+    names = _column_names(data)
+    if name not in names:
+        raise InputError(f"unknown variable {name!r}; the columns are {', '.join(names)}")
+    return data[names[name]]
+
+
+class Batch:
+    """Evaluates programs, which are `Programs`, what that is made from, or `Tokens`. Assign `.programs` to change them.
+
+    Data is an array of [rows, variables], or columns by name in a dict or a data frame. CuPy and PyTorch arrays are
+    used where they lie, in the current stream, and give results of their own kind. Anything else gives NumPy arrays.
+    With no device, the first data decides it.
+    """
+
+    def __init__(
+        self,
+        programs: Any = (),
+        *,
+        variables: Iterable[Any] | None = None,
+        dtype: DTypeLike = np.float32,
+        fast_math: bool = False,
+        method: str = "auto",
+        device: Device | str | None = None,
+    ) -> None:
+        self.dtype = np.dtype({"f32": "f4", "f64": "f8"}.get(str(dtype), dtype))
+        kind = choice("the dtype", self.dtype.name, ("float32", "float64"))
+        self._options = BatchOptions(type=kind, fast_math=fast_math, method=choice("the method", method, _METHODS))
+        self._device = device
+        self._variables = None if variables is None else list(variables)
+        self._handle: Handle | None = None
+        self._lock = threading.Lock()
+        self._sent: tuple[object, int] = (None, 0)
+        self.programs = programs
+        self.method: str | None = None
+        """How the last evaluation ran: "interpreter" or "direct"."""
+        self.faults: Any = None
+        """After an evaluation of `Tokens`, a `Fault` for each program."""
+
+    @property
+    def programs(self) -> Any:
+        return self._programs
+
+    @programs.setter
+    def programs(self, programs: Any) -> None:
+        self._programs = programs if isinstance(programs, Programs | Tokens) else Programs(programs, self._variables)
+
+    def values(self, data: Any) -> Any:
+        """Every program's value in every row, as [programs, rows]."""
+        return self._evaluate(data, 0, None, None)
+
+    def losses(self, data: Any, target: Any, *, loss: str = "mse", weights: Any = None) -> Any:
+        """Each program's mean squared error, or with "mae" its mean absolute error.
+
+        The target and the weights are arrays, or the names of columns. A row whose weight is 0 is left out.
+        """
+        return self._evaluate(data, choice("the loss", loss or "none", _LOSSES), target, weights)
+
+    def _open(self, arrays: list[Any]) -> Space:
+        space = choose_space(self._device, arrays)
+        if not self._handle:
+            pointer = create(library.ptxl_batch_create, space.device._handle, self._options.reference)
+            self._handle = Handle(pointer, library.ptxl_batch_free, space.device._handle)
+            self._device = space.device
+        return space
+
+    def _send(self, programs: Programs | Tokens, space: Space) -> tuple[int, list[View]]:
+        """Gives their number, and what must stay alive for the evaluation."""
+        if isinstance(programs, Tokens):
+            arrays, views = programs._describe(space, self.dtype)
+            described = bytes(arrays)
+            if self._sent[0] != described:
+                call(library.ptxl_batch_set_tokens, self._handle, arrays.reference)
+            self._sent = (described, 0)
+            return arrays.programs, views
+        with programs._lock:
+            sent, self._sent = self._sent, (None, 0)
+            if sent[0] is not programs:
+                call(library.ptxl_batch_set_programs, self._handle, programs._handle, space.stream)
+            elif sent[1] != programs._version:
+                call(library.ptxl_batch_set_constants, self._handle, 0, *programs._constant_memory(), space.stream)
+            self._sent = (programs, programs._version)
+        return len(programs), []
+
+    def _columns(self, programs: Programs | Tokens, data: Any) -> list[Any]:
+        names = programs.variables if isinstance(programs, Programs) else list(_column_names(data))
+        columns = [_column(data, name) for name in names or list(_column_names(data))[:1]]
+        if len({np.shape(column) for column in columns}) != 1 or len(np.shape(columns[0])) != 1:
+            raise ArgumentError("the data needs columns of one dimension and one length")
+        return columns
+
+    def _view_data(self, programs: Programs | Tokens, data: Any, space: Space) -> View:
+        table = space.view(data, self.dtype, dense=False)
+        if len(table.shape) == 1:
+            table = View(table.owner, table.address, (*table.shape, 1), (*table.strides, 1))
+        if len(table.shape) != 2:
+            raise ArgumentError(f"the data is an array of [rows, variables], not of shape {table.shape}")
+        if isinstance(programs, Programs) and len(names := programs.variables) not in (0, table.shape[1]):
+            raise ArgumentError(
+                f"the data has {table.shape[1]} columns, but the variables are {', '.join(names)}; "
+                "name every column with `variables`"
+            )
+        return table if any(table.strides) else space.view(data, self.dtype)
+
+    def _evaluate(self, data: Any, loss: int, target: Any, weights: Any) -> Any:
+        programs = self._programs
+        extras = [_column(data, extra) if isinstance(extra, str) else extra for extra in (target, weights)]
+        inputs = self._columns(programs, data) if _has_named_columns(data) else [data]
+        if (
+            isinstance(programs, Programs)
+            and not (_has_named_columns(data) or programs._is_ordered)
+            and len(programs.variables) > 1
+        ):
+            raise ArgumentError(
+                f"which column is which of {', '.join(programs.variables)}? Give `variables`, or a dict"
+            )
+        own = [programs.tokens, programs.constants] if isinstance(programs, Tokens) else []
+        with self._lock:
+            space = self._open(inputs + extras + own)
+            stacked = space.stack(inputs, self.dtype) if _has_named_columns(data) else data
+            table = self._view_data(programs, stacked, space)
+            rows = table.shape[0]
+            views = [None if extra is None else space.view(extra, self.dtype) for extra in extras]
+            if any(view and view.shape not in ((rows,), (rows, 1)) for view in views):
+                raise ArgumentError(f"the target and the weights need one number for each of the {rows} rows")
+            count, _alive = self._send(programs, space)
+            output = space.empty((count,) if loss else (count, rows), self.dtype)
+            faults = space.empty((count,), np.uint32) if own and rows else None
+            evaluation = Evaluation(
+                rows=rows,
+                variables=min(table.shape[1], 2**32 - 1),
+                loss=loss,
+                data=table.address,
+                row_stride=table.strides[0],
+                variable_stride=table.strides[1],
+                target=views[0].address if views[0] else 0,
+                weights=views[1].address if views[1] else 0,
+                output=output.address,
+                faults=faults.address if faults else 0,
+                stream=space.stream,
+            )
+            method = ctypes.c_int()
+            call(library.ptxl_batch_evaluate, self._handle, evaluation.reference, ctypes.byref(method))
+            self.method = _METHODS[method.value]
+            self.faults = faults and space.result(faults)
+            return space.result(output)
+
+
+def evaluate(
+    programs: Any,
+    data: Any,
+    target: Any = None,
+    *,
+    variables: Iterable[Any] | None = None,
+    loss: str = "mse",
+    weights: Any = None,
+    dtype: DTypeLike = np.float64,
+    fast_math: bool = False,
+    device: Device | str | None = None,
+) -> Any:
+    """One use of a `Batch`: its values, or with a target its losses.
+
+    Unless `variables` names them, an array's columns are x0, x1 and so on.
+    """
+    if not isinstance(programs, Programs | Tokens):
+        if variables is None and not _has_named_columns(data):
+            variables = [f"x{i}" for i in range((*np.shape(data), 1, 1)[1])]
+        programs = Programs(programs, variables)
+    batch = Batch(programs, dtype=dtype, fast_math=fast_math, device=device)
+    return batch.values(data) if target is None else batch.losses(data, target, loss=loss, weights=weights)

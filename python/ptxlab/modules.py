@@ -1,0 +1,161 @@
+"""Loading PTX and launching its kernels."""
+
+import ctypes
+import os
+from typing import Any
+
+import numpy as np
+
+from ._arrays import choose_space, is_on_gpu, to_host
+from ._library import (
+    ENGINES,
+    ArgumentError,
+    Handle,
+    LaunchOptions,
+    ModuleOptions,
+    call,
+    choice,
+    create,
+    encode,
+    library,
+    take_bytes,
+)
+from .devices import Buffer, Device, find_device
+
+Extent = int | tuple[int, ...]
+_LANGUAGES = ("ptx", "cuda", "sass", "cubin")
+
+
+def _extent(what: str, extent: Extent) -> tuple[int, ...]:
+    sizes = tuple(int(size) for size in np.atleast_1d(extent))
+    if not 1 <= len(sizes) <= 3 or not all(0 < size < 2**32 for size in sizes):
+        raise ArgumentError(f"the {what} has one to three sizes, each at least 1, not {extent}")
+    return sizes
+
+
+def _pack_number(number: int | float, kind: str, size: int) -> bytes | None:
+    if kind.startswith("f") or (kind.startswith("b") and isinstance(number, float)):
+        return np.array(number, f"f{size}").tobytes() if size in (2, 4, 8) else None
+    fits = isinstance(number, int) and -(1 << 8 * size - 1) <= number < 1 << 8 * size
+    return (int(number) % (1 << 8 * size)).to_bytes(size, "little") if fits else None
+
+
+class Kernel:
+    """Call it to launch it."""
+
+    def __init__(self, module: "Module", pointer: ctypes.c_void_p) -> None:
+        self.module = module
+        self._pointer = pointer
+        self.name: str = library.ptxl_kernel_name(pointer).decode()
+        self._parameters = [
+            (
+                library.ptxl_kernel_parameter_name(pointer, i).decode(),
+                library.ptxl_kernel_parameter_type(pointer, i).decode(),
+                library.ptxl_kernel_parameter_size(pointer, i),
+            )
+            for i in range(library.ptxl_kernel_parameter_count(pointer))
+        ]
+
+    def _pack(self, index: int, argument: Any, address: int | None) -> bytes:
+        name, kind, size = self._parameters[index]
+        packed: bytes | None
+        if address is not None:
+            packed = None if kind.startswith("f") else address.to_bytes(8, "little")
+        elif isinstance(argument, bytes | np.void) or (isinstance(argument, np.generic) and kind.startswith("b")):
+            packed = argument if isinstance(argument, bytes) else argument.tobytes()
+        else:
+            packed = _pack_number(argument.item() if isinstance(argument, np.generic) else argument, kind, size)
+        if packed is None or len(packed) != size:
+            given = "an array" if address is not None else repr(argument)
+            raise ArgumentError(
+                f"parameter {index + 1} of {self.name}, {name}, is {size} bytes of .{kind}, not {given}"
+            )
+        return packed
+
+    def __call__(
+        self,
+        *arguments: Any,
+        grid: Extent = 1,
+        block: Extent = 1,
+        shared: int = 0,
+        engine: str = "auto",
+        stream: int | None = None,
+        timeout: float = 0,
+    ) -> str:
+        """Gives the name of the engine that took it.
+
+        An argument is a number, an array or, for a structure, bytes. Arrays on the GPU are used in place, and the
+        launch is queued in their library's current stream. A NumPy array is copied to the device and, once the kernel
+        has finished, back.
+        """
+        if len(arguments) != len(self._parameters):
+            raise ArgumentError(f"{self.name} takes {len(self._parameters)} arguments, not {len(arguments)}")
+        arrays = {id(array): array for array in arguments if not isinstance(array, int | float | bytes | np.generic)}
+        if wrong := [array for array in arrays.values() if not hasattr(array, "shape")]:
+            raise ArgumentError(f"an argument is a number, an array or bytes, not a {type(wrong[0]).__name__}")
+        space = choose_space(self.module.device, list(arrays.values()))
+        stream = space.stream if stream is None else stream
+        views = {key: space.view(array) for key, array in arrays.items()}
+        values = [
+            ctypes.create_string_buffer(self._pack(i, item, views[id(item)].address if id(item) in views else None))
+            for i, item in enumerate(arguments)
+        ]
+        options = LaunchOptions(
+            grid=_extent("grid", grid),
+            block=_extent("block", block),
+            shared_bytes=shared,
+            engine=choice("the engine", engine, ENGINES),
+            stream=stream,
+            timeout=timeout,
+        )
+        pointers, taken = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values)), ctypes.c_int()
+        call(library.ptxl_launch, self._pointer, options.reference, pointers, ctypes.byref(taken))
+        staged = [key for key, array in arrays.items() if not isinstance(array, Buffer) and not is_on_gpu(array)]
+        _copy_back([(to_host(arrays[key]), views[key].owner.numpy(stream)) for key in staged])
+        return ENGINES[taken.value]
+
+
+def _copy_back(pairs: list[tuple[Any, Any]]) -> None:
+    """An array that the kernel only read must not undo what it wrote through another view of the same memory."""
+    changed = [(host, result) for host, result in pairs if host.astype(result.dtype).tobytes() != result.tobytes()]
+    for host, result in changed:
+        host[...] = result
+
+
+class Module:
+    """Parsed and checked code, from `load` or `Builder.load`."""
+
+    def __init__(self, device: Device, pointer: ctypes.c_void_p) -> None:
+        self.device = device
+        self._handle = Handle(pointer, library.ptxl_module_free, device._handle)
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        count = library.ptxl_module_kernel_count(self._handle)
+        return [Kernel(self, library.ptxl_module_kernel(self._handle, index)) for index in range(count)]
+
+    def kernel(self, name: str | None = None) -> Kernel:
+        """By its plain, mangled or demangled name; with none, the only kernel."""
+        return Kernel(self, create(library.ptxl_module_find_kernel, self._handle, name and encode(name)))
+
+    def compile(self, engine: str = "native") -> bytes:
+        """A cubin that any program can load. It needs no GPU."""
+        return take_bytes(library.ptxl_compile, self._handle, choice("the engine", engine, ENGINES))
+
+
+def load(
+    source: str | bytes | os.PathLike[str],
+    *,
+    device: Device | str | None = None,
+    language: str = "ptx",
+    fmad: bool = False,
+) -> Module:
+    """Loads source, or the file that a path or a single line names, whose extension gives its language."""
+    chosen = find_device(device)
+    options = ModuleOptions(language=choice("the language", language, _LANGUAGES), fmad=fmad)
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and not {"\n", ";", "{"} & set(source)):
+        pointer = create(library.ptxl_module_load_file, chosen._handle, os.fsencode(source), options.reference)
+    else:
+        text = encode(source)
+        pointer = create(library.ptxl_module_load, chosen._handle, text, len(text), options.reference)
+    return Module(chosen, pointer)

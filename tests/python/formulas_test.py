@@ -1,0 +1,100 @@
+"""Formulas mean what Python and NumPy take them to mean."""
+
+import pickle
+import random
+import unittest
+
+import numpy as np
+import ptxlab
+import sympy
+from numpy.testing import assert_allclose, assert_array_equal
+
+DATA = {"x": np.array([-2.5, -1, 0.25, 1, 3, 7.5]), "y": np.array([2, -1, 0.5, -3, 3, 1.5])}
+TABLE = np.stack(list(DATA.values()), axis=1)
+
+
+def in_python(formula, row):
+    names = vars(np) | {"np": np, "min": min, "max": max} | {name: column[row] for name, column in DATA.items()}
+    with np.errstate(all="ignore"):
+        return float(eval(formula, names))
+
+
+def loose_formula(generator, depth):
+    """With few brackets, so that precedence decides."""
+    if depth == 0:
+        return generator.choice(["x", "y", "-x", "(y / 2)", "(x + 3)"])
+    a, b, c = (loose_formula(generator, generator.randrange(depth)) for _ in range(3))
+    forms = [f"{a} {op} {b}" for op in ["+", "-", "*", "/", "//", "%", "**"]]
+    truths = [f"{a} < {b} <= {c}", f"{a} != {b} or {c}", f"not {a} > {b} and {c}", f"{a} if {b} >= {c} else {b}"]
+    return generator.choice([*forms, f"-{a}", f"(({generator.choice(truths)}) * y)"])
+
+
+class Formulas(unittest.TestCase):
+    def check(self, formulas):
+        expected = [[in_python(formula, row) for row in range(len(TABLE))] for formula in formulas]
+        for formula, values, row in zip(formulas, ptxlab.evaluate(formulas, DATA), expected, strict=True):
+            assert_allclose(values, row, rtol=1e-9, atol=1e-12, err_msg=formula)
+
+    def test_precedence_is_pythons(self):
+        generator = random.Random(1)
+        self.check([loose_formula(generator, 3) for _ in range(300)])
+        self.check(["-2**2", "2**-1", "2**3**2", "-x**2", "1_0 - 2 - 3", "8 / 4 / 2", "1e-2 + .5 + 2.", "x**0.5"])
+
+    def test_numpy_names(self):
+        unary = "arcsin arccos arctan arcsinh arccosh arctanh sinh cosh tanh log1p expm1 cbrt sign rint fabs exp2"
+        binary = "arctan2 hypot copysign fmod mod floor_divide minimum maximum power greater_equal logical_and"
+        self.check([f"np.{name}(x / 3)" for name in unary.split()] + [f"{name}(x, y)" for name in binary.split()])
+        self.check(["where(x > 0, log(x), where(y > 0, y, pi))", "clip(x, -1, e)", "(x > 0) & (y > 1) | (x == y)"])
+
+    def test_sympy_as_text_and_as_expressions(self):
+        x, y = sympy.symbols("x y")
+        expressions = [
+            sympy.Piecewise((sympy.sqrt(x), x > 0), (sympy.Abs(y) ** -3, y < 0), (sympy.E, True)),
+            sympy.Max(x, y, 1) - sympy.sec(x) / (3 * y) + sympy.Heaviside(x - 1) * sympy.ceiling(y),
+            sympy.Mod(x, y) + sympy.log(x**2, 10) - x**5 / sympy.pi,
+        ]
+        expected = [[float(each.subs({x: a, y: b})) for a, b in TABLE] for each in expressions]
+        assert_allclose(ptxlab.evaluate(expressions, DATA), expected, rtol=1e-13)
+        assert_allclose(ptxlab.evaluate(list(map(str, expressions)), TABLE, variables=(x, y)), expected, rtol=1e-13)
+
+    def test_programs_pickle_slice_print_and_change(self):
+        programs = ptxlab.Programs(["2.5 * x - -y", "y if x > 1 else 4**x"], DATA)
+        batch = ptxlab.Batch(programs, dtype="f64")
+        before = batch.values(TABLE)
+        assert_array_equal(ptxlab.evaluate(pickle.loads(pickle.dumps(programs))[1:], TABLE), before[1:])
+        assert_array_equal(ptxlab.evaluate([programs.formula(0), programs.formula(1)], DATA), before)
+        assert_array_equal(programs.constants, [2.5, 1, 4])
+        programs.constants = [0, -9, 4]
+        assert_array_equal(batch.values(TABLE), [DATA["y"], DATA["y"]])
+
+    def test_losses_and_layouts(self):
+        errors = np.array([DATA["x"] - DATA["y"], DATA["x"] ** 2 - DATA["y"]])
+        batch, weights = ptxlab.Batch(["x", "x*x"], variables="xy"), np.arange(6)
+        for data in (TABLE, np.asfortranarray(TABLE), TABLE.tolist(), DATA):
+            assert_allclose(batch.losses(data, DATA["y"]), (errors**2).mean(axis=1), rtol=1e-6)
+        losses = batch.losses(DATA, "y", loss="mae", weights=weights)
+        assert_allclose(losses, np.average(abs(errors), axis=1, weights=weights), rtol=1e-6)
+        self.assertEqual(batch.values(TABLE[:0]).shape, (2, 0))
+        assert_array_equal(ptxlab.evaluate("x1", TABLE)[0], DATA["y"])
+
+    def test_token_arrays_are_read_afresh(self):
+        x, two, divide = ptxlab.token("variable", 0), ptxlab.token("constant", 0), ptxlab.token("div")
+        tokens = np.array([[divide, x, two], [x, divide, 0]])
+        batch = ptxlab.Batch(ptxlab.Tokens(tokens, [2], order="prefix"))
+        assert_array_equal(batch.values(TABLE), [DATA["x"] / 2, [np.nan] * 6])
+        assert_array_equal(batch.faults, [ptxlab.Fault.NONE, ptxlab.Fault.UNDERFLOW])
+        tokens[1] = divide, two, x
+        assert_allclose(batch.values(TABLE)[1], 2 / DATA["x"], rtol=1e-7)
+
+    def test_data_that_does_not_fit(self):
+        self.assertRaisesRegex(ValueError, "'z'; the columns are x, y", ptxlab.evaluate, "x + z", DATA)
+        self.assertRaisesRegex(ValueError, "which column is which", ptxlab.Batch("y - x").values, TABLE)
+        self.assertRaisesRegex(ValueError, "has 6 columns", ptxlab.Batch("x", variables="xy").values, TABLE.T)
+        self.assertRaisesRegex(ValueError, "each of the 6 rows", ptxlab.evaluate, "x", DATA, [1, 2])
+        self.assertRaisesRegex(ValueError, "real numbers", ptxlab.evaluate, "x", {"x": [1j]})
+        self.assertRaisesRegex(ValueError, "formula 2 must be", ptxlab.Programs, ["x", " "])
+        self.assertRaisesRegex(ValueError, ":2:4: error", ptxlab.Programs, ["x", "x +"])
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,127 @@
+"""Loading, launching and building kernels, on whatever device there is."""
+
+import pickle
+import threading
+import time
+import unittest
+from pathlib import Path
+
+import numpy as np
+import ptxlab
+import sympy
+from numpy.testing import assert_allclose, assert_array_equal
+
+SAXPY = Path(__file__).resolve().parents[2] / "examples/saxpy.ptx"
+HEADER = ".version 8.0\n.target sm_75\n.address_size 64\n"
+
+
+class Launching(unittest.TestCase):
+    def test_numpy_arrays_go_there_and_back(self):
+        x, out = np.arange(8, dtype=np.float32), np.zeros(8, np.float32)
+        x.flags.writeable = False
+        ptxlab.load(SAXPY).kernel()(4, 2.5, x[::2], np.ones(4, np.float32), out[::-2], block=4)
+        assert_array_equal(out, [0, 16, 0, 11, 0, 6, 0, 1])
+
+    def test_an_input_does_not_undo_an_output_that_it_overlaps(self):
+        memory = np.ones(4, np.float32)
+        ptxlab.load(str(SAXPY)).kernel()(np.int32(4), 2, memory[:], memory[:], memory[:], block=4)
+        assert_array_equal(memory, [3, 3, 3, 3])
+
+    def test_buffers_stay_on_their_device(self):
+        device = pickle.loads(pickle.dumps(ptxlab.Device("cpu")))
+        kernel = ptxlab.load(SAXPY.read_text(), device=device).kernel("saxpy")
+        x, total = device.upload([1, 2], np.float32), device.zeros(2)
+        for _ in range(3):
+            self.assertEqual(kernel(2, 1, x, total, total, block=2), "cpu")
+        assert_array_equal(total, [3, 6])
+
+    def test_errors_carry_the_diagnostic_through_a_pickle(self):
+        with self.assertRaises(ptxlab.InputError) as caught:
+            ptxlab.load(HEADER + ".entry k() {\n  mov.u32 %r, 1;\n}")
+        error = pickle.loads(pickle.dumps(caught.exception))
+        self.assertEqual((error.line, error.column), (5, 11))
+        self.assertIn("%r", error.message)
+        self.assertIn("mov.u32 %r, 1;\n", str(error))
+
+    def test_wrong_arguments(self):
+        kernel, array = ptxlab.load(SAXPY, device="cpu").kernel(), np.zeros(1, np.float32)
+        for arguments, words in [
+            ((1,), "takes 5 arguments"),
+            ((1.5, 1, array, array, array), "parameter 1 .* not 1.5"),
+            ((2**32, 1, array, array, array), "parameter 1"),
+            ((1, array, array, array, array), "parameter 2 .* not an array"),
+            ((1, 1, [0], array, array), "not a list"),
+        ]:
+            self.assertRaisesRegex(ptxlab.ArgumentError, words, kernel, *arguments)
+        self.assertRaisesRegex(ptxlab.FaultError, "past the end", kernel, 2, 1, array, array, array, block=2)
+        self.assertRaisesRegex(ptxlab.ArgumentError, "gpu:N", ptxlab.Device, "tpu")
+        self.assertRaises(ptxlab.Error, ptxlab.Device, "gpu:999")
+
+    def test_other_threads_run_during_a_launch(self):
+        kernel = ptxlab.load(HEADER + ".entry k() { L: bra L; }", device="cpu").kernel()
+        spinner = threading.Thread(target=lambda: self.assertRaises(ptxlab.Error, kernel, timeout=0.3))
+        spinner.start()
+        turns = 0
+        while spinner.is_alive():
+            turns += 1
+            time.sleep(0.001)
+        self.assertGreater(turns, 10)
+
+
+class Building(unittest.TestCase):
+    def test_control_flow_shared_memory_and_numpy_functions(self):
+        b = ptxlab.Builder("waves")
+        x, total, terms = b.pointer("f64", "x"), b.pointer("s64"), b.parameter("s32")
+        i, mirror = b.index(), b.shared("f64", 32)
+        series = b.variable(b.number("f64", 0))
+        with b.range(1, terms + 1) as k, b.if_(k % 2 == 1):
+            series.set(series + np.sin(x[i] * k.to("f64")) / k.to("f64"))
+            b.else_()
+            total.atomic_add(0, (i.to("s64") << 40) - 1)
+        mirror[31 - i] = b.select(series > 0, series**2, np.arctan2(1, series))
+        b.barrier()
+        x[i] = mirror[i]
+
+        start = np.linspace(-3, 3, 32)
+        sums = sum(np.sin(start * k) / k for k in (1, 3, 5))
+        for kernel in (b.load(), ptxlab.load(b.ptx()).kernel("waves")):
+            values, count = start.copy(), np.zeros(1, np.int64)
+            kernel(values, count, 5, block=32)
+            assert_allclose(values[::-1], np.where(sums > 0, sums**2, np.arctan2(1, sums)), rtol=1e-14)
+            self.assertEqual(count[0], 2 * ((496 << 40) - 32))
+
+    def test_sympy_shares_subexpressions(self):
+        x, y = sympy.symbols("x y")
+        shared = sympy.exp(-x * y) / (1 + x**2) ** sympy.Rational(3, 2)
+        expressions = [shared + 1, sympy.Piecewise((shared, (x > 0) & (y < 3)), (sympy.Max(x, y, 0.5), True)), 2]
+        b = ptxlab.Builder()
+        memory = b.pointer("f64")
+        symbols = {x: memory[0], y: memory[1]}
+        for index, value in enumerate(b.sympy(expressions, symbols)):
+            memory[index] = value
+        self.assertEqual(b.ptx().count("sqrt"), 1)
+        for point in ([0.7, 1.3], [-0.7, 0.1]):
+            values = np.array([*point, 0])
+            b.load()(values)
+            assert_allclose(values, sympy.lambdify((x, y), expressions, "math")(*point), rtol=1e-14)
+
+    def test_mistakes_are_raised_at_once(self):
+        single, double = (b := ptxlab.Builder()).parameter("f32"), b.parameter("f64")
+        self.assertRaisesRegex(TypeError, "if_", bool, single > 0)
+        self.assertRaisesRegex(ptxlab.ArgumentError, "another builder", lambda: single + ptxlab.Builder().index())
+        self.assertRaisesRegex(ptxlab.ArgumentError, "cannot take f64", b.pointer("f32").__setitem__, 0, double)
+        self.assertRaisesRegex(ptxlab.InputError, "gamma", b.sympy, [sympy.gamma("x")], {sympy.Symbol("x"): double})
+        self.assertRaisesRegex(ptxlab.ArgumentError, "add needs f32 here, not f64", lambda: single + double)
+
+    def test_a_machine_with_its_own_opcode(self):
+        source = ".func (.param .b32 r) half(.param .b32 a) {.reg .b32 %a; ld.param.b32 %a, [a]; shr.u32 %a, %a, 1;"
+        machine = ptxlab.VirtualMachine(HEADER + source + "st.param.b32 [r], %a; ret; }", ["half"])
+        steps = [("variable", 0), ("half", 0), ("copy", 0), ("jump_if", 1)]
+        programs = ptxlab.Tokens([[machine.token(*step) for step in steps], [machine.token("variable"), 16, 0, 0]])
+        results, faults = machine.run(programs, [[[6], [2**31]]], max_steps=20)
+        assert_array_equal(results[:, :, 0], [[0, 0], [3, 2**30]])
+        assert_array_equal(faults, [[ptxlab.Fault.NONE, ptxlab.Fault.STEPS], [0, 0]])
+
+
+if __name__ == "__main__":
+    unittest.main()
