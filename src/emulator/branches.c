@@ -188,7 +188,6 @@ static const struct op *run_exit(struct warp *warp, const struct op *op, uint32_
     lanes = lanes_taking(warp, op, lanes);
     warp->alive &= ~lanes;
     warp->active &= ~lanes;
-    emulator_free_waiters(warp);
     if (!warp->alive) {
         warp->block->barriers.alive &= ~(1U << warp->index);
         release_warps(warp);

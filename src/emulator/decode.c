@@ -41,18 +41,14 @@ static bool apply_suffix(struct source *source, const char *suffix)
         const char *text;
         uint8_t shift;
         bool doubled;
-        uint32_t flip;
     } suffixes[] = {
-        {".H0_H0", 0, true, 0}, {".H1_H1", 16, true, 0}, {".H0_NH1", 0, false, 0x80000000},
-        {".H1", 16, false, 0},  {".B1", 8, false, 0},    {".B2", 16, false, 0},
-        {".B3", 24, false, 0},  {".24", 0, false, 0},    {".28", 0, false, 0},
-        {".SIGN", 0, false, 0},
+        {".H0_H0", 0, true}, {".H1_H1", 16, true}, {".H1", 16, false}, {".B1", 8, false},   {".B2", 16, false},
+        {".B3", 24, false},  {".24", 0, false},    {".28", 0, false},  {".SIGN", 0, false},
     };
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
         if (strcmp(suffix, suffixes[i].text) == 0) {
             source->shift = suffixes[i].shift;
             source->doubled = suffixes[i].doubled;
-            source->flip = suffixes[i].flip;
             return true;
         }
     }

@@ -186,6 +186,7 @@ static void funnel_shift(const struct op *op, struct values *restrict values)
     });
 }
 
+LANE_ARITHMETIC(dot_product, ptx_result(variant, a, b, c + op->sources[2].increment))
 LANE_ARITHMETIC(permute, ptx_result(variant, a, c, b))
 
 static void find_leading_one(const struct op *op, struct values *restrict values)
@@ -284,7 +285,7 @@ const struct mnemonic emulator_integers[] = {
     {"VIADD", VALUE, add_elements, IR_OP_ADD, IR_U32, NULL, NULL},
     {"IABS", VALUE, absolute, IR_OP_ABS, IR_S32, NULL, NULL},
     {"VABSDIFF", VALUE, emulator_as_ptx, IR_OP_SAD, IR_S32, NULL, in_shortest_form},
-    {"IDP", VALUE, emulator_as_ptx, IR_OP_DP4A, IR_NONE, NULL, as_dot_product},
+    {"IDP", VALUE, dot_product, IR_OP_DP4A, IR_NONE, NULL, as_dot_product},
     {"ISETP UISETP", VALUE, compare, IR_OP_MOV, IR_S32, NULL, NULL},
     {"VIMNMX VIMNMX3", VALUE, choose_extremum, IR_OP_MIN, IR_S32, NULL, NULL},
     {"VIADDMNMX", VALUE, add_and_choose, IR_OP_MIN, IR_S32, NULL, NULL},

@@ -1,4 +1,4 @@
-/* How a warp's threads part and meet again. Every rule here was observed on an H100; docs/emulator.md lists them. */
+/* How a warp's threads part and meet again. The rules follow traces from the hardware; docs/emulator.md lists them. */
 #include "emulator/values.h"
 
 void emulator_set_aside(struct warp *warp, struct path path)
@@ -49,9 +49,16 @@ static bool take_meeting(struct warp *warp)
     return false;
 }
 
-/* The smallest ready path goes first, and the one that yielded longest ago. All that are free to run from its
- * instruction go with it. */
-static bool take_free(struct warp *warp, enum path_state state, uint32_t among)
+static uint32_t lanes_in_state(const struct warp *warp, enum path_state state, const struct op *only_at)
+{
+    uint32_t lanes = 0;
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
+        lanes |= path->state == state && (!only_at || path->op == only_at) ? path->lanes : 0;
+    return lanes;
+}
+
+/* Of ready paths the smallest goes first, alone. Otherwise the oldest does, with its like at the same instruction. */
+static bool take(struct warp *warp, enum path_state state, uint32_t among)
 {
     const struct path *best = NULL;
     for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
@@ -60,65 +67,19 @@ static bool take_free(struct warp *warp, enum path_state state, uint32_t among)
             best = path;
     if (!best)
         return false;
-    const struct op *op = best->op;
-    uint32_t lanes = 0;
-    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
-        if (path->op == op && path->state <= PATH_YIELDED)
-            lanes |= path->lanes;
-    activate(warp, lanes);
-    warp->next = op;
+    warp->next = best->op;
+    activate(warp, state == PATH_READY ? best->lanes : lanes_in_state(warp, state, best->op));
     return true;
 }
 
-/* Releases the barrier of this BSYNC if none of its members is still to come, or if `forced`. */
-static bool pass_bsync(struct warp *warp, const struct op *op, uint32_t arriving, bool forced)
-{
-    uint32_t members = warp->barriers[op->barrier], waiting = 0, yielded = 0;
-    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
-        yielded |= path->state == PATH_YIELDED ? path->lanes : 0;
-        waiting |= path->state == PATH_AT_BSYNC && path->op->barrier == op->barrier ? path->lanes : 0;
-    }
-    if (members & warp->alive & ~(arriving | waiting | yielded) && !forced)
-        return false;
-    /* Members that wait at another BSYNC of this barrier go on from here too. */
-    warp->barriers[op->barrier] = 0;
-    activate(warp, arriving | (members & waiting));
-    return true;
-}
-
-/* A callee may have saved a barrier and be using it for itself. Then those that wait for it are not its members. */
-static bool take_from_bsync(struct warp *warp, bool forced)
-{
-    for (unsigned i = warp->path_count; i-- > 0;) {
-        struct path path = warp->paths[i];
-        if (path.state != PATH_AT_BSYNC)
-            continue;
-        bool member = path.lanes & warp->barriers[path.op->barrier];
-        if (member ? pass_bsync(warp, path.op, path.lanes, forced) : forced) {
-            activate(warp, path.lanes);
-            warp->next = path.op + 1;
-            return true;
-        }
-    }
-    return false;
-}
-
-void emulator_free_waiters(struct warp *warp)
-{
-    uint32_t active = warp->active;
-    const struct op *next = warp->next;
-    for (warp->active = 0; take_from_bsync(warp, false);)
-        emulator_set_aside(warp, (struct path){.op = warp->next, .lanes = warp->active});
-    warp->active = active;
-    warp->next = next;
-}
-
-/* A BSYNC gives way where it would otherwise hang. */
+/* Threads at a BSYNC try it again when no others are ready, and then they pass. */
 bool emulator_take_path(struct warp *warp)
 {
     warp->futile_polls = 0;
-    return take_meeting(warp) || take_free(warp, PATH_READY, ALL_LANES) || take_from_bsync(warp, false) ||
-           take_from_bsync(warp, true) || take_free(warp, PATH_YIELDED, ALL_LANES);
+    bool taken = take_meeting(warp);
+    for (int state = PATH_READY; !taken && state <= PATH_YIELDED; state++)
+        taken = take(warp, (enum path_state)state, ALL_LANES);
+    return taken;
 }
 
 const struct op *emulator_part(struct warp *warp, const struct op *const next[WARP_SIZE])
@@ -153,27 +114,66 @@ const struct op *emulator_run_yield(struct warp *warp, const struct op *op, uint
 
 /* ---- Convergence barriers: each is a mask, which the warp shares ---- */
 
+static uint32_t lanes_waiting_for(const struct warp *warp, unsigned barrier)
+{
+    uint32_t lanes = 0;
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
+        lanes |= path->state == PATH_AT_BSYNC && path->op->barrier == barrier ? path->lanes : 0;
+    return lanes & warp->barriers[barrier];
+}
+
+static uint32_t lanes_able_to_run(const struct warp *warp)
+{
+    return warp->active | lanes_in_state(warp, PATH_READY, NULL) | lanes_in_state(warp, PATH_WOKEN, NULL);
+}
+
 const struct op *emulator_run_bssy(struct warp *warp, const struct op *op, uint32_t lanes)
 {
+    warp->reused[op->barrier] = warp->barriers[op->barrier] != 0;
     warp->barriers[op->barrier] |= lanes_taking(warp, op, lanes);
     return op + 1;
 }
 
+/* If that leaves only threads that wait, they run at once. */
 const struct op *emulator_run_break(struct warp *warp, const struct op *op, uint32_t lanes)
 {
-    warp->barriers[op->barrier] &= ~lanes_taking(warp, op, lanes);
-    emulator_free_waiters(warp);
-    return op + 1;
+    if (!(lanes = lanes_taking(warp, op, lanes)))
+        return op + 1;
+    uint32_t members = warp->barriers[op->barrier] &= ~lanes, waiting = lanes_waiting_for(warp, op->barrier);
+    if (!waiting && !(members & lanes_able_to_run(warp)))
+        warp->barriers[op->barrier] = 0;
+    if (!waiting || members & warp->alive & ~waiting)
+        return op + 1;
+    emulator_set_aside(warp, (struct path){.op = op + 1, .lanes = warp->active});
+    take(warp, PATH_AT_BSYNC, waiting);
+    return warp->next;
 }
 
+/* If all members wait and the barrier had one BSSY, the GPU assumes that they wait here, and drags them here if not. */
+static void release(struct warp *warp, const struct op *op)
+{
+    uint32_t members = warp->barriers[op->barrier] & warp->alive, waiting = lanes_waiting_for(warp, op->barrier);
+    bool drags = !warp->reused[op->barrier] && !(members & ~(warp->active | waiting));
+    activate(warp, drags ? waiting : waiting & lanes_in_state(warp, PATH_AT_BSYNC, op));
+    warp->barriers[op->barrier] = 0;
+    for (struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
+        if (path->state == PATH_AT_BSYNC && path->lanes & members)
+            path->state = PATH_WOKEN;
+}
+
+/* It holds only members, and only for members that can run, which then run first. */
 const struct op *emulator_run_bsync(struct warp *warp, const struct op *op, uint32_t lanes)
 {
-    lanes = lanes_taking(warp, op, lanes) & warp->barriers[op->barrier];
-    if (!lanes || pass_bsync(warp, op, lanes, false))
+    uint32_t members = warp->barriers[op->barrier];
+    if (!(lanes = lanes_taking(warp, op, lanes) & members))
         return op + 1;
+    if (!(members & ~lanes & lanes_able_to_run(warp))) {
+        release(warp, op);
+        return op + 1;
+    }
     if (leave(warp, op, (struct path){.op = op, .lanes = lanes, .state = PATH_AT_BSYNC}))
         return op + 1;
-    return take_free(warp, PATH_READY, warp->barriers[op->barrier]) ? warp->next : NULL;
+    return take(warp, PATH_READY, members) || take(warp, PATH_WOKEN, members) ? warp->next : NULL;
 }
 
 const struct op *emulator_run_bmov(struct warp *warp, const struct op *op, uint32_t lanes)
@@ -186,6 +186,7 @@ const struct op *emulator_run_bmov(struct warp *warp, const struct op *op, uint3
     emulator_scatter(warp, op, &values);
     if (op->source_count || has_trait(op->variant, TRAIT_CLEAR))
         *barrier = values.low[0][first_lane(lanes)];
+    warp->reused[op->barrier] |= op->source_count;
     return op + 1;
 }
 

@@ -24,15 +24,12 @@ enum { ROW_ZERO = 0, ROW_SINK = 4, ROW_UNIFORM = 8, ROW_GENERAL = ROW_UNIFORM + 
 enum { PREDICATE_UNIFORM = SASS_PT + 1, PREDICATE_SINK = 2 * PREDICATE_UNIFORM, PREDICATE_COUNT };
 enum { CONVERGENCE_BARRIERS = 16, MAX_SOURCES = 4, MAX_INPUTS = 3, MAX_OUTPUTS = 2 };
 
-/* The modifiers that PTX has no word for. */
+/* The modifiers that PTX has no word for, or gives another meaning. */
+/* clang-format off */
 #define TRAITS(X)                                                                                                 \
-    X(X)                                                                                                          \
-    X(EX)                                                                                                         \
-    X(SX32)                                                                                                       \
-    X(PAND)                                                                                                       \
-    X(FMZ)                                                                                                        \
-    X(NTZ) X(BF) X(H_AND) X(MERGE_C) X(STRONG) X(CAST) X(ZFILL) X(CLEAR) X(ARV) X(DIV) X(CONV) X(U) X(COLLECTIVE) \
-        X(EXCLUSIVE) X(FTZ)
+    X(EX) X(SX32) X(PAND) X(FTZ) X(FMZ) X(NTZ) X(BF) X(H_AND) X(MERGE_C) X(STRONG) X(CAST) X(ZFILL) X(CLEAR) \
+    X(ARV) X(DIV) X(CONV) X(U) X(COLLECTIVE) X(EXCLUSIVE)
+/* clang-format on */
 
 #define AS_ENUM(name) TRAIT_##name,
 enum trait { TRAITS(AS_ENUM) TRAIT_COUNT };

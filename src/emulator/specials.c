@@ -3,19 +3,19 @@
 #include "base/numbers.h"
 #include "emulator/values.h"
 
-/* In this order, so that the three of a kind and the two halves of a clock stand together. */
-#define SPECIALS(X)                                                                                                 \
-    X(ZERO, "SRZ")                                                                                                  \
-    X(TID_X, "SR_TID.X")                                                                                            \
-    X(TID_Y, "SR_TID.Y")                                                                                            \
-    X(TID_Z, "SR_TID.Z")                                                                                            \
-    X(CTAID_X, "SR_CTAID.X") X(CTAID_Y, "SR_CTAID.Y") X(CTAID_Z, "SR_CTAID.Z") X(LANEID, "SR_LANEID")               \
-        X(EQMASK, "SR_EQMASK") X(LTMASK, "SR_LTMASK") X(LEMASK, "SR_LEMASK") X(GTMASK, "SR_GTMASK")                 \
-            X(GEMASK, "SR_GEMASK") X(CLOCKLO, "SR_CLOCKLO") X(CLOCKHI, "SR_CLOCKHI") X(TIMERLO, "SR_GLOBALTIMERLO") \
-                X(TIMERHI, "SR_GLOBALTIMERHI") X(VIRTID, "SR_VIRTID") X(VIRTCFG, "SR_VIRTCFG")                      \
-                    X(SMID, "SR_VIRTUALSMID") X(SWINHI, "SR_SWINHI") X(SMEMSZ, "SR_SMEMSZ")                         \
-                        X(LMEMHIOFF, "SR_LMEMHIOFF") X(CLUSTER_RANK, "SR_CgaCtaId") X(PREDICATES, "PR")             \
-                            X(UNIFORM_PREDICATES, "UPR")
+/* Those of a kind stand together. */
+/* clang-format off */
+#define SPECIALS(X)                                                                                           \
+    X(ZERO, "SRZ") X(PREDICATES, "PR") X(UNIFORM_PREDICATES, "UPR")                                           \
+    X(TID_X, "SR_TID.X") X(TID_Y, "SR_TID.Y") X(TID_Z, "SR_TID.Z")                                            \
+    X(CTAID_X, "SR_CTAID.X") X(CTAID_Y, "SR_CTAID.Y") X(CTAID_Z, "SR_CTAID.Z")                                \
+    X(LANEID, "SR_LANEID") X(EQMASK, "SR_EQMASK") X(LTMASK, "SR_LTMASK") X(LEMASK, "SR_LEMASK")               \
+    X(GTMASK, "SR_GTMASK") X(GEMASK, "SR_GEMASK")                                                             \
+    X(CLOCKLO, "SR_CLOCKLO") X(CLOCKHI, "SR_CLOCKHI")                                                         \
+    X(TIMERLO, "SR_GLOBALTIMERLO") X(TIMERHI, "SR_GLOBALTIMERHI")                                             \
+    X(VIRTID, "SR_VIRTID") X(VIRTCFG, "SR_VIRTCFG") X(SMID, "SR_VIRTUALSMID") X(CLUSTER_RANK, "SR_CgaCtaId")  \
+    X(SWINHI, "SR_SWINHI") X(SMEMSZ, "SR_SMEMSZ") X(LMEMHIOFF, "SR_LMEMHIOFF")
+/* clang-format on */
 
 #define AS_ENUM(id, name) SPECIAL_##id,
 enum special { SPECIALS(AS_ENUM) SPECIAL_COUNT };

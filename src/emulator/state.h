@@ -20,7 +20,8 @@ struct launch {
     struct machine_region bank; /* Constant bank 0. */
 };
 
-enum path_state { PATH_READY, PATH_YIELDED, PATH_AT_BSYNC, PATH_AT_WARPSYNC };
+/* In the order that they are chosen to run. A woken path is to try its BSYNC again. */
+enum path_state { PATH_READY, PATH_WOKEN, PATH_AT_BSYNC, PATH_YIELDED, PATH_AT_WARPSYNC };
 
 /* Threads that ran together, and are set aside for now. */
 struct path {
@@ -45,6 +46,7 @@ struct warp {
     unsigned path_count;
     struct path paths[WARP_SIZE]; /* The latest last. */
     uint32_t barriers[CONVERGENCE_BARRIERS];
+    bool reused[CONVERGENCE_BARRIERS]; /* Its mask is not just what one BSSY made it. */
     const struct op *after_collective[WARP_SIZE];
     ARRAY(const struct op *) calls[WARP_SIZE]; /* Kept only for a debugger. */
 
@@ -133,8 +135,6 @@ void emulator_poll(struct warp *warp, enum machine_poll poll);
 void emulator_set_aside(struct warp *warp, struct path path);
 /* Makes some path the active one. False if none can run. */
 bool emulator_take_path(struct warp *warp);
-/* After threads have left a barrier: makes those ready that waited only for them. */
-void emulator_free_waiters(struct warp *warp);
 /* Sends each active lane to its own next instruction. Gives what an op_handler does. */
 const struct op *emulator_part(struct warp *warp, const struct op *const next[WARP_SIZE]);
 op_handler emulator_run_bssy, emulator_run_bsync, emulator_run_break, emulator_run_bmov, emulator_run_yield,
