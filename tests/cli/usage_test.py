@@ -4,7 +4,7 @@ import re
 
 from support import DECLINED, ROOT, SAXPY, SAXPY_ARGUMENTS, SAXPY_RESULT, USAGE, Case, has_gpu
 
-COMMANDS = ["run", "check", "compile", "disasm", "asm", "debug", "build", "exec", "bench", "doctor"]
+COMMANDS = ["run", "check", "compile", "disasm", "asm", "debug", "build", "exec", "eval", "bench", "doctor"]
 
 
 class Help(Case):
@@ -18,7 +18,9 @@ class Help(Case):
         self.assert_says(self.ptxlab(status=USAGE), overview)
 
     def test_manual_has_every_option(self):
-        manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("commands", "benchmark", "build", "exec"))
+        manual = "".join(
+            (ROOT / f"docs/{page}.md").read_text() for page in ("commands", "benchmark", "build", "exec", "formulas")
+        )
         for command in COMMANDS:
             text = self.ptxlab(command, "--help").stdout
             self.assertIn(f"ptxlab {command}", text)
