@@ -98,6 +98,8 @@ static ptxl_status add_code_symbol(struct reader *reader, const Elf64_Sym *symbo
     struct cubin_function *function = entry->function;
     if (symbol->st_value >= function->code.size || symbol->st_value % CUBIN_WORD_BYTES)
         return reader_damaged(reader, "there is no instruction at the symbol", entry->name);
+    if (!symbol->st_size && !symbol->st_value && entry->name[0] == '$') /* A helper whose every call was removed. */
+        return PTXL_OK;
     if (symbol->st_value == 0 && !function->name) {
         function->name = entry->name;
         function->binding = binding_of(symbol);

@@ -13,6 +13,7 @@ enum {
     /* Marker N has the offset MARKER_OFFSET + N * MARKER_STEP, far past any real shared memory. */
     MARKER_OFFSET = 0x7a0000,
     MARKER_STEP = 32,
+    BASE_OFFSET = MARKER_OFFSET - MARKER_STEP,
     /* What a block may name outright, as under quick. The first two uniform registers hold the global descriptor. */
     BLOCK_UNIFORM = 4,
     BLOCK_UNIFORMS = 4,

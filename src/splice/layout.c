@@ -87,16 +87,15 @@ static uint32_t moved(const struct layout *layout, uint64_t offset)
 
 static void put_moved(struct layout *layout, uint32_t index)
 {
-    const struct places *places = &layout->editor->places;
-    struct sass_instruction instruction = places->listing.instructions.items[index];
+    struct sass_instruction instruction = layout->editor->places.listing.instructions.items[index];
     for (unsigned i = 0; i < instruction.operand_count; i++) {
         struct sass_operand *operand = &instruction.operands[i];
         if (operand->symbol == PLACE_NONE)
             continue;
-        uint32_t to = operand->symbol == PLACE_RETURN ? places->of.items[index].returns : operand->symbol - PLACE_FIRST;
-        operand->value = (int64_t)layout->places[to] * SASS_WORD_SIZE;
-        if (operand->kind == SASS_INTEGER && sass_is(&instruction, "BRX"))
-            operand->value -= next_offset(layout) + SASS_WORD_SIZE;
+        bool is_relative = operand->kind == SASS_INTEGER && sass_is(&instruction, "BRX");
+        int64_t from = is_relative ? ((int64_t)index + 1) * SASS_WORD_SIZE : 0;
+        operand->value = moved(layout, (uint64_t)(operand->value + from));
+        operand->value -= is_relative ? next_offset(layout) + SASS_WORD_SIZE : 0;
     }
     put(layout, instruction, false);
 }

@@ -1,6 +1,8 @@
 /* The PTX that stands for a block. ptxas never puts a performance event under a guard, so the markers stay together in
- * straight code, and fences keep the program's own memory accesses out. Their base is a reading of the clock, which it
- * cannot fold or share. */
+ * straight code, and fences keep the program's own memory accesses out.
+ *
+ * Their base comes from an atomic exchange at a reading of the clock. ptxas can neither fold nor share that, and must
+ * take it to differ between threads. Otherwise it would take the block's outputs to be the same across a warp. */
 #include "splice/block.h"
 
 /* Each operand crosses in registers of its own, $sassK and for 128 bits $sassKh. */
@@ -56,6 +58,7 @@ void block_put_markers(const struct block *block, uint32_t number, struct text *
             put_copy(&block->bindings[i], i, true, ptx);
     }
     text_format(ptx, " pmevent.mask %u; mov.u32 $sass, %%%%clock;", EVENT_BEGIN | number);
+    text_format(ptx, " atom.shared.exch.b32 $sass, [$sass+%u], 0;", BASE_OFFSET);
     text_put(ptx, block->orders_memory ? " fence.acq_rel.cta;" : "");
     for (uint32_t i = 0; i < block->marker_count; i++)
         put_marker(block, i, ptx);

@@ -78,6 +78,7 @@ static ptxl_status find_markers(struct site *site)
             break;
         if (found < site->block->marker_count && is_marker(site, instruction, found))
             site->editor->edits[site->at[found++] = site->end].replaced = true;
+        site->editor->edits[site->end].replaced |= sass_is(instruction, "NOP");
         if (site->block->orders_memory && sass_is(instruction, "MEMBAR"))
             fences += site->editor->edits[site->end].replaced = true;
     }
@@ -271,12 +272,18 @@ static void add_block(struct site *site, uint32_t place)
     if (block->named.uniform >> BLOCK_UNIFORM & 1)
         ADD(site, place, "ULDC.64", sass_numbered(SASS_UNIFORM, site->uniform), sass_constant(0, GLOBAL_DESCRIPTOR));
     convert_predicates(site, place, true);
+    /* The author's control codes know nothing of the surroundings, so the scheduler needs room on either side. */
+    bool has_codes = memchr(block->given, true, block->count);
+    if (has_codes)
+        add_built(site, place, "NOP", NULL, 0);
     uint32_t offset = site->editor->edits[place].count * SASS_WORD_SIZE;
     for (uint32_t i = 0; i < block->count; i++) {
         struct sass_instruction instruction = block->instructions[i];
         make_real(site, &instruction, i, offset);
         add(site, place, &instruction, block->given[i]);
     }
+    if (has_codes)
+        add_built(site, place, "NOP", NULL, 0);
     convert_predicates(site, place, false);
     if (site->saved_predicates)
         ADD(site, place, "R2P", all, spare, mask);
@@ -304,24 +311,36 @@ static void add_moves(struct site *site, uint32_t place)
     }
 }
 
-static void remove_clock(struct site *site)
+static bool reads_clock(const struct sass_instruction *instruction)
 {
-    unsigned base = register_of(site, site->block->marker_count - 1);
-    for (uint32_t i = site->begin + 1; i < site->at[0]; i++)
-        if (sass_is(&site->code[i], "CS2R") && site->code[i].operands[0].number == base &&
-            site->code[i].operands[0].width == 1)
-            site->editor->edits[i].replaced = true;
+    return (sass_is(instruction, "CS2R") || sass_is(instruction, "S2UR")) && instruction->operands[1].suffix &&
+           strcmp(instruction->operands[1].suffix, "SR_CLOCKLO") == 0;
+}
+
+/* The exchange that makes the base must go. The reading of the clock before it would only waste time. */
+static ptxl_status remove_base(struct site *site)
+{
+    uint32_t at = site->at[0];
+    while (--at > site->begin &&
+           !(sass_is(&site->code[at], "ATOMS") && site->code[at].operands[1].value == BASE_OFFSET))
+        continue;
+    if (at == site->begin)
+        return refuse(site, "ptxas changed its markers");
+    site->editor->edits[at].replaced = true;
+    while (--at > site->begin && !reads_clock(&site->code[at]))
+        continue;
+    site->editor->edits[at].replaced = true;
+    return PTXL_OK;
 }
 
 static ptxl_status place_block(struct site *site)
 {
     const struct block *block = site->block;
-    if (find_markers(site) || choose_registers(site))
+    if (find_markers(site) || remove_base(site) || choose_registers(site))
         return site->editor->diagnostic->status;
     for (uint32_t i = 0; i < block->marker_count; i++) {
         if (block->markers[i].kind != MARKER_HOLD || !has_room_at(site, site->at[i]))
             continue;
-        remove_clock(site);
         add_moves(site, site->at[i]);
         add_block(site, site->at[i]);
         return site->status;

@@ -94,10 +94,15 @@ static const char *markers_for(void *user, const struct ir_instruction *statemen
     uint32_t number = 0;
     while (plan->blocks.items[number].statement != statement)
         number++;
-    if (plan->diagnostic->status || prepare_block(plan, &plan->blocks.items[number]))
+    if (plan->diagnostic->status)
         return "";
     plan->markers.size = 0;
-    block_put_markers(&plan->blocks.items[number], number, &plan->markers);
+    ptxl_status status = prepare_block(plan, &plan->blocks.items[number]);
+    if (!status)
+        block_put_markers(&plan->blocks.items[number], number, &plan->markers);
+    else /* A lone event, so that only the kernels which hold the block are refused. */
+        text_format(&plan->markers, "pmevent.mask %u;", EVENT_END | number);
+    plan->diagnostic->status = status == PTXL_ERROR_DECLINED ? PTXL_OK : status;
     return plan->markers.failed && fail_memory(plan->diagnostic) ? "" : plan->markers.bytes;
 }
 
@@ -142,6 +147,8 @@ static ptxl_status edit_sites(struct plan *plan, struct editor *editor, uint32_t
             continue;
         struct block *block = &plan->blocks.items[number];
         *line = block->statement->line;
+        if (prepare_block(plan, block))
+            return plan->diagnostic->status;
         if (mask - number == EVENT_END)
             return decline_block(block, plan->diagnostic, "the sass block cannot be spliced: ptxas parted its markers");
         if (!editor->edits) {
@@ -149,7 +156,7 @@ static ptxl_status edit_sites(struct plan *plan, struct editor *editor, uint32_t
                 return fail_memory(plan->diagnostic);
             note_registers(editor);
         }
-        if (prepare_block(plan, block) || edit_site(editor, block, i))
+        if (edit_site(editor, block, i))
             return plan->diagnostic->status;
     }
     return PTXL_OK;

@@ -10,7 +10,7 @@ enum { SPLICE_SM = 90 };
 /* The line of the module's first inline SASS, or 0. */
 uint32_t splice_first_line(const struct ir_module *module);
 
-/* As ptx_print, with markers for the blocks. PTXL_ERROR_DECLINED is for a block that only quick can place. */
+/* As ptx_print, with markers for the blocks. PTXL_ERROR_DECLINED is for a module that only quick can compile. */
 ptxl_status splice_print(const struct ir_module *module, const struct ptx_print_options *options, struct text *ptx,
                          struct diagnostic *diagnostic);
 

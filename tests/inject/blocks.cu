@@ -101,6 +101,17 @@ __global__ void overwritten(unsigned *out)
     CHECK(right);
 }
 
+// With no inputs, only the markers can tell ptxas that the result differs between threads.
+__global__ void divergent(unsigned *out)
+{
+    unsigned lane = 0, sum = 0;
+    SASS("sass { S2R %0, SR_LANEID; }" : "=r"(lane));
+#pragma unroll 1
+    for (unsigned i = 0; i < lane; i++)
+        sum += out[40 + i % 4] + 2;
+    CHECK(sum == 2 * threadIdx.x);
+}
+
 // The switch, the division and the call all hold offsets that splicing moves.
 __global__ void surroundings(unsigned *out)
 {

@@ -15,11 +15,12 @@ class Splice(InjectionCase):
         self.assertEqual(self.results("out.fatbin", *NAMES), RIGHT)
         text = self.ptxlab("disasm", "out.fatbin").stdout
         self.assertNotRegex(text, "PMTRIG|0x7a0|CLOCK")
-        # The loop is still unrolled, and its accumulator is not copied about.
+        # The loop is still unrolled, and its accumulator is not copied for each block.
         loop = re.search(r"^(\.L\d+):\n(.*?)BRA `\(\1\)", text.split(".kernel unrolled")[1], re.DOTALL | re.MULTILINE)[
             2
         ]
-        self.assertEqual((loop.count("IMAD R"), loop.count("MOV")), (8, 0), loop)
+        self.assertEqual(loop.count("IMAD R"), 8, loop)
+        self.assertLessEqual(loop.count("MOV"), 1, loop)
         self.environment |= {"FAKE_DRIVER_SASS": "0", "CUDA_FORCE_PTX_JIT": "1"}
         self.assertEqual(self.results("out.fatbin", *NAMES), PLAIN)
 
@@ -30,9 +31,10 @@ class Splice(InjectionCase):
         self.assertEqual(self.results("out.cubin", *NAMES), RIGHT)
 
     def test_quick_takes_a_kernel_that_cannot_be_spliced(self):
-        # The control code waits for nothing, so only a compiler that waits beforehand can place the block.
-        awkward = "ld.param.u64 to, [out]; ld.volatile.u32 y, [to+512]; sass { IADD3 x, y, 0x7, i {stall=6}; }"
-        plain = ptx("sass { IADD3 x, i, i, RZ; }", name="plain").split("64\n", 1)[1]
+        # ptxas would not expect the block to change a local variable.
+        awkward = ".local .u32 cell; st.local.u32 [cell], 1; cvta.local.u64 to, cell;"
+        awkward += "sass { IADD3 y, i, 0x7, RZ; ST.E desc[UR4][to.64], y; } ld.local.u32 x, [cell];"
+        plain = ptx("sass { IADD3 x, i, i, RZ {stall=1}; }", name="plain").split("64\n", 1)[1]
         self.write("mixed.ptx", ptx(awkward, target="sm_90") + plain)
         result = self.build("--", "mixed.ptx", "-arch=sm_90", "-cubin", "-o", "out.cubin")
         self.assertIn("compiling mine with quick", result.stderr)
