@@ -70,6 +70,7 @@ static const struct probe writers[] = {
     {FILE_GENERAL, "IMMA.8816.S8.S8 R12, R20.ROW, R22.COL, R24", "R13"},
     {FILE_GENERAL, "VOTE.ANY R12, PT, P2", "R12"},
     {FILE_GENERAL, "CS2R R12, SRZ", "R13"},
+    {FILE_GENERAL, "CS2R.32 R12, SRZ", "R12"},
     {FILE_GENERAL, "LDC R12, c[0x0][0x22c]", "R12"},
     {FILE_GENERAL, "POPC R12, RZ", "R12"},
     {FILE_GENERAL, "LDS R12, [R1]", "R12"},

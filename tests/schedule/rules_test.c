@@ -78,8 +78,9 @@ TEST(the_words_of_a_wide_product_have_their_own_timing)
            "R5 is read 4 cycles after MOV writes it, but needs 5");
 }
 
-TEST(some_half_instructions_run_in_other_units)
+TEST(some_instructions_run_in_other_units)
 {
+    accept("{stall 5} CS2R.32 R0, SR_CLOCKLO; {} IMAD R1, R2, R2, R0");
     accept("{stall 4} HADD2 R0, R1, R2; {} HADD2 R3, R0, R0");
     report("{stall 4} HMNMX2 R0, R1, R2, PT; {} HADD2 R3, R0, R0", 1, 0,
            "R0 is read 4 cycles after HMNMX2 writes it, but needs 5");
@@ -386,7 +387,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_words_of_a_wide_product_have_their_own_timing),
-        cmocka_unit_test(some_half_instructions_run_in_other_units),
+        cmocka_unit_test(some_instructions_run_in_other_units),
         cmocka_unit_test(a_stale_reuse_is_reported),
         cmocka_unit_test(what_the_gpu_refuses_is_reported),
         cmocka_unit_test(a_constant_must_be_aligned),
