@@ -217,7 +217,18 @@ void quick_reload(struct allocator *allocator, uint32_t index)
 
 /* ---- Ahead of need ---- */
 
-static void load_early(struct allocator *allocator, uint32_t position)
+static inline bool may_read_slot(const struct allocator *allocator, uint32_t position)
+{
+    const struct instruction *instruction = &allocator->code->instructions.items[position];
+    const term *sources =
+        allocator->code->operands.items + instruction->first_operand + instruction->shape->write_count;
+    unsigned flags = instruction->shape->layout ? 0 : VALUE_HAS_SLOT;
+    UNROLLED for (unsigned i = 0; i < SASS_LAYOUT_SOURCES && instruction->shape->layout; i++) flags |=
+        allocator->values[term_value(sources[i])].flags;
+    return flags & VALUE_HAS_SLOT;
+}
+
+static __attribute__((noinline)) void load_early(struct allocator *allocator, uint32_t position)
 {
     const struct instruction *instruction = &allocator->code->instructions.items[position];
     const term *operands = allocator->code->operands.items + instruction->first_operand;
@@ -240,7 +251,10 @@ void quick_look_ahead(struct allocator *allocator, uint32_t end)
     uint32_t last = allocator->position + LOOKAHEAD;
     bool is_first = allocator->position == allocator->code->blocks.items[allocator->block].first;
     for (uint32_t position = is_first ? allocator->position : last; position <= last && position < end; position++)
-        load_early(allocator, position);
+        if (may_read_slot(allocator, position))
+            load_early(allocator, position);
+    if (allocator->position % 2)
+        return;
 
     /* A register cannot be written again until its store has read it, so the store goes well before. */
     unsigned free = 0;

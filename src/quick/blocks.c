@@ -100,11 +100,11 @@ static void end_block(struct splitter *splitter, struct block *block, uint32_t f
     }
 }
 
-static void split_block(struct splitter *splitter, const struct ir_block *whole)
+static void split_block(struct splitter *splitter, const struct ir_block *whole, bool has_splits)
 {
     struct code *code = splitter->code;
     uint32_t first = whole->first, first_edge = whole->first_successor, edge_count = whole->successor_count;
-    for (uint32_t at; (at = next_split(code, first, whole->end)) < whole->end; first = at + 1) {
+    for (uint32_t at; has_splits && (at = next_split(code, first, whole->end)) < whole->end; first = at + 1) {
         struct block *before = add_block(splitter, first, at);
         before->ending = ENDS_IN_BRANCH;
         before->condition = at;
@@ -143,7 +143,7 @@ static bool split_blocks(struct splitter *splitter)
         return false;
     add_edge(splitter, add_block(splitter, 0, 0), 1);
     for (uint32_t i = 0; i < flow->count; i++)
-        split_block(splitter, &flow->blocks[i]);
+        split_block(splitter, &flow->blocks[i], splitter->starts[i + 1] > splitter->starts[i] + 1);
     add_block(splitter, 0, 0)->only_exits = code->function->is_kernel;
     return !splitter->failed;
 }

@@ -11,7 +11,8 @@ enum {
     CARRY_NAME = IR_MAX_OPERANDS,
     CARRY_WORD = CARRY_NAME * OPERAND_WORDS,
     RECIPE_WORDS = 512,
-    INLINE_WORDS = 4, /* For each register of inline SASS. */
+    EMPTY_WORD = RECIPE_WORDS - 1, /* It stays TERM_NOTHING, for the fields that pad a step. */
+    INLINE_WORDS = 4,              /* For each register of inline SASS. */
     MAX_INLINE_REGISTERS = MAX_OPERANDS,
 };
 

@@ -161,6 +161,8 @@ static struct step *add_step(struct reader *reader, struct shape *shape)
     struct step step = {
         .shape = shape, .address = NO_HOLE, .line = compiler->line, .kind = shape ? STEP_INSTRUCTION : STEP_LABEL};
     step.fields = QUICK_NEW(compiler, struct field, SASS_SHAPE_REGISTERS);
+    for (unsigned i = 0; step.fields && i < SASS_SHAPE_REGISTERS; i++)
+        step.fields[i].word = EMPTY_WORD;
     if (compiler->status || !quick_had_memory(compiler, ARRAY_PUSH(&reader->steps, step)))
         return NULL;
     return &reader->steps.items[reader->steps.count - 1];
@@ -396,7 +398,7 @@ static void read_statement(struct reader *reader)
 struct recipe *quick_parse_recipe(struct compiler *compiler, const struct recipe_source *source)
 {
     struct reader reader = {compiler, source, QUICK_NEW(compiler, struct recipe, 1), source->text,
-                            .word_count = CARRY_WORD + 1};
+                            .word_count = CARRY_WORD + 2};
     if (!reader.recipe)
         return NULL;
     reader.names[CARRY_NAME] = (struct name){CARRY_WORD, {0, 1}, false};

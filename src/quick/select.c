@@ -178,16 +178,22 @@ static void read_unusual_source(struct selector *selector, const struct selectio
                    size.words / size.elements);
 }
 
+/* Gives the register's first two words. */
+static inline void read_binding(struct selector *selector, uint32_t index, term *words)
+{
+    if (selector->classes[index] & REGISTER_IS_VARIABLE)
+        quick_variable_of(selector, index);
+    memcpy(words, selector->bindings[index].words, sizeof(struct binding));
+}
+
 static inline void read_source(struct selector *selector, const struct selection *selection, unsigned index,
                                struct sources *sources)
 {
     struct ir_operand operand = selector->operands[index];
     unsigned width = selection->sizes[index].words;
     term *words = &selector->words[index * OPERAND_WORDS];
-    if (operand.kind == IR_OPERAND_REGISTER && width - 1 < 2 &&
-        !(selector->classes[operand.index] & REGISTER_IS_VARIABLE) &&
-        selector->function->register_types.items[operand.index] != IR_B128) {
-        memcpy(words, selector->bindings[operand.index].words, sizeof(struct binding));
+    if (operand.kind == IR_OPERAND_REGISTER && width <= 2 && !operand.flags) {
+        read_binding(selector, operand.index, words);
     } else if (operand.kind == IR_OPERAND_IMMEDIATE && width - 1 < 2) {
         uint64_t bits = selector->function->constants.items[operand.index];
         words[0] = immediate_term(selector->compiler, (uint32_t)bits);
@@ -226,13 +232,16 @@ static uint64_t find_variant(const struct selector *selector, const struct selec
 
 /* ---- Destinations ---- */
 
-static bool is_wanted(const struct selector *selector, struct ir_operand operand)
+static inline bool is_read(const struct selector *selector, struct ir_operand operand)
 {
-    if (operand.kind != IR_OPERAND_LIST)
-        return operand.kind == IR_OPERAND_REGISTER && selector->classes[operand.index] & REGISTER_IS_READ;
-    bool wanted = false;
-    for (unsigned i = 0; i < operand.count; i++)
-        wanted |= is_wanted(selector, ir_element(selector->function, operand, i));
+    return operand.kind == IR_OPERAND_REGISTER && selector->classes[operand.index] & REGISTER_IS_READ;
+}
+
+static inline bool is_wanted(const struct selector *selector, struct ir_operand operand)
+{
+    bool wanted = is_read(selector, operand);
+    for (unsigned i = 0; operand.kind == IR_OPERAND_LIST && i < operand.count; i++)
+        wanted |= is_read(selector, ir_element(selector->function, operand, i));
     return wanted;
 }
 
@@ -341,7 +350,7 @@ static inline void select_by_recipe(struct selector *selector, struct selection 
         }
     }
     if (opcode->properties & IR_READS_CARRY)
-        quick_read_register(selector, carry_register(selector), &selector->words[CARRY_WORD], 0);
+        read_binding(selector, carry_register(selector), &selector->words[CARRY_WORD]);
     term first = selector->words[OPERAND_WORDS], second = selector->words[2 * OPERAND_WORDS];
     const struct recipe *recipe = selection->fusion ? quick_fuse(selector, selection->fusion) : NULL;
     bool may_produce = selection->fusion && !recipe;
@@ -373,7 +382,11 @@ static inline void select_by_recipe(struct selector *selector, struct selection 
     }
     wanted &= ~(unsigned)selector->in_place;
     selector->in_place = 0;
-    if (wanted || opcode->properties & IR_WRITES_CARRY)
+    bool writes_carry = opcode->properties & IR_WRITES_CARRY;
+    if (writes_carry && !wanted && !selector->touches_variable &&
+        !(selector->classes[carry_register(selector)] & REGISTER_IS_VARIABLE))
+        selector->bindings[carry_register(selector)].words[0] = selector->words[CARRY_WORD];
+    else if (wanted || writes_carry)
         write_destinations(selector, selection, wanted);
 }
 
@@ -509,7 +522,7 @@ static bool reserve(struct code *code)
 {
     size_t expected = (size_t)code->function->instructions.count * 2 + 16;
     if (!ARRAY_RESERVE(&code->instructions, expected) || !ARRAY_RESERVE(&code->values, expected) ||
-        !ARRAY_RESERVE(&code->operands, expected * 4 + MAX_OPERANDS))
+        !ARRAY_RESERVE(&code->operands, expected * 5 + 2 * (size_t)MAX_OPERANDS))
         return false;
     while (code->values.count < FIRST_VALUE)
         code->values.items[code->values.count++] = (struct value){.width = 1};
@@ -549,6 +562,7 @@ void quick_select(struct code *code)
         selector->module = code->unit->module;
         selector->function = code->function;
         selector->bindings = bindings;
+        selector->with_lines = compiler->request->with_lines;
         selector->classes = (uint8_t *)(bindings + registers);
         code->allocates = has_alloca(code);
         quick_classify_registers(selector);

@@ -16,14 +16,11 @@ struct classifier {
 
 static inline void note_read(const struct classifier *classifier, uint32_t index)
 {
-    uint32_t state = classifier->states[index] | REGISTER_IS_READ, written_in = state >> BLOCK_SHIFT;
-    if (written_in != classifier->block) {
-        bool is_dominated = state & IS_WRITTEN && classifier->block < classifier->blocks[written_in].dominates_until;
-        state |= is_dominated ? CROSSES_BLOCKS : REGISTER_IS_VARIABLE;
-    } else if (!(state & IS_WRITTEN)) {
-        state |= REGISTER_IS_VARIABLE;
-    }
-    classifier->states[index] = state;
+    uint32_t state = classifier->states[index], written_in = state >> BLOCK_SHIFT;
+    bool is_dominated =
+        (state & IS_WRITTEN) / IS_WRITTEN & (classifier->block < classifier->blocks[written_in].dominates_until);
+    classifier->states[index] = state | REGISTER_IS_READ | (written_in != classifier->block) * CROSSES_BLOCKS |
+                                !is_dominated * REGISTER_IS_VARIABLE;
 }
 
 static inline void note_write(const struct classifier *classifier, uint32_t index, bool is_guarded)
@@ -62,7 +59,9 @@ static void note_source(const struct classifier *classifier, const struct ir_opc
 
 static inline void note_destination(const struct classifier *classifier, struct ir_operand operand, bool is_guarded)
 {
-    for (unsigned i = 0; i < (operand.kind == IR_OPERAND_LIST ? operand.count : 1U); i++) {
+    if (operand.kind == IR_OPERAND_REGISTER)
+        note_write(classifier, operand.index, is_guarded);
+    for (unsigned i = 0; operand.kind == IR_OPERAND_LIST && i < operand.count; i++) {
         struct ir_operand element = ir_element(classifier->selector->function, operand, i);
         if (element.kind == IR_OPERAND_REGISTER)
             note_write(classifier, element.index, is_guarded);
@@ -76,8 +75,8 @@ static void note_instruction(const struct classifier *classifier, const struct i
     const struct ir_opcode *opcode = &selector->module->opcodes.items[instruction->opcode];
     const struct ir_operand *operands = ir_operands(selector->function, instruction);
     unsigned count = instruction->operand_count, destinations = opcode->op == IR_OP_CALL;
-    while (destinations < opcode->rule_count && opcode->rules[destinations].role == IR_ROLE_DESTINATION)
-        destinations++;
+    for (unsigned i = 0; i < 2; i++)
+        destinations += i < opcode->rule_count && opcode->rules[i].role == IR_ROLE_DESTINATION;
     if (is_guarded)
         note_read(classifier, instruction->guard);
     for (unsigned i = destinations; i < count; i++) {

@@ -8,6 +8,7 @@ enum {
     NUMBERING_REACH = 96,        /* In instructions. An older result is not worth a register. */
     MAX_POOLED_WORDS = 12 << 10, /* The rest of the bank is kept for jump tables. */
     SIGN_BIT = 31,
+    PADDED_OPERANDS = SASS_LAYOUT_HOLES + 1, /* With room for a guard. */
 };
 
 /* ---- Values and instructions ---- */
@@ -29,26 +30,32 @@ term quick_new_variable(struct selector *selector, unsigned width)
     return variable;
 }
 
-static inline void emit(struct selector *selector, const struct shape *shape, uint32_t value, const term *operands)
+/* With `is_padded`, there are PADDED_OPERANDS operands, and those past the shape's are TERM_NOTHING. */
+SPECIALISED void emit(struct selector *selector, const struct shape *shape, uint32_t value, const term *operands,
+                      bool is_padded)
 {
     struct code *code = selector->code;
     if (!quick_had_memory(selector->compiler, ARRAY_RESERVE(&code->instructions, 1) &&
                                                   ARRAY_RESERVE(&code->operands, MAX_OPERANDS + 1 + SASS_LAYOUT_HOLES)))
         return;
-    if (selector->compiler->request->with_lines)
+    if (selector->with_lines)
         code->operands.items[code->operands.count++] = selector->compiler->line;
+    term *stored = code->operands.items + code->operands.count;
     code->instructions.items[code->instructions.count++] = (struct instruction){shape, value, code->operands.count};
-    for (unsigned i = 0; i < shape->operand_count; i++)
-        code->operands.items[code->operands.count + i] = operands[i];
-    code->operands.count += shape->operand_count;
-    memset(code->operands.items + code->operands.count, 0, (SASS_LAYOUT_SOURCES + 1) * sizeof(term));
-    code->operands.count += shape->padding;
+    code->operands.count += shape->operand_count + shape->padding;
     selector->logic_lead += shape->logic_lead;
+    if (is_padded) {
+        memcpy(stored, operands, PADDED_OPERANDS * sizeof *stored);
+        return;
+    }
+    for (unsigned i = 0; i < shape->operand_count; i++)
+        stored[i] = operands[i];
+    memset(stored + shape->operand_count, 0, SASS_LAYOUT_SOURCES * sizeof *stored);
 }
 
 void quick_emit(struct selector *selector, const struct shape *shape, uint32_t value, const term *operands)
 {
-    emit(selector, shape, value, operands);
+    emit(selector, shape, value, operands, false);
 }
 
 /* Gives the entry for this computation. Its result is TERM_NOTHING unless it can be used again. */
@@ -66,15 +73,14 @@ static inline struct numbered *look_up(struct selector *selector, const struct s
     return entry;
 }
 
-static inline term emit_numbered(struct selector *selector, const struct shape *shape, uint32_t value, term *operands)
+/* The operands are padded. */
+SPECIALISED term emit_numbered(struct selector *selector, const struct shape *shape, uint32_t value, term *operands)
 {
-    unsigned count = shape->operand_count;
-    struct numbered *entry = look_up(selector, shape, value, count > 1 ? operands[1] : 0, count > 2 ? operands[2] : 0,
-                                     count > 3 ? operands[3] : 0);
+    struct numbered *entry = look_up(selector, shape, value, operands[1], operands[2], operands[3]);
     if (entry->result == TERM_NOTHING) {
         entry->result = new_value(selector, shape->widths[0]);
         operands[0] = entry->result | TERM_FRESH;
-        emit(selector, shape, value, operands);
+        emit(selector, shape, value, operands, true);
     }
     return entry->result;
 }
@@ -89,7 +95,7 @@ static term load_constant(struct selector *selector, term constant)
 {
     uint32_t value;
     const struct shape *shape = setter_of(selector->compiler, constant, &value);
-    return emit_numbered(selector, shape, value, (term[NUMBERED_READS + 1]){0}) | (constant & TERM_SIGNS);
+    return emit_numbered(selector, shape, value, (term[PADDED_OPERANDS]){0}) | (constant & TERM_SIGNS);
 }
 
 term quick_in_register(struct selector *selector, term word)
@@ -99,12 +105,12 @@ term quick_in_register(struct selector *selector, term word)
 
 term quick_compute(struct selector *selector, enum builtin which, uint32_t value, term first, term second)
 {
-    term operands[NUMBERED_READS + 1] = {0, quick_in_register(selector, first), quick_in_register(selector, second)};
+    term operands[PADDED_OPERANDS] = {0, quick_in_register(selector, first), quick_in_register(selector, second)};
     const struct shape *shape = quick_builtin(selector->compiler, which);
     if (!selector->touches_variable)
         return emit_numbered(selector, shape, value, operands);
     operands[0] = new_value(selector, 1) | TERM_FRESH;
-    emit(selector, shape, value, operands);
+    quick_emit(selector, shape, value, operands);
     return operands[0] & ~TERM_FRESH;
 }
 
@@ -124,7 +130,7 @@ static void copy_part(struct selector *selector, term to, term from, unsigned wi
     const struct shape *shape = from & TERM_CONSTANT ? setter_of(selector->compiler, from, &value)
                                                      : quick_builtin(selector->compiler, BUILTIN_COPY + width);
     term operands[] = {to, from & TERM_CONSTANT ? guard : from, guard};
-    emit(selector, guard == TERM_NOTHING ? shape : quick_guarded(selector->compiler, shape), value, operands);
+    quick_emit(selector, guard == TERM_NOTHING ? shape : quick_guarded(selector->compiler, shape), value, operands);
 }
 
 void quick_copy(struct selector *selector, term value, const term *words, unsigned width, term guard)
@@ -270,6 +276,7 @@ static inline bool fold_constant(struct selector *selector, struct draft *draft,
         draft->operands[i] = draft->operands[i + 1];
         draft->words[i] = draft->words[i + 1];
     }
+    draft->operands[variant->operand_count] = TERM_NOTHING;
     draft->awkward = (draft->awkward & ((1ULL << source) - 1)) | draft->awkward >> (source + 1) << source;
     draft->shape = variant;
     return true;
@@ -292,7 +299,7 @@ static void fold_one_constant(struct selector *selector, struct draft *draft)
     }
 }
 
-static void settle_sources(struct selector *selector, struct draft *draft)
+static __attribute__((noinline)) void settle_sources(struct selector *selector, struct draft *draft)
 {
     if (draft->shape->kind == SHAPE_MACHINE)
         fold_one_constant(selector, draft);
@@ -306,9 +313,9 @@ static void settle_sources(struct selector *selector, struct draft *draft)
     }
 }
 
-static inline bool is_awkward(const struct shape *shape, unsigned source, const struct field *field, const term *words)
+SPECIALISED bool is_awkward(const struct shape *shape, unsigned source, unsigned width, const struct field *field,
+                            const term *words)
 {
-    unsigned width = shape->widths[source];
     if (width == 1)
         return words[0] & TERM_CONSTANT;
     if (width == 0)
@@ -329,7 +336,8 @@ static inline term write_field(struct selector *selector, const struct field *fi
         fresh = TERM_FRESH;
     }
     term written = *group + field->part * TERM_PART;
-    for (unsigned i = 0; i < MAX(width, 1); i++)
+    selector->words[field->word] = written;
+    for (unsigned i = 1; i < width; i++)
         selector->words[field->word + i] = written + i * TERM_PART;
     return written | fresh;
 }
@@ -353,39 +361,53 @@ static void apply_guard(struct selector *selector, struct draft *draft)
     }
 }
 
-static inline void follow_step(struct selector *selector, const struct step *step)
+/* Gives true, so that it can stand in BY_LAYOUT. */
+SPECIALISED bool follow_step(struct selector *selector, const struct step *step, bool has_layout, unsigned results,
+                             unsigned count, bool wide)
 {
     struct draft draft;
     const struct shape *shape = draft.shape = step->shape;
-    draft.value = step->value + (step->address == NO_HOLE ? 0 : (uint32_t)selector->offsets[step->address]);
-    draft.awkward = 0;
-    for (unsigned i = shape->write_count; i < shape->operand_count; i++) {
+    uint64_t awkward = 0;
+    draft.value =
+        step->value + (has_layout || step->address == NO_HOLE ? 0 : (uint32_t)selector->offsets[step->address]);
+    memset(draft.operands, 0, PADDED_OPERANDS * sizeof *draft.operands);
+    UNROLLED for (unsigned i = results; i < count; i++)
+    {
         const term *words = draft.words[i] = &selector->words[step->fields[i].word];
         draft.operands[i] = words[0] ^ step->fields[i].signs;
-        draft.awkward |= (uint64_t)is_awkward(shape, i, &step->fields[i], words) << i;
+        awkward |= (uint64_t)is_awkward(shape, i, wide ? shape->widths[i] : 1, &step->fields[i], words) << i;
     }
+    draft.awkward = awkward;
     if (selector->has_origins && shape->takes_floats)
         fold_origins(selector, &draft);
-    if (draft.awkward)
+    if (awkward)
         settle_sources(selector, &draft);
-    if (step->is_numbered && !selector->touches_variable) {
-        term result = emit_numbered(selector, draft.shape, draft.value, draft.operands);
-        for (unsigned i = 0; i < shape->widths[0]; i++)
-            selector->words[step->fields[0].word + i] = result + i * TERM_PART;
-        return;
+    if (results == 1 && step->is_numbered && !selector->touches_variable) {
+        term result = emit_numbered(selector, draft.shape, draft.value, draft.operands),
+             *words = &selector->words[step->fields[0].word];
+        words[0] = result;
+        for (unsigned i = 1; wide && i < shape->widths[0]; i++)
+            words[i] = result + i * TERM_PART;
+        return true;
     }
     if (selector->guard != TERM_NOTHING)
         apply_guard(selector, &draft);
-    for (unsigned i = 0; i < shape->write_count; i++)
-        draft.operands[i] = write_field(selector, &step->fields[i], shape->widths[i]);
-    emit(selector, draft.shape, draft.value, draft.operands);
+    UNROLLED for (unsigned i = 0; i < results; i++) draft.operands[i] =
+        write_field(selector, &step->fields[i], wide ? shape->widths[i] : 1);
+    emit(selector, draft.shape, draft.value, draft.operands, has_layout);
+    return true;
+}
+
+static bool follow_any_step(struct selector *selector, const struct step *step)
+{
+    return follow_step(selector, step, false, step->shape->write_count, step->shape->operand_count, true);
 }
 
 void quick_follow(struct selector *selector, const struct recipe *recipe)
 {
     for (const struct step *step = recipe->steps; step < recipe->steps + recipe->step_count; step++) {
         if (step->kind == STEP_INSTRUCTION)
-            follow_step(selector, step);
+            BY_LAYOUT(step->shape, follow_step, follow_any_step(selector, step), selector, step, true);
         else
             selector->words[step->fields[0].word] =
                 step->kind == STEP_CONSTANT ? step->value : selector->words[step->fields[1].word];

@@ -5,24 +5,29 @@
 
 /* ---- Registers ---- */
 
+static struct binding binding_for(term first, unsigned width)
+{
+    return (struct binding){{first, width > 1 ? first + TERM_PART : TERM_NOTHING}};
+}
+
 term quick_variable_of(struct selector *selector, uint32_t index)
 {
-    term *variable = &selector->bindings[index].words[0];
+    struct binding *binding = &selector->bindings[index];
     selector->touches_variable = true;
-    return *variable ? *variable : (*variable = quick_new_variable(selector, register_words(selector, index)));
+    if (!binding->words[0])
+        *binding =
+            binding_for(quick_new_variable(selector, register_words(selector, index)), register_words(selector, index));
+    return binding->words[0];
 }
 
 void quick_read_register(struct selector *selector, uint32_t index, term *words, unsigned count)
 {
     const struct binding *binding = &selector->bindings[index];
-    unsigned own = MAX(register_words(selector, index), 1);
-    bool is_variable = selector->classes[index] & REGISTER_IS_VARIABLE;
-    term first = is_variable ? quick_variable_of(selector, index) : binding->words[0];
-    words[0] = first;
+    words[0] = selector->classes[index] & REGISTER_IS_VARIABLE ? quick_variable_of(selector, index) : binding->words[0];
     for (unsigned i = 1; i < count; i++)
-        words[i] = i >= own                            ? TERM_NOTHING
-                   : is_variable || (own > 2 && first) ? first + i * TERM_PART
-                                                       : binding->words[1];
+        words[i] = i == 1                                            ? binding->words[1]
+                   : words[0] && register_words(selector, index) > 2 ? words[0] + i * TERM_PART
+                                                                     : TERM_NOTHING;
 }
 
 static bool is_variable(const struct selector *selector, term word)
@@ -52,8 +57,8 @@ void quick_write_register(struct selector *selector, uint32_t index, const term 
     memcpy(own, words, count * sizeof *own);
     if (!(selector->classes[index] & REGISTER_IS_VARIABLE)) {
         quick_detach(selector, own, count);
-        selector->bindings[index] =
-            (struct binding){{width > 2 ? quick_gather(selector, own, width) : own[0], width == 2 ? own[1] : 0}};
+        selector->bindings[index] = width > 2 ? binding_for(quick_gather(selector, own, width), width)
+                                              : (struct binding){{own[0], width == 2 ? own[1] : 0}};
     } else if (selector->classes[index] & REGISTER_IS_READ) {
         term variable = quick_variable_of(selector, index);
         bool overlaps = false;

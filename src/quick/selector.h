@@ -52,7 +52,7 @@ struct home {
 enum { REGISTER_IS_READ = 1, REGISTER_IS_VARIABLE = 2 };
 
 struct binding {
-    term words[2]; /* For a 128-bit register, the first stands for all four. */
+    term words[2]; /* A 128-bit register's are the first two of one value. */
 };
 
 enum { NUMBERING_BITS = 8, NUMBERED_READS = 3 };
@@ -74,6 +74,7 @@ struct selector {
     struct binding *bindings;
     uint32_t block;
     uint32_t block_start;
+    bool with_lines;
     bool has_origins;
     term link, overflow, stack_top, shared_base;
     int logic_lead; /* How many more recent instructions went to the logic unit than to the multiplier. */
