@@ -137,14 +137,15 @@ SPECIALISED bool put_plain(struct allocator *allocator, const struct instruction
 {
     struct value *values = allocator->values;
     uint32_t *owners = allocator->now.owners, fills[SASS_LAYOUT_HOLES], missing = 0;
-    UNROLLED for (unsigned i = 0; i < count; i++) missing |=
-        i < results && operands[i] & TERM_FRESH
-            ? 0
-            : owners[values[term_value(operands[i])].home] ^ term_value(operands[i]);
+    UNROLLED
+    for (unsigned i = 0; i < count; i++)
+        missing |= i < results && operands[i] & TERM_FRESH
+                       ? 0
+                       : owners[values[term_value(operands[i])].home] ^ term_value(operands[i]);
     if (missing)
         return false;
-    UNROLLED for (unsigned i = count; i-- > results;)
-    {
+    UNROLLED
+    for (unsigned i = count; i-- > results;) {
         struct value *value = &values[term_value(operands[i])];
         uint32_t dies = operands[i] / TERM_LAST & 1;
         value->upcoming = next_uses[i];
@@ -152,8 +153,8 @@ SPECIALISED bool put_plain(struct allocator *allocator, const struct instruction
         owners[value->home] &= dies - 1;
         allocator->now.free.words[value->home / 64] |= (((uint64_t)dies << value->width) - dies) << value->home % 64;
     }
-    UNROLLED for (unsigned i = results; i-- > 0;)
-    {
+    UNROLLED
+    for (unsigned i = results; i-- > 0;) {
         struct value *value = &values[term_value(operands[i])];
         if (owners[value->home] == term_value(operands[i]))
             mask_remove(&allocator->now.saved, value->home, 1);

@@ -222,9 +222,12 @@ static inline bool may_read_slot(const struct allocator *allocator, uint32_t pos
     const struct instruction *instruction = &allocator->code->instructions.items[position];
     const term *sources =
         allocator->code->operands.items + instruction->first_operand + instruction->shape->write_count;
-    unsigned flags = instruction->shape->layout ? 0 : VALUE_HAS_SLOT;
-    UNROLLED for (unsigned i = 0; i < SASS_LAYOUT_SOURCES && instruction->shape->layout; i++) flags |=
-        allocator->values[term_value(sources[i])].flags;
+    unsigned flags = 0;
+    if (instruction->shape->layout == SASS_LAYOUT_ANY)
+        return true;
+    UNROLLED
+    for (unsigned i = 0; i < SASS_LAYOUT_SOURCES; i++)
+        flags |= allocator->values[term_value(sources[i])].flags;
     return flags & VALUE_HAS_SLOT;
 }
 

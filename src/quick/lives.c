@@ -164,8 +164,9 @@ static bool find_next_uses(struct code *code, uint32_t index)
         uint32_t *next = code->next_uses + instruction->first_operand;
         unsigned count = instruction->shape->operand_count + instruction->shape->padding, done = 0;
         if (count > SASS_LAYOUT_SOURCES)
-            UNROLLED for (; done <= SASS_LAYOUT_SOURCES; done++)
-                find_next_use(&place, values, &operands[done], &next[done], position);
+            UNROLLED
+        for (; done <= SASS_LAYOUT_SOURCES; done++)
+            find_next_use(&place, values, &operands[done], &next[done], position);
         for (; done < count; done++)
             find_next_use(&place, values, &operands[done], &next[done], position);
         if (instruction->shape->kind == SHAPE_CALL && !ARRAY_PUSH(&code->calls, position))

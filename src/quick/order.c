@@ -67,8 +67,8 @@ SPECIALISED bool is_needed(struct value *values, const struct shape *shape, term
                            bool has_layout)
 {
     bool is_needed = !has_layout && shape->order >= ORDER_STORE;
-    UNROLLED for (unsigned i = 0; i < results; i++)
-    {
+    UNROLLED
+    for (unsigned i = 0; i < results; i++) {
         const struct value *value = &values[term_value(operands[i])];
         if (value->wanted_parts & parts_of(shape, i, operands[i], has_layout) || value->flags & VALUE_VARIABLE)
             is_needed = true;
@@ -111,8 +111,8 @@ SPECIALISED uint32_t soonest_time(const struct value *values, const struct shape
                                   unsigned results, unsigned count)
 {
     uint32_t time = 0;
-    UNROLLED for (unsigned i = 0; i < count; i++)
-    {
+    UNROLLED
+    for (unsigned i = 0; i < count; i++) {
         const struct value *value = &values[term_value(operands[i])];
         time = MAX(time, value->written_at);
         if (i < results && (results == 1 || operands[i] != TERM_NOTHING))
@@ -124,8 +124,8 @@ SPECIALISED uint32_t soonest_time(const struct value *values, const struct shape
 SPECIALISED void note_operands(struct orderer *orderer, struct value *values, const struct shape *shape,
                                const term *operands, uint32_t time, unsigned results, unsigned count, bool has_layout)
 {
-    UNROLLED for (unsigned i = 0; i < count; i++)
-    {
+    UNROLLED
+    for (unsigned i = 0; i < count; i++) {
         struct value *value = &values[term_value(operands[i])];
         if (i < results) {
             value->written_at = time + 1;

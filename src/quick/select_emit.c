@@ -371,8 +371,8 @@ SPECIALISED bool follow_step(struct selector *selector, const struct step *step,
     draft.value =
         step->value + (has_layout || step->address == NO_HOLE ? 0 : (uint32_t)selector->offsets[step->address]);
     memset(draft.operands, 0, PADDED_OPERANDS * sizeof *draft.operands);
-    UNROLLED for (unsigned i = results; i < count; i++)
-    {
+    UNROLLED
+    for (unsigned i = results; i < count; i++) {
         const term *words = draft.words[i] = &selector->words[step->fields[i].word];
         draft.operands[i] = words[0] ^ step->fields[i].signs;
         awkward |= (uint64_t)is_awkward(shape, i, wide ? shape->widths[i] : 1, &step->fields[i], words) << i;
@@ -392,8 +392,9 @@ SPECIALISED bool follow_step(struct selector *selector, const struct step *step,
     }
     if (selector->guard != TERM_NOTHING)
         apply_guard(selector, &draft);
-    UNROLLED for (unsigned i = 0; i < results; i++) draft.operands[i] =
-        write_field(selector, &step->fields[i], wide ? shape->widths[i] : 1);
+    UNROLLED
+    for (unsigned i = 0; i < results; i++)
+        draft.operands[i] = write_field(selector, &step->fields[i], wide ? shape->widths[i] : 1);
     emit(selector, draft.shape, draft.value, draft.operands, has_layout);
     return true;
 }
