@@ -72,12 +72,13 @@ static bool is_omitted(const struct results *results, enum figure figure)
            (!results->has_exec && is_in_group(figure, "exec."));
 }
 
-static const char *const random_names[] = {"quick.random_kernels", "quick.mismatches", "native.random_miscompiles"};
+static const char *const random_names[] = {"quick.random_kernels", "quick.mismatches", "native.random_miscompiles",
+                                           "native.random_without_reference"};
 
 static uint32_t random_figure(const struct results *results, size_t index)
 {
-    return (const uint32_t[]){results->random.compared, results->random.mismatches,
-                              results->random.ptxas_errors}[index];
+    return (const uint32_t[]){results->random.compared, results->random.mismatches, results->random.ptxas_errors,
+                              results->random.without_reference}[index];
 }
 
 static double worst_slowdown(const struct results *results)
@@ -142,7 +143,7 @@ static void write_workloads(const struct results *results, struct text *text)
     if (worst_slowdown(results))
         text_format(text, "%-30s %12.2f\n", "quick.worst_slowdown", worst_slowdown(results));
     for (size_t i = 0; results->random.compared && i < COUNT_OF(random_names); i++)
-        text_format(text, "%-30s %12u\n", random_names[i], random_figure(results, i));
+        text_format(text, "%-31s%12u\n", random_names[i], random_figure(results, i));
 }
 
 void figures_write_table(const struct results *results, struct text *text)

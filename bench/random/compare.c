@@ -66,6 +66,19 @@ static void finish(struct campaign *campaign, const struct subject *subject, boo
     campaign->mismatches += mismatch;
 }
 
+static void set_aside(struct campaign *campaign, const struct subject *subject)
+{
+    campaign->trials[subject->index].finished = true;
+    campaign->without_reference++;
+}
+
+/* There are trials for twice as many as were asked for. */
+static uint32_t seeds_to_try(const struct campaign *campaign)
+{
+    uint32_t count = campaign->comparison.count;
+    return count + MIN(campaign->without_reference, count);
+}
+
 static void blame_crash(int signal)
 {
     if (suspect)
@@ -81,7 +94,7 @@ static void limit_time(const struct worker *worker)
 
 static void report_crashes(struct campaign *campaign)
 {
-    for (struct subject subject = {0}; subject.index < campaign->comparison.count; subject.index++) {
+    for (struct subject subject = {0}; subject.index < seeds_to_try(campaign); subject.index++) {
         const struct trial *trial = &campaign->trials[subject.index];
         if (trial->crash && !trial->finished) {
             remark(campaign, &subject, "crash", strsignal(trial->crash));
@@ -104,8 +117,11 @@ static ptxl_status run(struct worker *worker, const struct subject *subject, ptx
         status = rig_run(&laboratory->gpu, &subject->program, module, engine, shape, output, diagnostic);
     if (status == PTXL_ERROR_FAULT || status == PTXL_ERROR_TIMEOUT) {
         remark(laboratory->campaign, subject, ptxl_engine_name(engine), diagnostic->message);
+        struct trial *trial = &laboratory->campaign->trials[subject->index];
         if (module == subject->native)
-            laboratory->campaign->trials[subject->index].ptxas_faults = true;
+            trial->ptxas_faults = true;
+        else if (engine == PTXL_ENGINE_NATIVE && trial->ptxas_faults)
+            set_aside(laboratory->campaign, subject);
         else
             finish(laboratory->campaign, subject, true);
         _exit(MUST_RESTART);
@@ -174,8 +190,7 @@ static void compare_on_gpu(struct worker *worker, const struct subject *subject)
     ptxl_module_free(plain);
     if (status && !subject->native) {
         remark(campaign, subject, "no reference", worker->diagnostic.message);
-        campaign->trials[subject->index].finished = true;
-        campaign->without_reference++;
+        set_aside(campaign, subject);
         return;
     }
     ptxl_engine dissenter =
@@ -231,7 +246,7 @@ static void compare_together(struct worker *worker, struct subject *subjects, si
 
 static bool claim(struct campaign *campaign, struct subject *subject)
 {
-    while (clock_seconds() < campaign->deadline && (subject->index = campaign->next++) < campaign->comparison.count)
+    while (clock_seconds() < campaign->deadline && (subject->index = campaign->next++) < seeds_to_try(campaign))
         if (!campaign->trials[subject->index].finished) {
             subject->program = random_program_write(campaign->comparison.first_seed + subject->index, NULL);
             return true;
@@ -308,7 +323,7 @@ static int compare_in_fork(void *argument)
 
 enum exit_status random_compare(const struct comparison *comparison, struct comparison_totals *totals)
 {
-    size_t size = sizeof(struct campaign) + comparison->count * sizeof(struct trial);
+    size_t size = sizeof(struct campaign) + 2 * (size_t)comparison->count * sizeof(struct trial);
     struct campaign *campaign = shared_allocate(size);
     if (!campaign)
         return report_no_memory();

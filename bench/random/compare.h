@@ -20,7 +20,8 @@ struct comparison_totals {
     uint32_t mismatches;
     /* Optimised ptxas stood alone against our engines, `ptxas -O0` and the cpu engine. These are no mismatches. */
     uint32_t ptxas_errors;
-    uint32_t without_reference; /* ptxas refused them at both levels. These do not count as compared. */
+    uint32_t
+        without_reference; /* ptxas refused them, or its code faulted, at both levels. Other seeds take their place. */
 };
 
 /* Reports each failure with its seed. EXIT_DONE says only that the totals are whole; EXIT_DECLINED, that there is no

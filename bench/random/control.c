@@ -310,10 +310,9 @@ static bool write_feature(struct writer *writer, struct scope scope, enum featur
     case TANGLES: write_tangle(writer, scope); return true;
     case EXITS: return write_exit(writer);
     case STACK:
-        /* At every level, ptxas 13.0 loses the frame of a recursive function that has an alloca. */
-        if (!writer->recurses)
+        if (writer->may_allocate)
             write_allocation(writer, scope);
-        return !writer->recurses;
+        return writer->may_allocate;
     case CALLS: return random_write_call(writer, scope);
     default:
         if (scope.members.text[0])

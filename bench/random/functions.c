@@ -108,7 +108,7 @@ void random_begin_function(struct writer *writer, struct text *code, bool is_ker
     unsigned pressure = one_in(random, 6) ? 10 : 2;
     writer->cost = 0;
     writer->way_out = NULL;
-    writer->recurses = false;
+    writer->may_allocate = true;
     writer->has_dived = !is_kernel;
     for (unsigned kind = 0; kind < KIND_COUNT; kind++) {
         bool crowded = one_in(random, (kind == PREDICATE ? 6 : 20) * (is_kernel ? 1 : 3));
@@ -173,10 +173,12 @@ void random_write_function(struct writer *writer)
     struct scope scope = callee->is_collective
                              ? random_enter_together(writer)
                              : (struct scope){.repeats = 1, .break_label = end, .continue_label = end};
-    writer->recurses = !callee->is_collective && one_in(random, 3);
+    bool recurses = !callee->is_collective && one_in(random, 3);
+    /* At every level, ptxas 13.0 loses the frame of a function with an alloca that it cannot copy into its caller. */
+    writer->may_allocate = !recurses && !writer->may_call_indirectly;
     writer->way_out = callee->is_collective ? NULL : conventions[callee->convention].exit;
     random_write_statements(writer, scope, 1 + below(random, 8));
-    if (writer->recurses)
+    if (recurses)
         write_recursion(writer, scope);
     random_place_label(writer, end);
     values->temporary_count = 0;

@@ -33,7 +33,7 @@ struct writer {
     /* The function in hand. */
     struct values values;
     const char *way_out; /* A pattern that sets its result; NULL in a kernel or a collective function. */
-    bool recurses;
+    bool may_allocate;
     unsigned cost;
 };
 
