@@ -94,6 +94,7 @@ static void put_instruction(struct allocator *allocator, const struct instructio
 {
     const struct shape *shape = instruction->shape;
     uint32_t fills[MAX_OPERANDS];
+    fills[0] = fills[1] = fills[2] = ALWAYS;
     place_sources(allocator, next_uses, fills);
     if (shape->kind == SHAPE_COPY && takes_over(allocator, next_uses))
         return;

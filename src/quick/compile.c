@@ -100,7 +100,7 @@ static void compile_routine(struct compiler *compiler, struct callee *routine)
         quick_decline(compiler, "the routine %s", routine->name);
     else if (quick_had_memory(compiler, !text.failed))
         compiler->status = ptx_parse(text.bytes, text.size, &module, compiler->diagnostic);
-    if (!compiler->status && quick_open_unit(compiler, module, &unit)) {
+    if (module && quick_open_unit(compiler, module, &unit)) {
         unit.is_routine = true;
         compile_function(compiler, &unit, module->functions.count - 1, routine);
         quick_close_unit(&unit);

@@ -555,7 +555,9 @@ void quick_select(struct code *code)
            bytes = registers * (sizeof(struct binding) + 1);
     struct selector *selector = calloc(1, sizeof *selector);
     struct binding *bindings = allocate_large(bytes);
-    if (quick_had_memory(compiler, selector && bindings && reserve(code))) {
+    if (!selector || !bindings || !reserve(code)) {
+        quick_out_of_memory(compiler);
+    } else {
         memset(bindings, 0, bytes);
         selector->code = code;
         selector->compiler = compiler;
@@ -566,9 +568,9 @@ void quick_select(struct code *code)
         selector->classes = (uint8_t *)(bindings + registers);
         code->allocates = has_alloca(code);
         quick_classify_registers(selector);
+        for (uint32_t i = 0; i < code->blocks.count && !compiler->status; i++)
+            select_block(selector, i);
     }
-    for (uint32_t i = 0; i < code->blocks.count && !compiler->status; i++)
-        select_block(selector, i);
     free(bindings);
     free(selector);
 }

@@ -197,7 +197,7 @@ void quick_select_entry(struct selector *selector)
     if (!function->is_kernel) {
         struct extent parameters = measure(selector, parameters_of(function));
         bool overflows = parameters.overflow || measure(selector, results_of(function)).overflow;
-        term words[1 + ARGUMENT_WORDS + 1];
+        term words[1 + ARGUMENT_WORDS + 1] = {0};
         unsigned count = 1 + parameters.registers + overflows;
         define_words(selector, words, count);
         quick_emit(selector, quick_new_shape(selector->compiler, SHAPE_ENTRY, count, 0), 0, words);

@@ -171,7 +171,7 @@ struct place {
 };
 
 void quick_find_shared_base(struct selector *selector);
-struct place quick_place_of(struct selector *selector, uint32_t variable);
+struct place quick_place_of(struct selector *selector, uint32_t index);
 /* Gives `count` words of base plus offset. */
 void quick_add_offset(struct selector *selector, struct place place, term *words, unsigned count);
 
@@ -195,7 +195,7 @@ bool quick_select_direct_access(struct selector *selector);
 enum { MAX_PROMOTED_BYTES = 128 };
 
 /* The value for one word of a .param, or TERM_NOTHING if it lives in the frame. */
-term quick_parameter_word(struct selector *selector, uint32_t variable, unsigned word);
+term quick_parameter_word(struct selector *selector, uint32_t index, unsigned word);
 void quick_select_call(struct selector *selector);
 void quick_select_entry(struct selector *selector);
 void quick_select_return(struct selector *selector);

@@ -8,7 +8,7 @@
 void quick_note_line(struct compiler *compiler, uint32_t line)
 {
     struct cubin_function *output = compiler->output;
-    struct cubin_line *last = output->lines.count ? &output->lines.items[output->lines.count - 1] : NULL;
+    struct cubin_line *last = output->lines.items ? &output->lines.items[output->lines.count - 1] : NULL;
     struct cubin_line next = {sass_stream_count(compiler->stream) * SASS_WORD_SIZE, 1, line};
     if (!compiler->request->with_lines)
         return;
@@ -128,7 +128,8 @@ void quick_keep_given_codes(struct compiler *compiler, const struct given_code *
         (struct sass_code){QUICK_SM, stretch.instructions, count, stretch.is_given, stretch.edges, .is_kernel = true};
     struct sass_hazards hazards = {0};
     words += given->first;
-    if (quick_had_memory(compiler, stretch.instructions && stretch.is_given && stretch.edges)) {
+    bool has_memory = stretch.instructions && stretch.is_given && stretch.edges;
+    if (quick_had_memory(compiler, has_memory)) {
         read_stretch(compiler, given, words, &stretch);
         compiler->status = sass_schedule(&stretch.code, &hazards, compiler->diagnostic);
     }
@@ -136,7 +137,7 @@ void quick_keep_given_codes(struct compiler *compiler, const struct given_code *
         compiler->status = sass_check_hazards(&stretch.code, &hazards, compiler->diagnostic);
     if (!compiler->status && hazards.count)
         report_hazard(compiler, given, &hazards.items[0]);
-    for (uint32_t i = 0; i < count && !compiler->status; i++) {
+    for (uint32_t i = 0; has_memory && i < count && !compiler->status; i++) {
         struct sass_control control = stretch.instructions[i].control;
         if (i + 2 >= count)
             control =

@@ -144,7 +144,8 @@ static bool add_fixed_uses(struct sass_shape *shape, const struct sass_instructi
         for (unsigned access = SASS_READ; access <= SASS_WRITE && !(holes >> i & 1); access++)
             if (operand->access & access)
                 fits &= add_fixed(shape, file_for(operand), i, operand->number, operand->width, access == SASS_WRITE);
-        fits &= operand->kind != SASS_NAME || (strcmp(operand->suffix, "PR") && strcmp(operand->suffix, "UPR"));
+        fits &=
+            operand->kind != SASS_NAME || (strcmp(operand->suffix, "PR") != 0 && strcmp(operand->suffix, "UPR") != 0);
     }
     return fits;
 }
