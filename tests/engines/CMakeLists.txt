@@ -14,6 +14,7 @@ foreach(source ${sources})
     set_tests_properties(${name}_${engine} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
   endforeach()
   ptxlab_simulated_test(${name}_interp ${name} interp)
+  ptxlab_emulated_test(${name}_native ${name} native)
 endforeach()
 
 add_test(NAME random_cpu COMMAND ptxlab-random cpu 0 400)

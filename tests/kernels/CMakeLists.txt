@@ -27,6 +27,7 @@ compile_kernels(fast "-arch=compute_80;--use_fast_math" curand libdevice matrice
 
 add_test(NAME kernels_cpu COMMAND kernels_test cpu)
 ptxlab_simulated_test(kernels_interp kernels_test interp,cpu)
+ptxlab_emulated_test(kernels_native kernels_test native "*.optimized")
 add_test(NAME kernels_interp_native COMMAND kernels_test interp,native)
 add_test(NAME kernels_quick_cpu COMMAND kernels_test quick-cpu,cpu)
 add_test(NAME kernels_quick_native COMMAND kernels_test quick,native)

@@ -23,7 +23,7 @@ static void require_sm_90(struct harness *harness)
 
 struct harness harness_open(ptxl_engine engine)
 {
-    struct harness harness = {.engine = engine};
+    struct harness harness = {.engine = engine, .ptxas_option = getenv("PTXLAB_TEST_PTXAS_OPTION")};
     ptxl_context_options options = {
         .size = sizeof options,
         .device = runs_on_cpu(engine) ? PTXL_DEVICE_CPU : PTXL_DEVICE_GPU,

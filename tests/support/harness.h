@@ -16,7 +16,7 @@ enum { EXIT_SKIPPED = 77 };
 struct harness {
     ptxl_context *context;
     ptxl_engine engine;
-    const char *ptxas_option; /* For the modules that it loads, or NULL. */
+    const char *ptxas_option; /* For the modules that it loads: PTXLAB_TEST_PTXAS_OPTION, or NULL. */
 };
 
 static inline bool runs_on_cpu(ptxl_engine engine)

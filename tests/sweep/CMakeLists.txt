@@ -6,3 +6,4 @@ add_test(NAME sweep_cases_gpu_test COMMAND sweep_cases_test --gpu WORKING_DIRECT
 add_test(NAME sweep_sequences_gpu_test COMMAND sweep_sequences_test --gpu)
 set_tests_properties(sweep_cases_gpu_test sweep_sequences_gpu_test PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
 ptxlab_simulated_test(sweep_lowering_test sweep_lowering_test)
+ptxlab_emulated_test(sweep_sample_test sweep_sample_test --native 3)

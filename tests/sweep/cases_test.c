@@ -109,7 +109,7 @@ static void run_rows(struct rows *rows, ptxl_context *context, ptxl_engine engin
         probes[count] = (struct probe){&row->opcode, SHAPE_PLAIN, .cases = 1};
         inputs[count++] = row->input;
     }
-    struct output *outputs = batch_run(&(struct batch){probes, count, 1, inputs, 0}, context, engine);
+    struct output *outputs = batch_run(&(struct batch){probes, count, 1, inputs, 0, NULL}, context, engine);
     rows->failures += !outputs;
     for (uint32_t i = 0; outputs && i < count; i++) {
         if (outputs_agree(&probes[i], &inputs[i], outputs[i], taken[i]->expected))

@@ -56,7 +56,9 @@ struct output *batch_run(const struct batch *batch, ptxl_context *context, ptxl_
     struct output *outputs = checked(malloc((size_t)batch->count * batch->cases * sizeof *outputs));
     ptxl_module *module = NULL;
     ptxl_error *error = NULL;
-    if (ptxl_module_load(context, ptx.bytes, ptx.size, NULL, &module, &error) != PTXL_OK ||
+    const char *ptxas_options[] = {batch->ptxas_option, NULL};
+    ptxl_module_options options = {.size = sizeof options, .ptxas_options = ptxas_options};
+    if (ptxl_module_load(context, ptx.bytes, ptx.size, &options, &module, &error) != PTXL_OK ||
         !launch(context, module, engine, batch, outputs, &error)) {
         printf("%s cannot run the batch that begins with %s: %s\n", ptxl_engine_name(engine),
                batch->probes->opcode->spelling, ptxl_error_text(error));
@@ -89,7 +91,8 @@ size_t compare_interp(const struct batch *batch, ptxl_context *gpu, unsigned man
         if (opcode->op == IR_OP_SET || is_ordered(opcode)) /* Thousands, made of the others' handlers. */
             continue;
         size_t row = first * batch->cases;
-        struct batch alone = {batch->probes + first, (unsigned)(end - first), batch->cases, batch->inputs + row, 0};
+        struct batch alone = {
+            batch->probes + first, (unsigned)(end - first), batch->cases, batch->inputs + row, 0, NULL};
         wrong += compare_engine(&alone, gpu, PTXL_ENGINE_INTERP, reference_name, reference + row);
         alone.extra_copies = many_threads / batch->cases;
         if (alone.extra_copies && !is_atomic(opcode))

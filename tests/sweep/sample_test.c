@@ -1,6 +1,7 @@
 /* Holds cpu and quick-cpu to the digests that were recorded on a GPU. Approximate variants have rows, for cases_test.
- */
+ * `--native N` holds native to one in N of them, at -O3 and -O0. On the simulated driver that tests the emulator. */
 #include "base/file.h"
+#include "base/random.h"
 #include "sweep.h"
 
 #include <stdlib.h>
@@ -9,7 +10,8 @@
 struct sample {
     struct text text;
     ARRAY(char *) lines; /* Sorted, without comments. */
-    ptxl_context *cpu;
+    ptxl_context *context;
+    unsigned long native_one_in; /* 0 for the engines on the CPU. */
 };
 
 static int compare_lines(const void *a, const void *b)
@@ -40,7 +42,7 @@ static bool read_sample(struct sample *sample)
 
 static size_t check_engine(const struct sample *sample, const struct batch *batch, ptxl_engine engine)
 {
-    struct output *outputs = batch_run(batch, sample->cpu, engine);
+    struct output *outputs = batch_run(batch, sample->context, engine);
     size_t wrong = !outputs;
     for (size_t i = 0; outputs && i < batch->count; i++) {
         struct text line = {0};
@@ -57,8 +59,14 @@ static size_t check_engine(const struct sample *sample, const struct batch *batc
     return wrong;
 }
 
-static size_t check_batch(void *sample, const struct batch *batch)
+static size_t check_batch(void *user, const struct batch *batch)
 {
+    const struct sample *sample = user;
+    if (sample->native_one_in) {
+        struct batch unoptimized = *batch;
+        unoptimized.ptxas_option = "-O0";
+        return check_engine(sample, batch, PTXL_ENGINE_NATIVE) + check_engine(sample, &unoptimized, PTXL_ENGINE_NATIVE);
+    }
     return check_engine(sample, batch, PTXL_ENGINE_CPU) + check_engine(sample, batch, PTXL_ENGINE_QUICK_CPU);
 }
 
@@ -66,21 +74,32 @@ static bool check_sample(struct sample *sample)
 {
     struct probes probes;
     sample_list(&probes);
-    uint32_t exact = 0;
-    for (uint32_t i = 0; i < probes.list.count; i++)
-        if (!is_approximate(probes.list.items[i].opcode))
-            probes.list.items[exact++] = probes.list.items[i];
-    size_t wrong = batches_check(probes.list.items, exact, check_batch, sample);
-    printf("%u probes, %u digests, %zu wrong\n", exact, sample->lines.count, wrong);
+    struct random random = {1};
+    uint32_t exact = 0, chosen = 0;
+    for (uint32_t i = 0; i < probes.list.count; i++) {
+        struct probe probe = probes.list.items[i];
+        exact += !is_approximate(probe.opcode);
+        /* Comparisons are most of the variants, and have few instructions between them. */
+        bool common = probe.opcode->op == IR_OP_SET || probe.opcode->op == IR_OP_SETP;
+        uint64_t one_in = sample->native_one_in * (common ? sample->native_one_in : 1);
+        if (!is_approximate(probe.opcode) && (!one_in || random_next(&random) % one_in == 0))
+            probes.list.items[chosen++] = probe;
+    }
+    size_t wrong = batches_check(probes.list.items, chosen, check_batch, sample);
+    printf("%u probes, %u digests, %zu wrong\n", chosen, sample->lines.count, wrong);
     probes_release(&probes);
     return wrong == 0 && exact == sample->lines.count;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    struct sample sample = {.cpu = checked(context_open(PTXL_DEVICE_CPU))};
+    bool native = argc == 3 && strcmp(argv[1], "--native") == 0;
+    struct sample sample = {.context = context_open(native ? PTXL_DEVICE_GPU : PTXL_DEVICE_CPU),
+                            .native_one_in = native ? strtoul(argv[2], NULL, 10) : 0};
+    if (!sample.context)
+        return native ? EXIT_SKIPPED : EXIT_FAILURE;
     bool passed = read_sample(&sample) && check_sample(&sample);
-    ptxl_context_free(sample.cpu);
+    ptxl_context_free(sample.context);
     free(sample.lines.items);
     text_release(&sample.text);
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -90,7 +90,8 @@ struct batch {
     unsigned count;
     unsigned cases; /* At most BLOCK_THREADS, or a multiple. */
     struct input *inputs;
-    unsigned extra_copies; /* The launch repeats its threads this many times more. Not for atomics. */
+    unsigned extra_copies;    /* The launch repeats its threads this many times more. Not for atomics. */
+    const char *ptxas_option; /* For native, or NULL. */
 };
 
 /* The kernel takes the inputs' address, the outputs' address, and a zero that no compiler can see through. */
