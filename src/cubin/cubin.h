@@ -125,6 +125,7 @@ struct cubin_function {
     ARRAY(struct cubin_line) lines;
     ARRAY(struct cubin_link) links;
     cubin_attributes attributes;
+    const uint32_t *text_offsets; /* If it was assembled: where each instruction stands in the text, or 0. */
 };
 
 struct cubin {

@@ -116,7 +116,7 @@ static const struct op *run_computed_jump(struct warp *warp, const struct op *op
         if (!(next[lane] = lanes >> lane & 1 ? emulator_code_at(warp, op, lane, addresses[lane]) : op + 1))
             return NULL;
     warp->budget--;
-    return emulator_part(warp, next);
+    return emulator_part(warp, next, warp->active);
 }
 
 static const struct op *run_own_address(struct warp *warp, const struct op *op, uint32_t lanes)
@@ -155,7 +155,8 @@ static void release_warps(const struct warp *last)
 static const struct op *run_barrier(struct warp *warp, const struct op *op, uint32_t lanes)
 {
     unsigned lane = first_lane(lanes);
-    if (lanes != warp->alive && lanes & warp->bar_absent)
+    bool rejoined = lanes == warp->alive && lanes & ~warp->bar_absent;
+    if (lanes & warp->bar_absent && !rejoined)
         return emulator_fault(warp, op, lane, "lanes 0x%08x reach a barrier apart from the rest of their warp", lanes);
     struct values values;
     if (!emulator_gather(warp, op, lanes, &values))
@@ -192,7 +193,7 @@ static const struct op *run_exit(struct warp *warp, const struct op *op, uint32_
         warp->block->barriers.alive &= ~(1U << warp->index);
         release_warps(warp);
     }
-    return warp->active ? op + 1 : NULL;
+    return emulator_after_exit(warp, op, lanes);
 }
 
 /* ---- Decoding ---- */

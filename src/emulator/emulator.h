@@ -23,8 +23,9 @@ struct emulator_options {
     uint64_t const_address;
     /* Runs code that the hazard check rejects, as if every instruction waited for all before it. */
     bool allow_hazards;
-    /* The cubin's lines are not of the text that the caller shows, so messages name the file and line instead. */
-    bool lines_in_message;
+    /* If not NULL, the text that the caller shows: what the cubin was assembled from, or "". A diagnostic's line then
+     * counts in this, and the cubin's own file and line go in the message. */
+    const char *text;
 };
 
 /* `cubin` may come from a file, the assembler or the compiler, and must outlive the module unchanged. Variables get

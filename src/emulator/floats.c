@@ -11,7 +11,25 @@ static inline uint32_t canonical(float value)
 
 ROW_ARITHMETIC(add_plain, canonical(as_f32(a) + as_f32(b)))
 ROW_ARITHMETIC(multiply_plain, canonical(as_f32(a) * as_f32(b)))
+FASTER_WITH("fma")
 ROW_ARITHMETIC(multiply_add_plain, canonical(__builtin_fmaf(as_f32(a), as_f32(b), as_f32(c))))
+
+/* Which NaN comes out is the one thing that the host does differently. */
+FASTER_WITH("fma") static void compute_doubles(const struct op *op, struct values *restrict values)
+{
+    enum ir_op kind = op->variant->opcode.op;
+    uint32_t nans = 0;
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+        double a = as_f64(source_of(values, 0, lane)), b = as_f64(source_of(values, 1, lane));
+        double result = kind == IR_OP_ADD   ? a + b
+                        : kind == IR_OP_MUL ? a * b
+                                            : __builtin_fma(a, b, as_f64(source_of(values, 2, lane)));
+        set_result(values, lane, f64_bits(result));
+        nans |= lane_bit_if(__builtin_isnan(result), lane);
+    }
+    if (nans & values->lanes)
+        emulator_as_ptx(op, values);
+}
 
 /* With .FMZ, a zero times anything is +0. */
 static uint64_t without_zero_factors(enum ir_type type, uint64_t factor, uint64_t other)
@@ -54,12 +72,22 @@ static uint64_t widened_sum(const struct ir_opcode *opcode, uint64_t a, uint64_t
 LANE_ARITHMETIC(add_widening, widened_sum(&variant->opcode, a, b))
 
 /* The predicate chooses the minimum. */
-static void choose_extremum(const struct op *op, struct values *values)
+static void choose_extremum(const struct op *op, struct values *restrict values)
 {
+    const struct ir_opcode *opcode = &op->variant->opcode;
+    uint32_t settled = 0;
+    if (opcode->type == IR_F32 && !opcode->choice[IR_GROUP_FLAG])
+        EVERY_LANE(values, {
+            bool less = as_f32(a)<as_f32(b), greater = as_f32(a)> as_f32(b);
+            values->result[0][lane] = b ^ ((a ^ b) & ~(-(uint32_t)less ^ lane_mask(values->inputs[0], lane)));
+            settled |= lane_bit_if(less | greater, lane);
+        });
+    if (!(values->lanes & ~settled))
+        return;
     struct variant variants[2] = {*op->variant, *op->variant};
     variants[0].opcode.op = IR_OP_MAX;
     variants[0].function = arithmetic_select(&variants[0].opcode);
-    FOR_EACH_LANE (lane, values->lanes)
+    FOR_EACH_LANE (lane, values->lanes & ~settled)
         values->result[0][lane] = (uint32_t)ptx_result(&variants[values->inputs[0] >> lane & 1], values->low[0][lane],
                                                        values->low[1][lane], 0);
 }
@@ -174,6 +202,8 @@ static REFINER(as_float)
         variant->arithmetic = opcode->op == IR_OP_ADD   ? add_plain
                               : opcode->op == IR_OP_MUL ? multiply_plain
                                                         : multiply_add_plain;
+    if (variant->arithmetic == emulator_as_ptx && opcode->type == IR_F64 && !opcode->choice[IR_GROUP_ROUNDING])
+        variant->arithmetic = compute_doubles;
     return true;
 }
 

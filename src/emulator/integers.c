@@ -19,7 +19,7 @@ static bool carries(const struct op *op)
     return op->input_count || op->outputs[0] != PREDICATE_SINK || op->outputs[1] != PREDICATE_SINK;
 }
 
-static void add_three(const struct op *op, struct values *restrict values)
+FASTER_WITH("avx2") static void add_three(const struct op *op, struct values *restrict values)
 {
     uint32_t extra = increments(op), first = 0, second = 0;
     if (!carries(op)) {
@@ -37,28 +37,29 @@ static void add_three(const struct op *op, struct values *restrict values)
     values->outputs[1] = second;
 }
 
-static void multiply_add(const struct op *op, struct values *restrict values)
+FASTER_WITH("avx2") static void multiply_add(const struct op *op, struct values *restrict values)
 {
     uint32_t extra = op->sources[2].increment;
     EVERY_LANE(values, values->result[0][lane] = a * b + c + extra + truth(values->inputs[0], lane));
 }
 
 /* .WIDE and .HI, which both add 64 bits. */
-static void multiply_add_wide(const struct op *op, struct values *restrict values)
+FASTER_WITH("avx2") static void multiply_add_wide(const struct op *op, struct values *restrict values)
 {
     bool high = ir_has(&op->variant->opcode, IR_MOD_HI), signs = is_signed(op->variant->opcode.type);
     uint32_t extra = op->sources[2].increment, carry = 0;
     EVERY_LANE(values, {
         uint64_t product = signs ? (uint64_t)((int64_t)(int32_t)a * (int32_t)b) : (uint64_t)a * b;
-        uint128 sum = (uint128)product + source_of(values, 2, lane) + (extra + truth(values->inputs[0], lane));
-        set_result(values, lane, (uint64_t)sum >> 32 * high);
-        carry |= lane_bit_if(sum >> 64, lane);
+        uint64_t partial = product + source_of(values, 2, lane),
+                 sum = partial + (extra + truth(values->inputs[0], lane));
+        set_result(values, lane, sum >> 32 * high);
+        carry |= lane_bit_if((partial < product) | (sum < partial), lane);
     });
     values->outputs[0] = carry;
 }
 
 /* A sign on the first source applies after the shift. */
-static void shift_add(const struct op *op, struct values *restrict values)
+FASTER_WITH("avx2") static void shift_add(const struct op *op, struct values *restrict values)
 {
     unsigned count = op->sources[op->source_count - 1].value & 31;
     unsigned down = ir_has(&op->variant->opcode, IR_MOD_HI) ? 32 : 0;
@@ -92,7 +93,7 @@ ROW_ARITHMETIC(absolute, (int32_t)a < 0 ? -a : a)
 /* ---- Comparisons ---- */
 
 /* With .EX these are the high words, and where they are equal the second input has the answer. */
-static void compare(const struct op *op, struct values *restrict values)
+FASTER_WITH("avx2") static void compare(const struct op *op, struct values *restrict values)
 {
     const struct variant *variant = op->variant;
     uint32_t bias = is_signed(variant->opcode.type) ? 0 : 0x80000000, less = 0, equal = 0;
@@ -150,7 +151,7 @@ static inline uint32_t looked_up(uint32_t table, uint32_t a, uint32_t b, uint32_
     return result;
 }
 
-static void look_up(const struct op *op, struct values *restrict values)
+FASTER_WITH("avx2") static void look_up(const struct op *op, struct values *restrict values)
 {
     uint32_t table = (uint32_t)op->sources[3].value;
     EVERY_LANE(values, values->result[0][lane] = looked_up(table, a, b, c));
@@ -172,7 +173,7 @@ static void look_up_predicates(const struct op *op, struct values *restrict valu
 }
 
 /* Shifts the 64 bits of c and a by b. */
-static void funnel_shift(const struct op *op, struct values *restrict values)
+FASTER_WITH("avx2") static void funnel_shift(const struct op *op, struct values *restrict values)
 {
     const struct ir_opcode *opcode = &op->variant->opcode;
     uint32_t bits = ir_types[opcode->type].bits, mask = ir_has(opcode, IR_MOD_WRAP) ? bits - 1 : UINT32_MAX;
@@ -197,6 +198,13 @@ static void find_leading_one(const struct op *op, struct values *restrict values
 }
 
 ROW_ARITHMETIC(move, a)
+
+/* The first active lane gives the value, and the predicate says where it differs. */
+static void move_to_uniform(const struct op *op, struct values *restrict values)
+{
+    move(op, values);
+    values->outputs[0] = ~machine_lanes_with(values->low[0], values->low[0][first_lane(values->lanes)], ALL_LANES);
+}
 
 /* ---- Predicates as bits ---- */
 
@@ -268,7 +276,7 @@ static REFINER(with_byte)
     return true;
 }
 
-/* MOV's mask of quad lanes, and VABSDIFF's predicate, are not modelled. */
+/* MOV's mask of quad lanes, UR2UP's mask, and VABSDIFF's predicate are not modelled. */
 static REFINER(in_shortest_form)
 {
     return instruction->operand_count == (variant->opcode.op == IR_OP_MOV ? 2 : 4);
@@ -278,7 +286,7 @@ static REFINER(in_shortest_form)
 
 const struct mnemonic emulator_integers[] = {
     {"MOV UMOV", VALUE, move, IR_OP_MOV, IR_B32, NULL, in_shortest_form},
-    {"R2UR", VALUE, move, IR_OP_MOV, IR_B32, "OR", NULL},
+    {"R2UR", VALUE, move_to_uniform, IR_OP_MOV, IR_B32, "OR", NULL},
     {"IADD3 UIADD3", VALUE, add_three, IR_OP_ADD, IR_U32, "64", NULL},
     {"IMAD UIMAD", VALUE, multiply_add, IR_OP_MAD, IR_S32, NULL, as_product},
     {"LEA ULEA", VALUE, shift_add, IR_OP_ADD, IR_U32, NULL, NULL},
@@ -301,6 +309,7 @@ const struct mnemonic emulator_integers[] = {
     {"BMSK UBMSK", VALUE, emulator_as_ptx, IR_OP_BMSK, IR_B32, NULL, clamping},
     {"SGXT USGXT", VALUE, emulator_as_ptx, IR_OP_SZEXT, IR_S32, NULL, clamping},
     {"P2R UP2UR", run_pack_predicates, NULL, IR_OP_MOV, IR_B32, NULL, with_byte},
-    {"R2P UR2UP", run_unpack_predicates, NULL, IR_OP_MOV, IR_B32, NULL, NULL},
+    {"R2P", run_unpack_predicates, NULL, IR_OP_MOV, IR_B32, NULL, NULL},
+    {"UR2UP", run_unpack_predicates, NULL, IR_OP_MOV, IR_B32, NULL, in_shortest_form},
     {0},
 };

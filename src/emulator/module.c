@@ -72,13 +72,23 @@ static struct cubin_line line_at(const struct cubin_function *function, uint32_t
     return low ? function->lines.items[low - 1] : (struct cubin_line){0};
 }
 
+static uint32_t line_in_text(const char *text, const struct cubin_function *function, uint32_t offset)
+{
+    uint32_t end =
+        function->text_offsets && offset < function->code.size ? function->text_offsets[offset / SASS_WORD_SIZE] : 0;
+    uint32_t line = end > 0;
+    for (uint32_t i = 0; i < end; i++)
+        line += text[i] == '\n';
+    return line;
+}
+
 struct place emulator_place(const struct emulator_module *module, const struct cubin_function *function,
                             uint32_t offset)
 {
     struct cubin_line source = line_at(function, offset);
-    struct place place = {.line = module->lines_in_message ? 0 : source.line};
+    struct place place = {.line = module->text ? line_in_text(module->text, function, offset) : source.line};
     size_t length = (size_t)snprintf(place.text, sizeof place.text, "%.300s+0x%x", function->name, offset);
-    if (module->lines_in_message && source.file - 1 < module->cubin->files.count)
+    if (module->text && source.file - 1 < module->cubin->files.count)
         snprintf(place.text + length, sizeof place.text - length, " (%.300s:%u)",
                  module->cubin->files.items[source.file - 1], source.line);
     return place;
@@ -213,7 +223,7 @@ ptxl_status emulator_load(const struct cubin *cubin, const struct emulator_optio
         return fail_memory(diagnostic);
     *loaded = (struct emulator_module){.cubin = cubin,
                                        .allow_hazards = options->allow_hazards,
-                                       .lines_in_message = options->lines_in_message,
+                                       .text = options->text,
                                        .decoding = PTHREAD_MUTEX_INITIALIZER};
     machine_device_start(&loaded->device, options->memory, options->output, options->user);
     ptxl_status status = fill_module(loaded, options->const_address, diagnostic);

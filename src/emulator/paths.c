@@ -82,17 +82,19 @@ bool emulator_take_path(struct warp *warp)
     return taken;
 }
 
-const struct op *emulator_part(struct warp *warp, const struct op *const next[WARP_SIZE])
+const struct op *emulator_part(struct warp *warp, const struct op *const next[WARP_SIZE], uint32_t first)
 {
-    for (;;) {
-        const struct op *op = next[WARP_SIZE - 1 - __builtin_clz(warp->active)];
+    const struct op *kept = next[first_lane(first)];
+    for (uint32_t left = warp->active; left;) {
+        const struct op *op = next[WARP_SIZE - 1 - __builtin_clz(left)];
         uint32_t lanes = 0;
-        FOR_EACH_LANE (lane, warp->active)
+        FOR_EACH_LANE (lane, left)
             lanes |= lane_bit_if(next[lane] == op, lane);
-        if (lanes == warp->active)
-            return op;
-        emulator_set_aside(warp, (struct path){.op = op, .lanes = lanes});
+        if (op != kept)
+            emulator_set_aside(warp, (struct path){.op = op, .lanes = lanes});
+        left &= ~lanes;
     }
+    return kept;
 }
 
 /* Sets `lanes` aside, and lets the rest go on. */
@@ -132,6 +134,21 @@ const struct op *emulator_run_bssy(struct warp *warp, const struct op *op, uint3
     warp->reused[op->barrier] = warp->barriers[op->barrier] != 0;
     warp->barriers[op->barrier] |= lanes_taking(warp, op, lanes);
     return op + 1;
+}
+
+const struct op *emulator_after_exit(struct warp *warp, const struct op *op, uint32_t exited)
+{
+    uint32_t freed = 0;
+    for (unsigned barrier = 0; barrier < CONVERGENCE_BARRIERS && warp->path_count; barrier++) {
+        uint32_t members = warp->barriers[barrier];
+        if (members & exited && (members & warp->alive) == lanes_waiting_for(warp, barrier))
+            freed |= members & warp->alive;
+    }
+    if (!freed)
+        return warp->active ? op + 1 : NULL;
+    emulator_set_aside(warp, (struct path){.op = op + 1, .lanes = warp->active});
+    take(warp, PATH_AT_BSYNC, freed);
+    return warp->next;
 }
 
 /* If that leaves only threads that wait, they run at once. */
@@ -225,12 +242,15 @@ const struct op *emulator_run_warpsync(struct warp *warp, const struct op *op, u
     return warp->active ? op + 1 : NULL;
 }
 
-/* Each thread goes back to where its own WARPSYNC.COLLECTIVE said. */
+/* Each thread goes back to where its own WARPSYNC.COLLECTIVE said. Those whose body this is run first. */
 const struct op *emulator_run_end_collective(struct warp *warp, const struct op *op, uint32_t lanes)
 {
     (void)lanes;
     FOR_EACH_LANE (lane, warp->active)
         if (!warp->after_collective[lane])
             return emulator_fault(warp, op, lane, "no WARPSYNC.COLLECTIVE came before");
-    return emulator_part(warp, warp->after_collective);
+    uint32_t staying = 0;
+    FOR_EACH_LANE (lane, warp->active)
+        staying |= lane_bit_if(warp->after_collective[lane] == op + 1, lane);
+    return emulator_part(warp, warp->after_collective, staying ? staying : warp->active);
 }

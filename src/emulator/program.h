@@ -153,7 +153,7 @@ struct emulator_module {
     const struct sass_architecture *architecture;
     struct machine_device device;
     bool allow_hazards;
-    bool lines_in_message;
+    const char *text;
     struct arena arena;
     struct name_table symbols; /* Functions by their index, and then variables. */
     uint64_t *addresses;       /* By variable. */

@@ -135,8 +135,10 @@ void emulator_poll(struct warp *warp, enum machine_poll poll);
 void emulator_set_aside(struct warp *warp, struct path path);
 /* Makes some path the active one. False if none can run. */
 bool emulator_take_path(struct warp *warp);
-/* Sends each active lane to its own next instruction. Gives what an op_handler does. */
-const struct op *emulator_part(struct warp *warp, const struct op *const next[WARP_SIZE]);
+/* Threads that waited at a BSYNC only for those that have exited run at once. Gives what an op_handler does. */
+const struct op *emulator_after_exit(struct warp *warp, const struct op *op, uint32_t exited);
+/* Sends each active lane to its own next instruction. The lowest of `first` stays active, and the result is its. */
+const struct op *emulator_part(struct warp *warp, const struct op *const next[WARP_SIZE], uint32_t first);
 op_handler emulator_run_bssy, emulator_run_bsync, emulator_run_break, emulator_run_bmov, emulator_run_yield,
     emulator_run_warpsync, emulator_run_end_collective;
 

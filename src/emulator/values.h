@@ -55,6 +55,13 @@ static inline void set_predicates(const struct variant *variant, struct values *
     values->outputs[1] = combined(variant, ~tests, values->inputs[0]);
 }
 
+/* For a function whose loops gain from this x86 extension. The host that it runs on picks the version. */
+#ifdef __x86_64__
+#define FASTER_WITH(extension) __attribute__((target_clones(extension, "default")))
+#else
+#define FASTER_WITH(extension)
+#endif
+
 /* Runs the statements for every lane, in a loop that can be vectorised. a, b and c are the low words of the sources. */
 #define EVERY_LANE(values, ...)                                                                         \
     do {                                                                                                \

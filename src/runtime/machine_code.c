@@ -106,7 +106,7 @@ static ptxl_status load_on_cpu(ptxl_module *module, const ptxl_cubin *cubin, str
     struct emulator_options options = {.memory = context->memory,
                                        .output = context->options.output,
                                        .user = context->options.user,
-                                       .lines_in_message = true};
+                                       .text = module->source.bytes ? module->source.bytes : ""};
     return emulator_load(&cubin->contents, &options, &module->emulator, diagnostic);
 }
 

@@ -408,14 +408,17 @@ static bool encode(struct assembler *assembler, bool closed)
     uint32_t written = assembler->statements.count;
     uint32_t count = (uint32_t)align_up(written + (closed ? 0 : 1 + CODE_BLOCK_WORDS), CODE_BLOCK_WORDS);
     struct sass_word *words = ARENA_NEW(&assembler->cubin->arena, struct sass_word, count);
-    if (!words)
+    uint32_t *text_offsets = ARENA_NEW(&assembler->cubin->arena, uint32_t, count);
+    if (!words || !text_offsets)
         return scan_fail_memory(&assembler->scanner);
+    assembler->function->text_offsets = text_offsets;
     assembler->function->code.bytes = (const uint8_t *)words;
     assembler->function->code.size = count * sizeof *words;
     for (uint32_t i = 0; i < written; i++) {
         const struct sass_instruction *instruction = &assembler->listing.instructions.items[i];
         const struct statement *statement = &assembler->statements.items[i];
         sass_prefetch(assembler->listing.instructions.items, i, written);
+        text_offsets[i] = (uint32_t)(statement->start - assembler->scanner.start);
         words[i] = statement->encoded ? sass_with_control(statement->word, instruction->control) : instruction->opcode;
         if (!statement->encoded && instruction->form &&
             sass_encode(instruction, i * sizeof *words, &words[i], assembler->scanner.diagnostic))

@@ -250,6 +250,9 @@ static void blocks_look_back_at_earlier_ones(void **state)
 
 static void barriers_reduce_across_branches(void **state)
 {
+    /* ptxas 13.0 gives each branch its own result register, though the GPU runs one branch's code for both. */
+    if (((const struct harness *)*state)->engine == PTXL_ENGINE_NATIVE)
+        skip();
     const struct outcome *outcome = snippet_run(state, (struct snippet){.block = {80}, .code = PTX(
         setp.lt.u32 %p0, %t, 50;  setp.lt.u32 %p1, %t, 80;  mov.u32 %r1, 3;
         and.b32 %r0, %t, 1;  setp.eq.u32 %p2, %r0, 1;  @%p2 bra ODD;
