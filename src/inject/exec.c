@@ -24,7 +24,7 @@ static bool plan(const struct session *session, const char *kind, const char *su
 static bool plan_dump(const struct session *session, const char *folder)
 {
     char path[PATH_MAX];
-    struct stat facts;
+    struct stat facts = {0};
     int reason = path_format(path, "%s/", folder) ? 0 : ENAMETOOLONG;
     for (char *slash = path; !reason && (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shlex
 import subprocess
 import tempfile
 from pathlib import Path
@@ -10,7 +11,7 @@ from support import ROOT, Case
 
 HERE = Path(__file__).resolve().parent
 EXAMPLES = ROOT / "examples/inject"
-NVCC = os.environ.get("NVCC", "nvcc")
+NVCC = os.environ["NVCC"]
 PTXAS = Path(NVCC).with_name("ptxas")
 KERNELS = HERE / "kernels.cu"
 FILL_INT, FILL_SHORT = "_ZN1n4fillIiEEvPT_", "_ZN1n4fillIsEEvPT_"
@@ -60,8 +61,12 @@ class InjectionCase(Case):
         self.temporary.mkdir()
         self.host = self.program.with_name("inject_host")
         self.environment |= {"TMPDIR": str(self.temporary), "CUDA_CACHE_DISABLE": "1"}
-        # The preloaded library brings the sanitizer's own into programs that do not expect it.
+        # The preloaded library brings the sanitizer's own into programs that do not expect it, such as ptxas.
         self.environment["ASAN_OPTIONS"] += ":verify_asan_link_order=0"
+        ptxas = self.folder.with_name("ptxas")
+        ptxas.write_text(f'#!/bin/sh\nLD_PRELOAD= exec {shlex.quote(str(PTXAS))} "$@"\n')
+        ptxas.chmod(0o755)
+        self.environment["PTXLAB_PTXAS"] = str(ptxas)
         if self.engine == "emulated":
             self.environment |= {"LD_LIBRARY_PATH": str(self.program.with_name("fake_driver")), "FAKE_DRIVER_SASS": "1"}
 

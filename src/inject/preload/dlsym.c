@@ -20,9 +20,9 @@ void *original_dlsym(void *library, const char *name)
     return find_original()(library, name);
 }
 
-__attribute__((visibility("default"))) void *dlsym(void *library, const char *name)
+__attribute__((visibility("default"))) void *dlsym(void *handle, const char *name)
 {
-    if (name[0] == 'c' && name[1] == 'u' && library != RTLD_NEXT && library != RTLD_DEFAULT)
-        return hook_dlsym(library, name);
-    return find_original()(library, name);
+    if (name[0] == 'c' && name[1] == 'u' && handle != RTLD_NEXT && handle != RTLD_DEFAULT)
+        return hook_dlsym(handle, name);
+    return find_original()(handle, name);
 }

@@ -28,6 +28,14 @@ void *driver_symbol(const char *name)
     return address;
 }
 
+void *remembered_symbol(void *_Atomic *memory, const char *name)
+{
+    void *address = *memory;
+    if (!address)
+        *memory = address = driver_symbol(name);
+    return address;
+}
+
 static cuda_result refuse(void)
 {
     return CUDA_NOT_INITIALIZED;
@@ -35,9 +43,8 @@ static cuda_result refuse(void)
 
 void (*hook_original(enum hook hook))(void)
 {
-    if (!originals[hook])
-        originals[hook] = driver_symbol(hooks[hook].symbol);
-    return originals[hook] ? (void (*)(void))originals[hook] : (void (*)(void))refuse;
+    void *address = remembered_symbol(&originals[hook], hooks[hook].symbol);
+    return address ? (void (*)(void))address : (void (*)(void))refuse;
 }
 
 /* Another library may have a function of the same name, such as one that leads on to the driver's. */

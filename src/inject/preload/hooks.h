@@ -77,6 +77,8 @@ void (*hook_original(enum hook hook))(void);
 
 /* Any function of the driver; NULL if it is not loaded or has none of that name. */
 void *driver_symbol(const char *name);
+/* The same, which is looked for only until it has been found. */
+void *remembered_symbol(void *_Atomic *memory, const char *name);
 
 /* While this is set the thread is at our own work, and its calls go straight through. */
 extern _Thread_local bool hooks_are_bypassed __attribute__((tls_model("initial-exec")));

@@ -114,14 +114,13 @@ static void *allocate(size_t count, size_t size)
 /* 0 if there is no current context. */
 static uint64_t current_context_id(void)
 {
-    static cuda_result (*_Atomic get_id)(cuda_context, uint64_t *);
+    static void *_Atomic known_address;
     const struct driver *driver;
     struct diagnostic ignored;
     cuda_context context = NULL;
     if (driver_load(&driver, &ignored) || driver->context_current(&context) || !context)
         return 0;
-    if (!get_id)
-        get_id = driver_symbol("cuCtxGetId");
+    cuda_result (*get_id)(cuda_context, uint64_t *) = remembered_symbol(&known_address, "cuCtxGetId");
     uint64_t id;
     return get_id && !get_id(context, &id) ? id + 1 : (uintptr_t)context;
 }
@@ -406,8 +405,9 @@ static ptxl_status run(struct stub *stub, const struct launch_request *request, 
 /* Preparing allocates memory, which a stream that is being captured would otherwise forbid. */
 static void exchange_capture_mode(int *mode)
 {
-    static cuda_result (*_Atomic exchange)(int *);
-    if (exchange || (exchange = driver_symbol("cuThreadExchangeStreamCaptureMode")))
+    static void *_Atomic known_address;
+    cuda_result (*exchange)(int *) = remembered_symbol(&known_address, "cuThreadExchangeStreamCaptureMode");
+    if (exchange)
         exchange(mode);
 }
 

@@ -62,13 +62,13 @@ static bool edit_cubin(const struct step *step, const struct records *journal, c
 }
 
 /* The cubin may be nvcc's own output, so it appears only when it is whole. */
-static int assemble_and_edit(const struct step *step, const struct records *journal, struct assembly *assembly)
+static int assemble_and_edit(const struct step *step, const struct records *journal, struct assembly *assembly,
+                             char *made)
 {
-    struct session_path made = step_path(step, ".cubin");
     const char *output = assembly->output;
     char **place = value_after(step->arguments, "-o");
     if (place)
-        assembly->output = *place = made.text;
+        assembly->output = *place = made;
     struct text cubin = {0};
     int status = assembly_run(assembly);
     if (!status && !(read_or_complain(assembly->output, &cubin) && edit_cubin(step, journal, assembly->input, &cubin) &&
@@ -92,7 +92,7 @@ int step_assembler(struct step *step)
     const struct record *unit = records_find(&journal, FOUND_UNIT, assembly.input);
     if (unit && path_format(name, "%s (as PTX)", unit->detail))
         assembly.name = name;
-    struct session_path variant = step_variant_path(step, assembly.input);
+    struct session_path variant = step_variant_path(step, assembly.input), made = step_path(step, ".cubin");
     bool makes_ours = assembly.architecture.sm == SASS_PROGRAM_SM && !assembly.only_checks;
     if (makes_ours && access(variant.text, F_OK) == 0)
         assembly.substitute = variant.text;
@@ -100,7 +100,7 @@ int step_assembler(struct step *step)
     assembly.prefers_quick &= !records_find(&journal, FOUND_STUB, assembly.input);
     bool edits = (makes_ours && step->tasks.count) ||
                  (!assembly.only_checks && records_find(&journal, FOUND_STUB, assembly.input));
-    int status = edits ? assemble_and_edit(step, &journal, &assembly) : assembly_run(&assembly);
+    int status = edits ? assemble_and_edit(step, &journal, &assembly, made.text) : assembly_run(&assembly);
     records_release(&journal);
     return status;
 }
