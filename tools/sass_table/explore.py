@@ -15,6 +15,8 @@ from .statement import SIGNS, Statement
 OPERAND_FORM = [9, 10, 11, 91]
 # Where most modifiers and optional operands are.
 UPPER_BODY = mask_of(range(72, 105))
+# Picks the upper half of a source, but only along with a modifier that makes the source a half.
+UPPER_HALF = 1 << 60
 SOURCE_C = mask_of(range(64, 72))
 
 
@@ -33,9 +35,12 @@ def run_together(oracle: Oracle, inquiries: Sequence[Inquiry[Form | None]]) -> l
 
 
 def siblings_of(form: Form) -> Iterator[int]:
-    """Other kinds of operands, and each operand at the values where it may be left out of the text."""
+    """Other kinds of operands, upper halves, and each operand at the values where it may be left out of the text."""
     for value in range(1 << len(OPERAND_FORM)):
         yield insert(form.word, OPERAND_FORM, value)
+    if form.fixed_mask & UPPER_HALF:
+        for choice in form.modifiers:
+            yield from (insert(form.word, choice.bits, value) | UPPER_HALF for value in choice.texts)
     for slot in form.slots:
         word = form.word
         for name in slot.fields.keys() & SIGNS.values():
