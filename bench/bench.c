@@ -9,6 +9,7 @@
 #include "live/live.h"
 #include "quick/quick.h"
 #include "sass.h"
+#include "studio.h"
 #include "subject.h"
 #include "terminal/report.h"
 
@@ -25,6 +26,7 @@ static const char help[] =
     "Measures the engines against NVIDIA's compilers, on generated kernels (GROUP interp, quick, exec),\n"
     "asm and disasm against nvdisasm (GROUP sass), and running kernels (GROUP channel, paging, resident).\n"
     "GROUP batch is the builder, and many formulas over many rows.\n"
+    "GROUP studio times the studio's answer to an edit.\n"
     "Without a GPU, only the way from text to bytecode or cubin is measured.\n\n"
     "  --json FILE          also write the figures to FILE\n"
     "  --workload NAME      only this one; may be repeated\n"
@@ -43,7 +45,7 @@ enum { USUAL_RANDOM_KERNELS = 20000, MAX_RANDOM_KERNELS = 100000000 };
 struct settings {
     const char *json, *directory, *prepare, *binary, *baselines;
     bool picked[SUITE_WORKLOADS], any_picked, brief, help;
-    bool interp, quick, exec, sass; /* The groups that were named. */
+    bool interp, quick, exec, sass, studio; /* The groups that were named. */
     unsigned live;
     bool batch;
     unsigned samples;
@@ -94,12 +96,14 @@ static enum exit_status pick_group(struct settings *settings, const char *name)
         settings->sass = true;
     else if (strcmp(name, "batch") == 0)
         settings->batch = true;
+    else if (strcmp(name, "studio") == 0)
+        settings->studio = true;
     else if (live_group(name))
         settings->live |= live_group(name);
     else
-        return report_unknown(
-            "group", name, strlen(name),
-            (const char *[]){"interp", "quick", "exec", "sass", "batch", "channel", "paging", "resident", NULL});
+        return report_unknown("group", name, strlen(name),
+                              (const char *[]){"interp", "quick", "exec", "sass", "batch", "channel", "paging",
+                                               "resident", "studio", NULL});
     return EXIT_DONE;
 }
 
@@ -257,8 +261,8 @@ static enum exit_status run_sass(const struct settings *settings, const char *pt
 {
     char found[PATH_MAX];
     bool asked = settings->sass || settings->binary;
-    if (!asked && (settings->batch || settings->live || settings->interp || settings->quick || settings->exec ||
-                   settings->any_picked || settings->brief))
+    if (!asked && (settings->studio || settings->batch || settings->live || settings->interp || settings->quick ||
+                   settings->exec || settings->any_picked || settings->brief))
         return EXIT_DONE;
     if (!settings->binary && !find_sass_binary(ptxas, found)) {
         report("the sass figures were not measured: cuRAND was not found; name other code with --binary FILE");
@@ -285,8 +289,8 @@ static enum exit_status run_live(const struct settings *settings, bool everythin
 static enum exit_status run(const struct settings *settings, struct session *session)
 {
     struct results results = {.ptxas_version = session->tools.ptxas_version};
-    bool everything = !settings->interp && !settings->quick && !settings->exec && !settings->sass && !settings->live &&
-                      !settings->batch;
+    bool everything = !settings->interp && !settings->quick && !settings->exec && !settings->sass &&
+                      !settings->studio && !settings->live && !settings->batch;
     session->interp = settings->interp || everything;
     session->quick = settings->quick || everything;
     results.has_exec = session->exec = settings->exec || everything;
@@ -315,6 +319,9 @@ static enum exit_status run(const struct settings *settings, struct session *ses
         status = measure_batch(settings->brief, settings->samples, &results);
         read_driver_release(&results);
     }
+    bool is_full = everything && !settings->any_picked && !settings->brief;
+    if (!status && (settings->studio || is_full) && !measure_studio(settings->samples, &results))
+        status = EXIT_FAILED;
     if (status != EXIT_DECLINED && publish(&results, settings->json))
         status = EXIT_FAILED;
     return status;

@@ -110,6 +110,12 @@ bool path_format(char path[PATH_MAX], const char *format, ...)
     return length >= 0 && length < PATH_MAX;
 }
 
+const char *path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 void path_to_parent(char path[PATH_MAX])
 {
     char *slash = strrchr(path, '/');

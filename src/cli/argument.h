@@ -31,6 +31,7 @@ struct argument {
     bool writable;
     uint64_t value; /* A scalar's bits, or a buffer's address. */
     struct buffer buffer;
+    size_t size;  /* Of the buffer on the device. */
     char *fields; /* A copy of the text, cut at its separators. */
 };
 

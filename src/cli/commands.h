@@ -11,6 +11,7 @@ enum exit_status command_asm(const struct options *options);
 enum exit_status command_disasm(const struct options *options);
 enum exit_status command_debug(const struct options *options);
 enum exit_status command_eval(const struct options *options);
+enum exit_status command_studio(const struct options *options);
 /* These two pass on the status of the program that they run. */
 enum exit_status command_build(const struct options *options);
 enum exit_status command_exec(const struct options *options);

@@ -1,5 +1,6 @@
 #include "cli/console.h"
 
+#include "base/file.h"
 #include "base/numbers.h"
 #include "cli/commands.h"
 
@@ -147,7 +148,7 @@ static void show_newest_point(struct console *console)
 /* A plain number is a line of the file that the user named. After a star it is one of the code that is stepped. */
 static void spell_place(const struct console *console, const char *word, struct text *place)
 {
-    const char *path = console->run.source, *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *path = console->run.source, *name = path_name(path);
     const char *colon = strrchr(word, ':');
     size_t length = colon ? (size_t)(colon - word) : 0;
     if (colon && ((strlen(path) == length && !strncmp(word, path, length)) ||
@@ -405,6 +406,10 @@ enum exit_status console_open(struct console *console, const struct options *opt
     enum exit_status status = choose_engine(&console->options, run->source);
     if (status || (status = run_set_up(run)))
         return status;
+    if (run->live)
+        return report_error(
+            EXIT_DECLINED, NULL,
+            "a launch with a channel or a paged file cannot be debugged, since the host's part cannot be replayed");
     ptxl_error *error;
     if (ptxl_debug_open(run->kernel, &run->launch, run->values, &console->debugger, &error))
         return report_library_error(error);

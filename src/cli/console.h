@@ -39,6 +39,10 @@ struct value_text console_format(const char *type, uint64_t bits, char format);
 /* Such as "0-3,7". */
 struct value_text console_format_lanes(uint32_t lanes);
 
+ptxl_debug_line console_describe_line(const struct console *console, uint32_t number);
+/* The line of the user's file that one of the debugger's source stands for, or 0. */
+uint32_t console_file_line(const struct console *console, uint32_t number);
+
 void console_show_line(struct console *console, uint32_t line, bool marked);
 void console_show_place(struct console *console);
 void console_show_stop(struct console *console);
@@ -58,6 +62,16 @@ struct console_request {
 
 typedef bool console_command(struct console *console, struct console_request *request);
 console_command console_print, console_lanes, console_examine, console_set, console_registers;
+
+struct console_memory {
+    ptxl_debug_space space;
+    uint64_t address;
+    const struct element_type *type;
+};
+
+/* `place` is an address, maybe after the name of a space. With a `type` of "" it takes the variable's or buffer's. */
+ptxl_status console_find_memory(const struct console *console, const char *place, const char *type,
+                                struct console_memory *memory, struct diagnostic *diagnostic);
 
 /* Prints and frees the error, unless the status is PTXL_OK. */
 bool console_check(ptxl_status status, ptxl_error **error);

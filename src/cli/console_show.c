@@ -69,17 +69,27 @@ void console_show_line(struct console *console, uint32_t line, bool marked)
     put_source(line - 1 < console->lines.count ? console->lines.items[line - 1] : "");
 }
 
-static ptxl_debug_line describe_line(const struct console *console, uint32_t number)
+ptxl_debug_line console_describe_line(const struct console *console, uint32_t number)
 {
     ptxl_debug_line line = {.size = sizeof line};
     ptxl_debug_describe_line(console->debugger, number, &line);
     return line;
 }
 
+uint32_t console_file_line(const struct console *console, uint32_t number)
+{
+    ptxl_debug_line line = console_describe_line(console, number);
+    if (!console->generated)
+        return number;
+    return line.origin_file && strcmp(path_name(line.origin_file), path_name(console->run.source)) == 0
+               ? line.origin_line
+               : 0;
+}
+
 static void show_origin(struct console *console, uint32_t number)
 {
     enum { MOST_BYTES = 1 << 28 };
-    ptxl_debug_line line = describe_line(console, number);
+    ptxl_debug_line line = console_describe_line(console, number);
     if (!line.origin_file)
         return;
     if (!console->origin_name.bytes || strcmp(console->origin_name.bytes, line.origin_file) != 0) {
@@ -244,7 +254,7 @@ void console_show_frames(struct console *console)
     for (; ptxl_debug_describe_frame(console->debugger, index, &frame), frame.function; index++) {
         printf("#%-2u %s at %s%s%s:%u", index, frame.function, console->run.source, console->generated ? " as " : "",
                console->generated ? console->generated : "", frame.line);
-        ptxl_debug_line line = describe_line(console, frame.line);
+        ptxl_debug_line line = console_describe_line(console, frame.line);
         if (line.origin_file)
             printf(", from %s:%u", line.origin_file, line.origin_line);
         putchar('\n');
@@ -257,7 +267,7 @@ void console_show_counts(struct console *console)
 {
     puts("line      executions  mean lanes  divergences  bank conflicts  excess sectors");
     for (uint32_t number = 1; number <= console->lines.count; number++) {
-        ptxl_debug_line line = describe_line(console, number);
+        ptxl_debug_line line = console_describe_line(console, number);
         if (!line.executions)
             continue;
         printf("%-7u %12" PRIu64 " %11.1f %12" PRIu64 " %15" PRIu64 " %15" PRIu64 "  ", number, line.executions,

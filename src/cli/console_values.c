@@ -109,7 +109,6 @@ struct dump {
     uint64_t count;
     char type[8]; /* "" until it is known. */
     char format;
-    ptxl_debug_space space;
 };
 
 /* A count, then a type's name or gdb's letters for a format and a size. */
@@ -134,42 +133,57 @@ static bool read_dump_format(const char *text, struct dump *dump)
     return true;
 }
 
-/* The type that the command line gave to the buffer there, if any. */
-static const char *argument_type_at(const struct console *console, uint64_t address)
+/* The type that the command line gave to the buffer there, or NULL. */
+static const struct element_type *argument_type_at(const struct console *console, uint64_t address)
 {
-    for (size_t i = 0; i < console->run.argument_count; i++) {
-        const struct argument *argument = &console->run.arguments[i];
-        if (argument_is_buffer(argument) && argument->type &&
-            address - argument->value < argument->count * argument->type->size)
-            return argument->type->name;
-    }
+    for (size_t i = 0; i < console->run.argument_count; i++)
+        if (address - console->run.arguments[i].value < console->run.arguments[i].size)
+            return console->run.arguments[i].type;
     return NULL;
+}
+
+ptxl_status console_find_memory(const struct console *console, const char *place, const char *type,
+                                struct console_memory *memory, struct diagnostic *diagnostic)
+{
+    static const char *const spaces[] = {"generic ", "global ", "shared ", "local ", "const ", "param "};
+    size_t space = 0;
+    while (space < COUNT_OF(spaces) && strncmp(place, spaces[space], strlen(spaces[space])) != 0)
+        space++;
+    place += space < COUNT_OF(spaces) ? strlen(spaces[space]) : 0;
+    ptxl_debug_value value = {.size = sizeof value};
+    ptxl_error *error;
+    if (ptxl_debug_evaluate(console->debugger, place, &value, &error)) {
+        fail(diagnostic, PTXL_ERROR_ARGUMENT, "%s", ptxl_error_message(error));
+        ptxl_error_free(error);
+        return PTXL_ERROR_ARGUMENT;
+    }
+    unsigned lane = console->stop.thread % PTXL_LANES;
+    *memory =
+        (struct console_memory){space < COUNT_OF(spaces) ? (ptxl_debug_space)space : value.space, value.bits[lane],
+                                element_type_find(*type || !value.element_type ? type : value.element_type)};
+    if (!memory->type && !(memory->type = argument_type_at(console, memory->address)))
+        memory->type = element_type_find("u32");
+    if (!(value.valid >> lane & 1) || value.type[0] == 'f')
+        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "%s is not an address", place);
+    return PTXL_OK;
 }
 
 bool console_examine(struct console *console, struct console_request *request)
 {
-    static const char *const spaces[] = {"generic ", "global ", "shared ", "local ", "const ", "param "};
     struct dump dump = {0};
-    ptxl_debug_value value;
-    bool named = false;
-    for (size_t i = 0; i < COUNT_OF(spaces) && !named; i++)
-        if ((named = strncmp(request->rest, spaces[i], strlen(spaces[i])) == 0))
-            request->rest += strlen(spaces[dump.space = (ptxl_debug_space)i]);
-    if (!read_dump_format(request->format, &dump) || !evaluate(console, request->rest, &value))
+    struct console_memory memory;
+    struct diagnostic diagnostic;
+    if (!read_dump_format(request->format, &dump))
         return false;
-    unsigned lane = console->stop.thread % PTXL_LANES;
-    uint64_t address = value.bits[lane];
-    if (!(value.valid >> lane & 1) || value.type[0] == 'f')
-        return CONSOLE_REFUSE("%s is not an address", request->rest);
-    const char *natural = value.element_type ? value.element_type : argument_type_at(console, address);
-    bool suits = natural && element_type_find(natural) && !(dump.format == 'f' && element_type_find(natural)->size < 4);
-    const struct element_type *type = element_type_find(*dump.type ? dump.type : suits ? natural : "u32");
+    if (console_find_memory(console, request->rest, dump.type, &memory, &diagnostic))
+        return CONSOLE_REFUSE("%s", diagnostic.message);
+    bool is_narrow_float = dump.format == 'f' && !*dump.type && memory.type->size == 1;
+    const struct element_type *type = is_narrow_float ? element_type_find("f32") : memory.type;
     unsigned in_row = type->size == 8 ? 4 : 8;
-    for (uint64_t i = 0; i < dump.count; i++, address += type->size) {
+    for (uint64_t i = 0, address = memory.address; i < dump.count; i++, address += type->size) {
         uint64_t bits = 0;
         ptxl_error *error;
-        ptxl_status status =
-            ptxl_debug_read(console->debugger, named ? dump.space : value.space, address, &bits, type->size, &error);
+        ptxl_status status = ptxl_debug_read(console->debugger, memory.space, address, &bits, type->size, &error);
         if (i && (status || i % in_row == 0))
             putchar('\n');
         if (!console_check(status, &error))

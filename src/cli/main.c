@@ -68,6 +68,9 @@ static const struct command commands[] = {
      "FILE and the ARGs are those of 'ptxlab run'. Commands come from the terminal or a pipe; 'help' lists them.\n"
      "The cpu engine is the default. --engine interp finds breakpoints on the GPU, and quick-cpu steps quick's "
      "SASS.\n"},
+    {"studio", "[FILE] [--port N]", "Edit, run and debug in a browser, beside the machine code", command_studio, NULL,
+     OPTIONS_STUDIO, 0, 1,
+     "Prints a URL that works on this machine, or through ssh -L. Only files under this folder are touched.\n"},
     {"build", "[OPTION]... -- nvcc ARG...", "Build a CUDA program with your own PTX or SASS in it", command_build, NULL,
      OPTIONS_BUILD, 0, SIZE_MAX, build_details},
     {"exec", "[OPTION]... -- PROGRAM ARG...", "Dump, override or quickly compile the kernels of any program",
@@ -112,10 +115,6 @@ static enum exit_status execute(const struct command *command, const struct opti
 
 static enum exit_status report_unknown_command(const char *name)
 {
-    static const char *const reserved[] = {"studio"};
-    for (size_t i = 0; i < COUNT_OF(reserved); i++)
-        if (strcmp(name, reserved[i]) == 0)
-            return report_usage("ptxlab %s is not available in this version", name);
     if (name[0] == '-')
         return report_unknown("option", name, strlen(name), (const char *[]){"--help", "--version", NULL});
     if (strchr(name, '.'))

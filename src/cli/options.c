@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "ptxlab/protocol.h"
+#include "studio/protocol.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -168,7 +169,8 @@ static const struct option table[] = {
     {OPTIONS_CUBIN, "--engine", "ENGINE", INTO(engine, read_engine),
      "native (default), or quick: sm_90 in milliseconds"},
     {OPTIONS_CUBIN, "--arch", "sm_NN", INTO(architecture, read_string), "the target (default: the GPU's, else sm_90)"},
-    {OPTIONS_CUBIN, "--maxrregcount", "N", INTO(max_registers, read_count), "the most registers for a thread"},
+    {OPTIONS_CUBIN | OPTIONS_LAUNCH, "--maxrregcount", "N", INTO(max_registers, read_count),
+     "the most registers for a thread"},
     {OPTIONS_CUBIN, "--dump", "PASS,...", INTO(dump, read_string),
      "print quick's passes: flow, select, live, order, allocate or all"},
     {OPTIONS_ASM, "--allow-hazards", NULL, INTO(allow_hazards, read_flag), "only warn of unsafe control codes"},
@@ -191,6 +193,8 @@ static const struct option table[] = {
      "auto (default), cpu, interp, or quick for machine code"},
     {OPTIONS_EVAL, "-o", "OUT", INTO(output, read_string), "the CSV, .npy or PNG file to write"},
     {OPTIONS_EVAL, "--output", "OUT", INTO(output, read_string), NULL},
+    {OPTIONS_STUDIO, "--port", "N", INTO(port, read_string), "0 for any (default: the first that is free from 8790)"},
+    {OPTIONS_STUDIO, STUDIO_WORKER_OPTION, NULL, INTO(is_worker, read_flag), NULL},
     {OPTIONS_BUILD, "--replace", "KERNEL=FILE", INTO(requests, read_pair),
      "compile in a .ptx, .sass or .cubin; may repeat"},
     {OPTIONS_BUILD, "--extract", "KERNEL=FILE", INTO(requests, read_pair),

@@ -19,6 +19,7 @@ enum option_group {
     OPTIONS_EXEC = 1 << 8,
     OPTIONS_WRAPPERS = OPTIONS_BUILD | OPTIONS_EXEC, /* From their first operand on, all is another program's. */
     OPTIONS_EVAL = 1 << 12,
+    OPTIONS_STUDIO = 1 << 13,
     OPTIONS_ALL = ~0,
 };
 
@@ -57,6 +58,8 @@ struct options {
     bool quick;
     const char *dump_folder;
     const char *override_folder;
+    const char *port;
+    bool is_worker;
 
     const char *data, *target, *weights, *loss, *type;
     uint32_t image;

@@ -89,6 +89,7 @@ static enum exit_status upload(ptxl_context *context, struct argument *argument)
     enum exit_status status = argument_fill(argument);
     if (status)
         return status;
+    argument->size = buffer->size;
     if (ptxl_memory_allocate(context, buffer->size, &argument->value, &error))
         return report_library_error(error);
     if (argument->form == ARGUMENT_OUT)
@@ -228,7 +229,8 @@ void run_release(struct run *run)
         argument_release(&run->arguments[i]);
     }
     ptxl_module_free(run->module);
-    ptxl_context_free(run->context);
+    if (!run->borrows_context)
+        ptxl_context_free(run->context);
     free(run->timings.stretches.items);
     free(run->arguments);
     free(run->values);

@@ -12,6 +12,7 @@ struct run {
     void **values; /* Where each argument's value lies, as ptxl_launch takes them. */
     size_t argument_count;
     ptxl_context *context;
+    bool borrows_context; /* It is not freed with the run. */
     ptxl_module *module;
     ptxl_kernel *kernel;
     ptxl_launch_options launch;

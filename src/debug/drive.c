@@ -63,6 +63,10 @@ static ptxl_status stop_at_fault(struct driver_state *state, uint32_t lanes)
     ptxl_debugger *debugger = state->debugger;
     debugger->fault = *state->diagnostic;
     debug_choose_warp(debugger, state->block->index, state->warp, lanes_at_fault(debugger, state->warp, lanes));
+    /* The emulator knows only the lines that the cubin records. */
+    struct stepper_site site;
+    if (debugger->machine_code && debug_present_site(debugger, &site))
+        debugger->fault.line = debug_instruction_at(&debugger->program, site)->line;
     return stop(state, PTXL_STOP_FAULT, 0);
 }
 
@@ -117,8 +121,8 @@ static ptxl_status pass_turn(struct driver_state *state)
     if (!block || !block->alive || state->block_spent >= BLOCK_TURN)
         return pass_to_block(state);
     bool held = false;
-    /* A warp that only waits is followed by the lowest that can run, and one that spins by the next. */
-    unsigned first = state->warp_spent >= WARP_TURN ? state->warp + 1 : 0;
+    /* A warp that spins is followed by the next. Otherwise the lowest goes first, until the block has run long. */
+    uint64_t first = state->warp_spent >= WARP_TURN ? state->warp + 1 : state->block_spent / WARP_TURN;
     for (unsigned i = 0; i < debugger->warp_count; i++) {
         unsigned warp = (first + i) % debugger->warp_count;
         if (!debug_locate(debugger, block, warp).lanes)
@@ -185,7 +189,7 @@ static ptxl_status take_step(struct driver_state *state, struct stepper_position
         debug_choose_warp(debugger, state->block->index, state->warp, debug_culprits(debugger, point, position.lanes));
         return stop(state, PTXL_STOP_WATCHPOINT, point->number);
     }
-    return PTXL_OK;
+    return goal->whole_launch && debugger->instruction->traits & DEBUG_BARRIER ? pass_turn(state) : PTXL_OK;
 }
 
 static ptxl_status take_turn(struct driver_state *state)

@@ -245,7 +245,6 @@ static void annotate(void *user, const struct ir_function *function, uint32_t in
 {
     struct prober *prober = user;
     const ptxl_debugger *debugger = prober->plan->debugger;
-    const struct ir_opcode *opcode = &prober->module->opcodes.items[function->instructions.items[index].opcode];
     struct stepper_site site = {(uint32_t)(function - prober->module->functions.items), index};
     bool searches = prober->plan->registers, skipped = searches && prints(prober->module, function, index);
     if (!debugger->program.functions.items[site.function].reached)
@@ -257,7 +256,7 @@ static void annotate(void *user, const struct ir_function *function, uint32_t in
     if (after) {
         if (skipped)
             emit(prober, " #skip: }");
-        if ((opcode->op == IR_OP_BAR || opcode->op == IR_OP_BARRIER) && !ir_has(opcode, IR_MOD_WARP))
+        if (debug_instruction_at(&debugger->program, site)->traits & DEBUG_BARRIER)
             check_for_stop(prober, true);
         return;
     }

@@ -28,6 +28,28 @@ void debug_program_release(struct debug_program *program)
     arena_release(&program->arena);
 }
 
+enum ir_type debug_shown_type(enum ir_type type)
+{
+    switch (type) {
+    case IR_B8: return IR_U8;
+    case IR_B16:
+    case IR_E4M3X2:
+    case IR_E5M2X2: return IR_U16;
+    case IR_B32: return IR_U32;
+    case IR_B64:
+    case IR_B128: return IR_U64;
+    default: return type;
+    }
+}
+
+struct debug_symbol debug_parameter_symbol(const struct ir_variable *parameter, uint64_t start)
+{
+    enum ir_type type = debug_shown_type(parameter->type);
+    return (struct debug_symbol){parameter->size * 8 == ir_types[type].bits ? DEBUG_PARAMETER : DEBUG_VARIABLE, type,
+                                 IR_SPACE_PARAM, .index = (uint32_t)parameter->offset,
+                                 .address = start + parameter->offset};
+}
+
 static bool ends_path(const char *path, const char *name, size_t length)
 {
     size_t whole = strlen(path);

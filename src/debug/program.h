@@ -7,10 +7,11 @@
 
 enum debug_trait {
     DEBUG_BRANCHES = 1 << 0,
-    DEBUG_POLLS = 1 << 1,  /* A thread that waits for another runs such instructions. */
-    DEBUG_STRONG = 1 << 2, /* A volatile, ordered or atomic access, which does not race with its like. */
-    DEBUG_ORDERS = 1 << 3, /* A fence, an acquire or a release. */
-    DEBUG_UPDATES = 1 << 4 /* It reads the memory that it writes. */
+    DEBUG_POLLS = 1 << 1,   /* A thread that waits for another runs such instructions. */
+    DEBUG_STRONG = 1 << 2,  /* A volatile, ordered or atomic access, which does not race with its like. */
+    DEBUG_ORDERS = 1 << 3,  /* A fence, an acquire or a release. */
+    DEBUG_UPDATES = 1 << 4, /* It reads the memory that it writes. */
+    DEBUG_BARRIER = 1 << 5,
 };
 
 struct debug_instruction {
@@ -81,7 +82,17 @@ struct debug_program {
 bool debug_program_start(struct debug_program *program, const struct text *source);
 bool debug_program_from_ptx(struct debug_program *program, const struct engine_kernel *kernel,
                             const struct text *source);
+struct cubin;
+/* `kernel` gives only the name and the parameters. */
+ptxl_status debug_program_from_sass(struct debug_program *program, const struct cubin *cubin,
+                                    const struct engine_kernel *kernel, const struct text *source,
+                                    struct diagnostic *diagnostic);
 void debug_program_release(struct debug_program *program);
+
+/* The type that a value of a declared type is shown as. */
+enum ir_type debug_shown_type(enum ir_type type);
+/* `start` is the address of the first parameter. */
+struct debug_symbol debug_parameter_symbol(const struct ir_variable *parameter, uint64_t start);
 
 static inline const struct debug_instruction *debug_instruction_at(const struct debug_program *program,
                                                                    struct stepper_site site)

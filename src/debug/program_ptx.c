@@ -52,29 +52,15 @@ static void note_use(void *user, struct register_use use)
         *usage = (struct usage){usage->first, use.type == IR_TF32 ? IR_F32 : use.type, (uint8_t)evidence};
 }
 
-static enum ir_type typed(enum ir_type type)
-{
-    switch (type) {
-    case IR_B8: return IR_U8;
-    case IR_B16:
-    case IR_E4M3X2:
-    case IR_E5M2X2: return IR_U16;
-    case IR_B32: return IR_U32;
-    case IR_B64:
-    case IR_B128: return IR_U64;
-    default: return type;
-    }
-}
-
 static struct debug_symbol register_symbol(const struct details *details, uint32_t function, uint32_t index)
 {
     enum ir_type declared = details->kernel.module->functions.items[function].register_types.items[index];
     enum ir_type used = details->usages[function][index].type;
-    return (struct debug_symbol){.kind = DEBUG_REGISTER,
-                                 .type =
-                                     typed(ir_types[declared].type_class == IR_CLASS_BITS && used ? used : declared),
-                                 .function = function,
-                                 .index = index};
+    return (struct debug_symbol){
+        .kind = DEBUG_REGISTER,
+        .type = debug_shown_type(ir_types[declared].type_class == IR_CLASS_BITS && used ? used : declared),
+        .function = function,
+        .index = index};
 }
 
 /* ---- Names ---- */
@@ -113,12 +99,10 @@ static bool find_half(const struct details *details, struct stepper_site site, c
 static struct debug_symbol variable_symbol(const struct engine_kernel *kernel, uint32_t index)
 {
     const struct ir_variable *variable = &kernel->module->variables.items[index];
-    struct debug_symbol symbol = {DEBUG_VARIABLE,
-                                  typed(variable->type),
-                                  variable->space,
-                                  .function = variable->function,
-                                  .index = (uint32_t)variable->offset,
-                                  .address = variable->offset};
+    if (variable->storage == IR_STORAGE_PARAMETER)
+        return debug_parameter_symbol(variable, IR_PARAMETER_START);
+    struct debug_symbol symbol = {DEBUG_VARIABLE, debug_shown_type(variable->type), variable->space,
+                                  .function = variable->function, .address = variable->offset};
     if (variable->storage == IR_STORAGE_GLOBAL) {
         symbol.address = kernel->global_addresses[index];
     } else if (variable->storage == IR_STORAGE_SHARED) {
@@ -126,9 +110,6 @@ static struct debug_symbol variable_symbol(const struct engine_kernel *kernel, u
     } else if (variable->storage == IR_STORAGE_FRAME) {
         symbol.kind = DEBUG_AUTOMATIC;
         symbol.space = IR_SPACE_LOCAL;
-    } else if (variable->storage == IR_STORAGE_PARAMETER) {
-        symbol.address += IR_PARAMETER_START;
-        symbol.kind = variable->size * 8 == ir_types[symbol.type].bits ? DEBUG_PARAMETER : DEBUG_VARIABLE;
     }
     return symbol;
 }
@@ -207,6 +188,8 @@ static uint32_t traits_of(const struct ir_opcode *opcode)
     switch (opcode->op) {
     case IR_OP_BRA:
     case IR_OP_BRX: return DEBUG_BRANCHES;
+    case IR_OP_BAR:
+    case IR_OP_BARRIER: return ir_has(opcode, IR_MOD_WARP) ? 0 : DEBUG_BARRIER;
     case IR_OP_NANOSLEEP: return DEBUG_POLLS;
     case IR_OP_MEMBAR:
     case IR_OP_FENCE: return DEBUG_POLLS | DEBUG_ORDERS;

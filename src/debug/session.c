@@ -17,7 +17,7 @@ static void report(const ptxl_debugger *debugger, const struct diagnostic *diagn
 {
     const ptxl_module *module = debugger->kernel->module;
     if (debugger->machine_code && diagnostic->line)
-        error_report(diagnostic, module->name, debugger->program.source, error);
+        error_report(diagnostic, machine_code_name(debugger->machine_code), debugger->program.source, error);
     else
         module_report(diagnostic->line ? module : NULL, diagnostic, error);
 }
@@ -64,11 +64,17 @@ static ptxl_status open_launch(ptxl_debugger *debugger, const ptxl_launch_option
         return fail_memory(diagnostic);
     if (launch_describe(kernel, options, arguments, debugger->parameters, &debugger->launch, diagnostic))
         return diagnostic->status;
+    ptxl_launch_options chosen;
+    options_copy(&chosen, sizeof chosen, options, diagnostic);
+    ptxl_engine engine = chosen.engine;
+    if (engine == PTXL_ENGINE_NATIVE || engine == PTXL_ENGINE_QUICK)
+        return fail(diagnostic, PTXL_ERROR_DECLINED, "the %s engine cannot be stopped", ptxl_engine_name(engine));
     debugger->block_count = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
     debugger->block_threads = launch->block[0] * launch->block[1] * launch->block[2];
     debugger->warp_count = (uint32_t)divide_up(debugger->block_threads, WARP_SIZE);
     debugger->memory = kernel->module->context->memory;
-    if (kernel->module->is_machine_code ? machine_code_open(debugger, diagnostic) : open_ptx(debugger, diagnostic))
+    bool is_sass = kernel->module->is_machine_code || engine == PTXL_ENGINE_QUICK_CPU;
+    if (is_sass ? machine_code_open(debugger, diagnostic) : open_ptx(debugger, diagnostic))
         return diagnostic->status;
     debugger->stepper->observer = checks_observer(debugger);
     debugger->counts = calloc(debugger->program.line_count + 1, sizeof *debugger->counts);

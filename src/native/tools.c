@@ -19,6 +19,7 @@ static const struct {
     [TOOL_NVCC] = {"PTXLAB_NVCC", {"nvcc"}},
     [TOOL_NVRTC] = {"PTXLAB_NVRTC", {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"}},
     [TOOL_HELPER] = {"PTXLAB_HELPER", {"ptxlab-compile"}},
+    [TOOL_NVDISASM] = {"PTXLAB_NVDISASM", {"nvdisasm"}},
 };
 
 void toolchain_open(struct toolchain *toolchain)

@@ -8,7 +8,7 @@
 
 #include <pthread.h>
 
-enum tool_kind { TOOL_PTXAS, TOOL_NVCC, TOOL_NVRTC, TOOL_HELPER, TOOL_KIND_COUNT };
+enum tool_kind { TOOL_PTXAS, TOOL_NVCC, TOOL_NVRTC, TOOL_HELPER, TOOL_NVDISASM, TOOL_KIND_COUNT };
 
 struct tool {
     char path[PATH_MAX];    /* Absolute. */

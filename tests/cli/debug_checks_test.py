@@ -84,7 +84,8 @@ class Counts(DebugCase):
         ):
             source = module(
                 "",
-                f".shared .align 8 .b8 s[4224]; mov.u32 %r0, %tid.x; mov.u32 %r1, s; mad.lo.u32 %r1, %r0, {stride}, %r1;\nld.shared.{type_name} %d0, [%r1];",
+                ".shared .align 8 .b8 s[4224]; mov.u32 %r0, %tid.x; mov.u32 %r1, s;"
+                f"mad.lo.u32 %r1, %r0, {stride}, %r1;\nld.shared.{type_name} %d0, [%r1];",
             )
             self.assertEqual(self.counts(source, ["--block", 32], "ld.shared"), [1, 32, 0, conflicts, 0], stride)
 
@@ -92,7 +93,7 @@ class Counts(DebugCase):
         for stride, excess in (4, 0), (8, 4), (32, 28), (0, 0):
             source = module(
                 ".param .u64 a",
-                f"ld.param.u64 %d0, [a]; mov.u32 %r0, %tid.x; mad.wide.u32 %d0, %r0, {stride}, %d0;\nld.u32 %r1, [%d0];",
+                f"ld.param.u64 %d0, [a]; mov.u32 %r0, %tid.x;mad.wide.u32 %d0, %r0, {stride}, %d0;\nld.u32 %r1, [%d0];",
             )
             self.assertEqual(self.counts(source, ["--block", 32, "iota:u32:256"], "ld.u32")[4], excess, stride)
 

@@ -36,7 +36,8 @@ class OnTheCard(DebugCase):
 
     def test_a_stop_between_barriers_and_the_way_on(self):
         condition = f"%half == 8 && %sum > 0.5 && (%block == 2 || %block == {BLOCKS - 2})"
-        commands = f"b {line_of(BLOCK_SUM, 'add.f32')} if {condition}; run; lanes %addend; x/128 partial; c; s; set %sum = 99; c"
+        commands = f"b {line_of(BLOCK_SUM, 'add.f32')} if {condition}; run; "
+        commands += "lanes %addend; x/128 partial; c; s; set %sum = 99; c"
         self.assert_like_the_cpu_engine(BLOCK_SUM, SUM_ARGUMENTS, commands, 2)
 
     def test_the_earliest_of_many_warps_is_shown(self):

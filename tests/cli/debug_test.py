@@ -200,3 +200,27 @@ class Terminal(DebugCase):
             finally:
                 process.kill()
         self.assertIn(b"34+1", self.read("ptxlab/history"))
+
+
+class MachineCode(DebugCase):
+    def test_a_sass_file_is_stepped_by_its_own_lines_and_names(self):
+        source = ROOT / "examples/warp_sum.sass"
+        line = line_of(source, "other, total, 8")
+        commands = (
+            f"b {line}; run; thread 3; p total; x/2 address.64; next; p other; back; thread 0; set R3 = 1000; d; c"
+        )
+        answer = self.debug(source, ["--block", 32, "iota:u32:32", "out:u32:1"], commands, engine="auto")
+        self.assertEqual(printed(answer), [str(3 + 19), str(11 + 27)])
+        self.assertEqual(stops(answer), [line, line, line + 1, line, line])
+        self.assertIn(":\t3\t4\n", answer)
+        self.assertEqual(answer.splitlines()[-1], str(sum(range(32)) - 16 + 1000))
+
+    def test_quicks_code_stops_at_lines_of_the_ptx(self):
+        answer = self.debug(SAXPY, SAXPY_ARGUMENTS, f"b {FMA}; run; p a; c", engine="quick-cpu")
+        self.assertRegex(answer, rf"saxpy.ptx:{FMA}: fma.rn.*\n=> \d+ .*FFMA")
+        self.assertEqual((printed(answer), answer.splitlines()[-4:]), (["2.5"], SAXPY_RESULT))
+
+    def test_a_fault_in_a_cubin_is_placed_in_its_listing(self):
+        self.ptxlab("asm", ROOT / "examples/add.sass", "-o", "add.cubin")
+        result = self.session("add.cubin", [0, 0, 0], "run", engine="auto", status=FAILED)
+        self.assertRegex(result.stderr, r"add.cubin \(as SASS\):\d+:\d+: error: out-of-bounds.*\n +LDG")

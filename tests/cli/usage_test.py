@@ -50,7 +50,7 @@ class Options(Case):
             ("frobnicate", "run check compile"),
             ("kernel.ptx", "did you mean 'ptxlab run kernel.ptx'"),
             ("--verison", "did you mean '--version'"),
-            ("studio", "not available"),
+            ("studio a.ptx b.ptx", "unexpected 'b.ptx'"),
             ("run", "no FILE"),
             ("check", "no FILE"),
             ("doctor now", "unexpected 'now'"),
