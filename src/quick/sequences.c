@@ -8,14 +8,14 @@
 void quick_note_line(struct compiler *compiler, uint32_t line)
 {
     struct cubin_function *output = compiler->output;
-    struct cubin_line *last = output->lines.items ? &output->lines.items[output->lines.count - 1] : NULL;
     struct cubin_line next = {sass_stream_count(compiler->stream) * SASS_WORD_SIZE, 1, line};
     if (!compiler->request->with_lines)
         return;
     compiler->line = line;
-    if (last && last->offset == next.offset)
-        *last = next;
-    else if (!last || last->line != line)
+    /* A line that came to no instruction is dropped. */
+    if (output->lines.count && output->lines.items[output->lines.count - 1].offset == next.offset)
+        output->lines.count--;
+    if (!output->lines.count || output->lines.items[output->lines.count - 1].line != line)
         quick_had_memory(compiler, ARRAY_PUSH(&output->lines, next));
 }
 
