@@ -4,7 +4,7 @@ import re
 
 from support import DECLINED, ROOT, SAXPY, SAXPY_ARGUMENTS, SAXPY_RESULT, USAGE, Case, has_gpu
 
-COMMANDS = ["run", "check", "compile", "disasm", "asm", "debug", "build", "exec", "eval", "bench", "doctor"]
+COMMANDS = ["run", "check", "compile", "disasm", "asm", "debug", "studio", "build", "exec", "eval", "bench", "doctor"]
 
 
 class Help(Case):
