@@ -68,6 +68,7 @@ static const struct op *run_load(struct warp *warp, const struct op *op, uint32_
     if (!locate(warp, op, access, readers, pointers))
         return NULL;
     register_row words[MAX_WORDS];
+    memset(words, 0, op->width * sizeof *words);
     bool ordered = is_ordered(op), locked = ordered && access.size == MAX_WORDS * WORD;
     if (locked)
         machine_begin_wide_access();

@@ -45,6 +45,11 @@ static bool apply_suffix(struct source *source, const char *suffix)
         {".H0_H0", 0, true}, {".H1_H1", 16, true}, {".H1", 16, false}, {".B1", 8, false},   {".B2", 16, false},
         {".B3", 24, false},  {".24", 0, false},    {".28", 0, false},  {".SIGN", 0, false},
     };
+    if (strcmp(suffix, ".H0_NH1") == 0) { /* The high half is named first, and N negates. */
+        source->swapped = true;
+        source->flip = 0x8000;
+        return true;
+    }
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
         if (strcmp(suffix, suffixes[i].text) == 0) {
             source->shift = suffixes[i].shift;
@@ -61,6 +66,7 @@ static void apply_signs(struct source *source, unsigned flags, enum ir_type type
     if (info->type_class == IR_CLASS_FLOAT) {
         uint32_t sign = info->bits / info->elements == 16 ? 0x80008000 : 0x80000000;
         source->keep &= flags & SASS_ABSOLUTE ? ~sign : UINT32_MAX;
+        source->flip &= source->keep;
         source->flip ^= flags & SASS_NEGATE ? sign : 0;
     } else if (flags & (SASS_NEGATE | SASS_INVERT)) {
         source->flip = UINT32_MAX;

@@ -266,10 +266,10 @@ static void add_reached(const struct emulator_module *module, struct reach *reac
     }
 }
 
-static ptxl_status decode_reached(struct emulator_module *module, struct reach *reach, struct emulator_kernel *kernel,
+static ptxl_status decode_reached(struct emulator_module *module, struct reach *reach,
+                                  const struct cubin_function *entry, struct emulator_kernel *kernel,
                                   struct diagnostic *diagnostic)
 {
-    const struct cubin_function *entry = reach->functions[0]->source;
     bool calls_by_address = false, has_open_stack = false;
     kernel->rows = ROW_GENERAL + CALLING_CONVENTION_REGISTERS;
     for (uint32_t i = 0; i < reach->count; i++) {
@@ -301,7 +301,7 @@ static ptxl_status prepare_kernel(struct emulator_module *module, struct functio
     ptxl_status status = reach.functions && reach.reached ? PTXL_OK : fail_memory(diagnostic);
     if (!status) {
         add_reached(module, &reach, function);
-        status = decode_reached(module, &reach, kernel, diagnostic);
+        status = decode_reached(module, &reach, function->source, kernel, diagnostic);
     }
     kernel->module = module;
     kernel->function = status ? NULL : function;

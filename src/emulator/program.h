@@ -57,13 +57,14 @@ static inline bool has_trait(const struct variant *variant, enum trait trait)
 
 enum source_kind { SOURCE_ROW, SOURCE_ADJUSTED_ROW, SOURCE_IMMEDIATE, SOURCE_CONSTANT };
 
-/* A word is shifted right, its low half is doubled if asked, and then it is masked by `keep` and flipped. Of 64 bits,
- * only the high word is, unless it is an integer. An integer's negation is a flip, and its user adds `increment`. */
+/* A word is shifted right, its low half is doubled or its halves swapped if asked, and then it is masked by `keep` and
+ * flipped. Of 64 bits, only the high word is, unless it is an integer. An integer's negation is a flip, and its user
+ * adds `increment`. */
 struct source {
     uint8_t kind; /* enum source_kind */
     uint8_t bank;
     uint8_t shift;
-    bool doubled;
+    bool doubled, swapped;
     bool flips_low;
     uint8_t increment;
     uint16_t row;

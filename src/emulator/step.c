@@ -34,9 +34,10 @@ static struct stepper_block *start_block(struct stepper *stepper, uint64_t index
 {
     struct worker *worker = worker_of(stepper);
     struct machine_block *block = machine_block_allocate(worker->base.launch);
-    if (block)
-        machine_block_start(block, worker->base.launch, index);
-    for (unsigned warp = 0; block && warp < block->barriers.warp_count; warp++)
+    if (!block)
+        return NULL;
+    machine_block_start(block, worker->base.launch, index);
+    for (unsigned warp = 0; warp < block->barriers.warp_count; warp++)
         emulator_warp_start(worker, block, warp);
     struct diagnostic ignored;
     if (!machine_worker_take_failure(&worker->base, &ignored))

@@ -5,6 +5,8 @@ static uint32_t adjusted(const struct source *source, uint32_t word)
     word >>= source->shift;
     if (source->doubled)
         word = (word & 0xffff) * 0x10001;
+    if (source->swapped)
+        word = word << 16 | word >> 16;
     return (word & source->keep) ^ source->flip;
 }
 

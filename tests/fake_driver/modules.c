@@ -77,7 +77,7 @@ static void free_module(struct CUmod_st *module)
         ir_layout_release(&module->functions[i].layout);
         free(module->functions[i].description.parameters.items);
     }
-    for (uint32_t i = 0; module->addresses && i < module->ir->variables.count; i++)
+    for (uint32_t i = 0; module->ir && module->addresses && i < module->ir->variables.count; i++)
         if (module->ir->variables.items[i].storage == IR_STORAGE_GLOBAL)
             machine_memory_free(fake_gpu.memory, module->addresses[i]);
     machine_memory_free(fake_gpu.memory, module->const_address);
