@@ -82,7 +82,3 @@ extern "C" __global__ void walk(ptxl_space *space, u64 *out, u64 steps, u64 page
     if (threadIdx.x % 32 == 0)
         atomicAdd(out, total);
 }
-
-extern "C" __global__ void nothing()
-{
-}

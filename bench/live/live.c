@@ -13,7 +13,7 @@ extern const char live_kernels[];
 static const struct {
     const char *name;
     bool (*measure)(struct stand *stand);
-} groups[] = {{"channel", measure_channel}, {"paging", measure_paging}};
+} groups[] = {{"channel", measure_channel}, {"paging", measure_paging}, {"resident", measure_resident}};
 
 unsigned live_group(const char *name)
 {

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -82,15 +81,13 @@ static void *watch(void *argument)
     return NULL;
 }
 
-/* Signals are left to the program's own threads. */
-static int start_thread(struct server_thread *thread)
+int server_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
 {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int result = pthread_create(&thread->thread, NULL, watch, thread);
+    int result = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    thread->started = result == 0;
     return result;
 }
 
@@ -104,7 +101,8 @@ ptxl_status server_start(struct server *server, struct diagnostic *diagnostic)
         server->threads[i] = (struct server_thread){.server = server,
                                                     .first = i * server->doorbell_count / count,
                                                     .end = (i + 1) * server->doorbell_count / count};
-        int result = start_thread(&server->threads[i]);
+        int result = server_start_thread(&server->threads[i].thread, watch, &server->threads[i]);
+        server->threads[i].started = result == 0;
         if (result)
             return fail(diagnostic, PTXL_ERROR_SYSTEM, "cannot start a thread: %s", strerror(result));
     }

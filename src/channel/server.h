@@ -6,6 +6,7 @@
 #include "base/diagnostic.h"
 #include "channel/mapped.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -30,6 +31,9 @@ struct server {
 ptxl_status server_start(struct server *server, struct diagnostic *diagnostic);
 /* Waits for the requests that are being served. */
 void server_stop(struct server *server);
+
+/* As pthread_create, but signals are left to the program's own threads. */
+int server_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* Stands between two looks of a wait that began at `start`. It spins at first, and then sleeps a little longer each
  * time, up to a millisecond. */

@@ -26,20 +26,35 @@ macro(embed interpreter sm is_text file)
   string(APPEND images "IMAGE(${interpreter}, ${sm}, ${is_text}, \"${generated}/${file}\")\n")
 endmacro()
 
+macro(embed_text interpreter sm)
+  generate(${interpreter}:${sm} ${interpreter}_${sm}.ptx.zst)
+  embed(${interpreter} ${sm} 1 ${interpreter}_${sm}.ptx.zst)
+endmacro()
+
+macro(embed_cubin interpreter sm)
+  set(stem ${interpreter}_${sm})
+  generate(${interpreter}:${sm} ${stem}.ptx)
+  add_custom_command(OUTPUT ${generated}/${stem}.cubin
+    COMMAND ${PTXLAB_PTXAS} -arch=sm_${sm} ${generated}/${stem}.ptx -o ${generated}/${stem}.cubin
+    DEPENDS ${generated}/${stem}.ptx COMMENT "Compiling the ${interpreter} interpreter for sm_${sm}" VERBATIM)
+  embed(${interpreter} ${sm} 0 ${stem}.cubin)
+endmacro()
+
 generate(steps steps.h)
 generate(tables tables.c)
 foreach(interpreter ${interpreters})
-  generate(${interpreter}:${newest_text} ${interpreter}.ptx.zst)
-  embed(${interpreter} ${newest_text} 1 ${interpreter}.ptx.zst)
+  embed_text(${interpreter} ${newest_text})
   foreach(sm ${PTXLAB_INTERP_ARCHITECTURES})
-    set(stem ${interpreter}_${sm})
-    generate(${interpreter}:${sm} ${stem}.ptx)
-    add_custom_command(OUTPUT ${generated}/${stem}.cubin
-      COMMAND ${PTXLAB_PTXAS} -arch=sm_${sm} ${generated}/${stem}.ptx -o ${generated}/${stem}.cubin
-      DEPENDS ${generated}/${stem}.ptx COMMENT "Compiling the ${interpreter} interpreter for sm_${sm}" VERBATIM)
-    embed(${interpreter} ${sm} 0 ${stem}.cubin)
+    embed_cubin(${interpreter} ${sm})
   endforeach()
 endforeach()
+# Few programs use the resident interpreter, so for most GPUs the driver compiles it.
+foreach(sm 75 80 ${newest_text})
+  embed_text(resident ${sm})
+endforeach()
+if(90 IN_LIST PTXLAB_INTERP_ARCHITECTURES)
+  embed_cubin(resident 90)
+endif()
 file(CONFIGURE OUTPUT ${generated}/images.def CONTENT "${images}")
 
 ptxlab_layer(interp ptxlab_ir ptxlab_driver zstd)

@@ -40,7 +40,8 @@ enum tier {
 #define INTERPRETERS(X)                \
     X(wide, TIER_INDEPENDENT, 2, 80)   \
     X(narrow, TIER_COOPERATIVE, 1, 64) \
-    X(complete, TIER_COMPLETE, 1, 64)
+    X(complete, TIER_COMPLETE, 1, 64)  \
+    X(resident, TIER_COMPLETE, 1, 64)
 
 #define AS_ENUM(name, ...) INTERPRETER_##name,
 enum { INTERPRETERS(AS_ENUM) INTERPRETER_COUNT };
@@ -92,6 +93,24 @@ struct launch_block {
     LAUNCH_FIELDS(AS_FIELD)
 #undef AS_FIELD
     uint8_t parameters[INLINE_PARAMETER_BYTES];
+};
+
+/* One launch for the resident interpreter, in mapped memory. */
+struct resident_job {
+    struct launch_block launch;
+    uint32_t units;
+    uint32_t warps;                                   /* In each. */
+    _Alignas(64) uint8_t first_page[CODE_PAGE_BYTES]; /* That of the entry. */
+    uint8_t parameter_copy[INLINE_PARAMETER_BYTES];   /* A worker keeps all but this in shared memory. */
+};
+
+enum { WORKER_ORDERS = 16, ORDER_TO_PARK = 0xffff };
+
+/* In mapped memory. The host writes order n, as one word, at n % WORKER_ORDERS. Its 16-bit fields are n + 1, the job,
+ * the first unit, and the step to the next. */
+struct resident_worker {
+    uint64_t orders[WORKER_ORDERS];
+    _Alignas(128) uint32_t done; /* The worker writes how many it has carried out. */
 };
 
 /* What a call needs of its callee. A function's address is the offset of its entry. */

@@ -6,25 +6,22 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-/* A cubin runs on later chips of its own generation. Failing that, the driver compiles PTX. */
-static void choose_images(struct device_state *state)
+/* A cubin runs on later chips of its own generation. Failing that, the driver compiles PTX. NULL if none suits. */
+static const struct interpreter_image *choose_image(uint32_t interpreter, uint32_t sm)
 {
-    uint32_t sm = state->gpu->sm, cubin = 0, text = 0;
+    const struct interpreter_image *cubin = NULL, *text = NULL;
     for (const struct interpreter_image *image = interpreter_images; image->begin; image++) {
-        if (image->sm <= sm && image->is_text && image->sm > text)
-            text = image->sm;
-        if (image->sm <= sm && !image->is_text && image->sm / 10 == sm / 10 && image->sm > cubin)
-            cubin = image->sm;
+        const struct interpreter_image **best = image->is_text ? &text : &cubin;
+        if (image->interpreter == interpreter && image->sm <= sm && (image->is_text || image->sm / 10 == sm / 10) &&
+            (!*best || image->sm > (*best)->sm))
+            *best = image;
     }
-    state->sm = cubin ? cubin : text;
-    state->needs_compiling = !cubin;
+    return cubin ? cubin : text;
 }
 
 static ptxl_status load_image(struct device_state *state, uint32_t interpreter, struct diagnostic *diagnostic)
 {
-    const struct interpreter_image *image = interpreter_images;
-    while (image->interpreter != interpreter || image->sm != state->sm || image->is_text != state->needs_compiling)
-        image++;
+    const struct interpreter_image *image = choose_image(interpreter, state->gpu->sm);
     char *text = NULL;
     if (image->is_text) {
         size_t packed = (size_t)(image->end - image->begin), size = ZSTD_getFrameContentSize(image->begin, packed);
@@ -46,9 +43,12 @@ static ptxl_status find_function(struct device_state *state, uint32_t interprete
     const struct driver *driver = state->gpu->driver;
     cuda_function function;
     cuda_result result = driver->module_function(&function, state->modules[interpreter], "ptxlab_interpreter");
+    int own_shared = 0;
+    if (!result)
+        result = driver->function_attribute(&own_shared, CUDA_FUNCTION_STATIC_SHARED, function);
     if (!result)
         result = driver->function_set_attribute(function, CUDA_FUNCTION_MAX_DYNAMIC_SHARED,
-                                                (int)state->gpu->shared_per_block);
+                                                (int)state->gpu->shared_per_block - own_shared);
     if (!result)
         state->functions[interpreter] = function;
     return driver_check(driver, result, "preparing the interpreter", diagnostic);
@@ -73,10 +73,11 @@ ptxl_status interp_open(struct gpu *gpu, void **opened, struct diagnostic *diagn
         return fail_memory(diagnostic);
     state->gpu = gpu;
     pthread_mutex_init(&state->lock, NULL);
-    choose_images(state);
+    const struct interpreter_image *image = choose_image(INTERPRETER_complete, gpu->sm);
+    state->sm = image ? image->sm : 0;
     /* Loading a module waits for every running kernel, which a launch must not do. A failure here is tried again, and
      * reported, by the launch that needs that interpreter. */
-    for (uint32_t interpreter = 0; !state->needs_compiling && interpreter < INTERPRETER_COUNT; interpreter++) {
+    for (uint32_t interpreter = 0; image && !image->is_text && interpreter < INTERPRETER_resident; interpreter++) {
         struct diagnostic ignored;
         cuda_function function;
         interp_load_interpreter(state, interpreter, &function, &ignored);

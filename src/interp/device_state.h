@@ -10,7 +10,6 @@
 struct device_state {
     struct gpu *gpu;
     uint32_t sm;          /* Of the images that suit this GPU; 0 if none does. */
-    bool needs_compiling; /* They are PTX, for a GPU newer than the build. */
     pthread_mutex_t lock; /* Over all below. */
     cuda_module modules[INTERPRETER_COUNT];
     cuda_function functions[INTERPRETER_COUNT];

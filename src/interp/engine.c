@@ -19,17 +19,6 @@ struct program {
     struct version *versions;
 };
 
-static ptxl_status measure_shape(const struct engine_kernel *kernel, const struct engine_launch *launch,
-                                 struct shape *shape, struct diagnostic *diagnostic)
-{
-    shape->blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
-    shape->threads = launch->block[0] * launch->block[1] * launch->block[2];
-    shape->shared_bytes = kernel->layout->shared_bytes + launch->shared_bytes;
-    if (shape->blocks > INT32_MAX / divide_up(shape->threads, WARP_THREADS))
-        return fail(diagnostic, PTXL_ERROR_DECLINED, "the interp engine cannot run more than %d warps", INT32_MAX);
-    return PTXL_OK;
-}
-
 static ptxl_status load_code(struct device_state *state, struct loaded_code *code, struct diagnostic *diagnostic)
 {
     struct bytecode *bytecode = &code->bytecode;
@@ -115,7 +104,7 @@ ptxl_status interp_check(void *opened, const struct engine_kernel *kernel, const
     struct bytecode bytecode = {0};
     ptxl_status status = check_build(state, diagnostic);
     if (!status)
-        status = measure_shape(kernel, launch, &shape, diagnostic);
+        status = launch_measure_shape(kernel, launch, &shape, diagnostic);
     if (!status)
         status = lower_kernel(kernel, state->gpu, state->sm, shape, NULL, &bytecode, diagnostic);
     if (!status)
@@ -136,7 +125,7 @@ static ptxl_status prepare_program(void *opened, const struct engine_kernel *ker
     program->kernel = *kernel;
     pthread_mutex_init(&program->lock, NULL);
     struct shape shape;
-    ptxl_status status = measure_shape(&program->kernel, launch, &shape, diagnostic);
+    ptxl_status status = launch_measure_shape(&program->kernel, launch, &shape, diagnostic);
     if (!status)
         status = add_version(program, shape, diagnostic);
     if (status)
@@ -151,7 +140,7 @@ static ptxl_status launch_program(void *opaque, const struct engine_launch *laun
     struct program *program = opaque;
     const struct loaded_code *code = NULL;
     struct shape shape;
-    ptxl_status status = measure_shape(&program->kernel, launch, &shape, diagnostic);
+    ptxl_status status = launch_measure_shape(&program->kernel, launch, &shape, diagnostic);
     if (!status)
         status = find_code(program, shape, &code, diagnostic);
     return status ? status : launch_code(program->state->gpu, code, shape, launch, diagnostic);

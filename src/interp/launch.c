@@ -15,12 +15,36 @@ enum {
     SHARE_OF_MEMORY = 8, /* Past this part of the GPU's memory, blocks wait their turn for an area. */
 };
 
+ptxl_status launch_measure_shape(const struct engine_kernel *kernel, const struct engine_launch *launch,
+                                 struct shape *shape, struct diagnostic *diagnostic)
+{
+    *shape = (struct shape){0};
+    shape->blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+    shape->threads = launch->block[0] * launch->block[1] * launch->block[2];
+    shape->shared_bytes = kernel->layout->shared_bytes + launch->shared_bytes;
+    if (shape->blocks > INT32_MAX / divide_up(shape->threads, WARP_THREADS))
+        return fail(diagnostic, PTXL_ERROR_DECLINED, "the interp engine cannot run more than %d warps", INT32_MAX);
+    return PTXL_OK;
+}
+
 static uint64_t stack_growth(const struct gpu *gpu, uint64_t resident_threads)
 {
     size_t limit = 0;
     gpu->driver->context_limit(&limit, CUDA_LIMIT_STACK_SIZE);
     uint64_t ample = MIN((uint64_t)AMPLE_STACK_BYTES, AMPLE_SCRATCH_BYTES / 2 / resident_threads);
     return MAX(STACK_SIZE_MULTIPLE * (uint64_t)limit, ample) / FRAME_GRANULE * FRAME_GRANULE;
+}
+
+uint64_t launch_size_stacks(const struct bytecode *bytecode, uint64_t growth, struct launch_block *block)
+{
+    uint32_t warp_threads = WARP_THREADS * interpreters[bytecode->plan.interpreter].lanes;
+    uint64_t cell_bytes = align_up(bytecode->cell_bytes + growth * warp_threads, 2 * SLOT_BYTES);
+    uint64_t stack_bytes =
+        align_up(bytecode->frame_bytes + growth + bytecode->argument_bytes, bytecode->frame_alignment);
+    block->cell_bytes = (uint32_t)cell_bytes;
+    block->stack_bytes = (uint32_t)stack_bytes;
+    block->stack_limit = (uint32_t)stack_bytes - bytecode->argument_bytes;
+    return cell_bytes + stack_bytes * warp_threads;
 }
 
 /* Sizes a block's area of scratch memory, and says how many there will be. False if it is too large. */
@@ -31,15 +55,9 @@ static bool size_areas(const struct gpu *gpu, const struct bytecode *bytecode, s
     uint64_t areas = MIN(geometry.blocks, (uint64_t)geometry.blocks_per_multiprocessor * gpu->multiprocessors);
     uint64_t growth =
         bytecode->flags & STEP_IS_GROWS_STACK ? stack_growth(gpu, areas * geometry.warps * warp_threads) : 0;
-    uint64_t cell_bytes = align_up(bytecode->cell_bytes + growth * warp_threads, 2 * SLOT_BYTES);
-    uint64_t stack_bytes =
-        align_up(bytecode->frame_bytes + growth + bytecode->argument_bytes, bytecode->frame_alignment);
-    uint64_t warp_bytes = cell_bytes + stack_bytes * warp_threads;
+    uint64_t warp_bytes = launch_size_stacks(bytecode, growth, block);
     if (warp_bytes > MAX_WARP_SCRATCH_BYTES)
         return false;
-    block->cell_bytes = (uint32_t)cell_bytes;
-    block->stack_bytes = (uint32_t)stack_bytes;
-    block->stack_limit = (uint32_t)stack_bytes - bytecode->argument_bytes;
     block->moved_shared_bytes =
         bytecode->plan.moves_shared ? (uint32_t)align_up(shape.shared_bytes, SCRATCH_ALIGNMENT) : 0;
     block->area_bytes = align_up(block->moved_shared_bytes + warp_bytes * geometry.warps, SCRATCH_ALIGNMENT);
@@ -49,8 +67,8 @@ static bool size_areas(const struct gpu *gpu, const struct bytecode *bytecode, s
     return block->area_count || !block->area_bytes;
 }
 
-static void describe_launch(const struct loaded_code *code, struct shape shape, const struct engine_launch *launch,
-                            struct geometry geometry, struct launch_block *block)
+void launch_fill_block(const struct loaded_code *code, struct shape shape, const struct engine_launch *launch,
+                       struct geometry geometry, struct launch_block *block)
 {
     const struct bytecode *bytecode = &code->bytecode;
     block->code = code->address;
@@ -131,7 +149,7 @@ ptxl_status launch_code(struct gpu *gpu, const struct loaded_code *code, struct 
     if ((code->bytecode.flags & STEP_IS_PARAMETER_COPY) && is_capturing(gpu, launch->stream))
         return fail(diagnostic, PTXL_ERROR_DECLINED,
                     "the interp engine cannot record this kernel's parameters in a graph");
-    describe_launch(code, shape, launch, geometry, &block);
+    launch_fill_block(code, shape, launch, geometry, &block);
     ptxl_status status = provide_scratch(gpu, code, launch, geometry, &block, diagnostic);
     if (!status)
         status = driver_check(gpu->driver, start_interpreter(gpu, code, shape, launch, geometry, &block),

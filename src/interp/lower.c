@@ -140,6 +140,9 @@ static ptxl_status make_plan(struct lowering *lowering, const struct gpu *gpu, s
     uint64_t pressure = deepest_need(lowering, need_pressure);
     if (lowering->kernel->layout->recursive)
         pressure += SLOTS_FOR_RECURSION;
+    if (shape.resident_slots && lowering->selection.names_barriers)
+        return fail(lowering->selection.diagnostic, PTXL_ERROR_DECLINED,
+                    "the resident interpreter has only barrier 0, for the whole block");
     *plan = choose_plan(gpu, shape, &lowering->profile, (uint32_t)MIN(pressure, UINT32_MAX));
     if (!plan->slots)
         return fail(lowering->selection.diagnostic, PTXL_ERROR_DECLINED,

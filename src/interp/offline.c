@@ -27,7 +27,7 @@ ptxl_status interp_lower_offline(const struct ir_module *module, uint32_t functi
         return status;
     uint64_t *addresses = calloc(module->variables.count + (size_t)1, sizeof *addresses);
     struct engine_kernel kernel = {module, function, &layout, addresses, 0};
-    struct shape shape = {OFFLINE_THREADS / threads, threads, layout.shared_bytes};
+    struct shape shape = {.blocks = OFFLINE_THREADS / threads, .threads = threads, .shared_bytes = layout.shared_bytes};
     struct bytecode bytecode = {0};
     status = addresses ? lower_kernel(&kernel, &h100, h100.sm, shape, listing, &bytecode, diagnostic)
                        : fail_memory(diagnostic);

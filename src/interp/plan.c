@@ -107,10 +107,15 @@ struct search {
     double least_cycles;
 };
 
+static uint32_t fewest_slots(const struct profile *profile)
+{
+    return JUNK_SLOTS + profile->widest + SPARE_SLOTS;
+}
+
 /* Tries, for each number of resident warps, the most slots that still allow it. */
 static void try_slots(struct search *search, struct plan plan)
 {
-    uint32_t fewest = JUNK_SLOTS + search->profile->widest + SPARE_SLOTS, resident = 0;
+    uint32_t fewest = fewest_slots(search->profile), resident = 0;
     uint32_t most = MAX(MIN(search->pressure, (uint32_t)MAX_SLOTS), fewest);
     for (plan.slots = most; plan.slots >= fewest; plan.slots -= 1 + plan.slots / 32) {
         struct geometry geometry = plan_geometry(search->gpu, search->shape, plan);
@@ -131,6 +136,11 @@ struct plan choose_plan(const struct gpu *gpu, struct shape shape, const struct 
     struct search search = {.gpu = gpu, .shape = shape, .profile = profile, .pressure = pressure};
     struct plan plan = {.interpreter = profile->tier == TIER_COMPLETE ? INTERPRETER_complete : INTERPRETER_narrow,
                         .keeps_blocks = profile->flags & STEP_IS_BLOCK};
+    if (shape.resident_slots) {
+        plan.interpreter = INTERPRETER_resident;
+        plan.slots = MAX(MIN(pressure, shape.resident_slots), fewest_slots(profile));
+        return plan;
+    }
     try_slots(&search, plan);
     if (profile->tier == TIER_INDEPENDENT)
         try_slots(&search, (struct plan){.interpreter = INTERPRETER_wide});

@@ -10,7 +10,8 @@
 struct shape {
     uint64_t blocks;
     uint32_t threads;
-    uint32_t shared_bytes; /* Static and dynamic. */
+    uint32_t shared_bytes;   /* Static and dynamic. */
+    uint32_t resident_slots; /* If set, it is for the resident interpreter, whose threads have this many. */
 };
 
 struct plan {

@@ -53,17 +53,6 @@ ptxl_status ptxl_channel_create(ptxl_context *context, const ptxl_channel_option
     return call_end(&call, status, NULL, error);
 }
 
-void channel_free_memory(ptxl_context *context, struct mapping mapping, uint64_t allocation)
-{
-    struct call call;
-    if (call_begin(&call, context) == PTXL_OK && !streams_are_stuck(context)) {
-        if (allocation)
-            memory_free(context, allocation);
-        mapping_free(context, mapping);
-    }
-    call_end(&call, PTXL_OK, NULL, NULL);
-}
-
 void ptxl_channel_free(ptxl_channel *channel)
 {
     if (!channel)
@@ -71,7 +60,7 @@ void ptxl_channel_free(ptxl_channel *channel)
     if (channel->host.board)
         ptxl_channel_cancel(channel);
     channel_close(&channel->host);
-    channel_free_memory(channel->context, channel->mapping, channel->link);
+    mapping_release(channel->context, channel->mapping, channel->link);
     free(channel);
 }
 

@@ -13,7 +13,4 @@ struct ptxl_channel {
     uint64_t link;
 };
 
-/* Frees a mapping and an allocation, either of which may be missing, unless a kernel that timed out still runs. */
-void channel_free_memory(ptxl_context *context, struct mapping mapping, uint64_t allocation);
-
 #endif

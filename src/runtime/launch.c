@@ -27,8 +27,7 @@ const char *ptxl_engine_name(ptxl_engine engine)
     return (size_t)engine < COUNT_OF(names) ? names[engine] : NULL;
 }
 
-/* Gives the kernel its layout and its module's storage. */
-static ptxl_status make_ready(ptxl_kernel *kernel, struct diagnostic *diagnostic)
+ptxl_status kernel_make_ready(ptxl_kernel *kernel, struct diagnostic *diagnostic)
 {
     ptxl_module *module = kernel->module;
     if (kernel->view.layout)
@@ -128,7 +127,7 @@ static ptxl_status check_interp_takes_all(const struct request *request, struct 
         struct diagnostic cause;
         if (kernel == request->kernel && !dynamic) /* The request itself is about to tell. */
             continue;
-        ptxl_status status = make_ready(kernel, &cause);
+        ptxl_status status = kernel_make_ready(kernel, &cause);
         if (status != PTXL_ERROR_MEMORY && (status || kernel->layout.shared_bytes > most_shared))
             continue; /* No engine can run it. */
         struct engine_launch trial = {.grid = {1, 1, 1}, .block = {1024, 1, 1}};
@@ -298,7 +297,7 @@ static ptxl_status submit(struct request *request, struct diagnostic *diagnostic
         return status;
 
     pthread_mutex_lock(kernel->lock);
-    status = make_ready(kernel, diagnostic);
+    status = kernel_make_ready(kernel, diagnostic);
     if (!status)
         status = shape_check(&kernel->view, launch,
                              context->on_gpu ? context->gpu.shared_per_block : CPU_MAX_SHARED_BYTES, diagnostic);
@@ -366,7 +365,7 @@ ptxl_status launch_describe(ptxl_kernel *kernel, const ptxl_launch_options *opti
     *launch = request.launch;
     launch->parameters = block;
     pthread_mutex_lock(kernel->lock);
-    ptxl_status status = make_ready(kernel, diagnostic);
+    ptxl_status status = kernel_make_ready(kernel, diagnostic);
     pthread_mutex_unlock(kernel->lock);
     return status ? status : shape_check(&kernel->view, launch, CPU_MAX_SHARED_BYTES, diagnostic);
 }
@@ -424,7 +423,7 @@ ptxl_status module_settle_engine(ptxl_module *module, struct diagnostic *diagnos
     ptxl_status status = read_options(&module->kernels[0], NULL, &request, diagnostic);
     pthread_mutex_lock(&module->pin_lock);
     if (!status && !module->pinned_engine)
-        status = make_ready(request.kernel, diagnostic);
+        status = kernel_make_ready(request.kernel, diagnostic);
     if (!status && !module->pinned_engine)
         status = run_on_gpu(&request, diagnostic);
     pthread_mutex_unlock(&module->pin_lock);

@@ -32,6 +32,17 @@ void mapping_free(ptxl_context *context, struct mapping mapping)
     gpu_release_residents(&context->gpu);
 }
 
+void mapping_release(ptxl_context *context, struct mapping mapping, uint64_t allocation)
+{
+    struct call call;
+    if (call_begin(&call, context) == PTXL_OK && !streams_are_stuck(context)) {
+        if (allocation)
+            memory_free(context, allocation);
+        mapping_free(context, mapping);
+    }
+    call_end(&call, PTXL_OK, NULL, NULL);
+}
+
 void mapping_pause(ptxl_context *context, double start)
 {
     /* CUDA promises that a queued kernel starts only to a host that keeps asking after its work. */

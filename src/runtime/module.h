@@ -66,12 +66,12 @@ struct quick_version {
     const struct emulator_kernel *emulated;
 };
 
-enum tier { TIER_NEW, TIER_MEASURING, TIER_COMPILING, TIER_SETTLED };
+enum tiering_stage { TIER_NEW, TIER_MEASURING, TIER_COMPILING, TIER_SETTLED };
 
 /* How `auto` moves a kernel from interp or quick to native. One launch at a time is timed, and stands for those that
  * are not. */
 struct tiering {
-    enum tier stage;
+    enum tiering_stage stage;
     struct native_job *job;
     cuda_event start;
     cuda_event end;
@@ -140,6 +140,9 @@ ptxl_status machine_code_emulate(const ptxl_kernel *kernel, const struct engine_
                                  struct diagnostic *diagnostic);
 
 /* ---- launch.c ---- */
+
+/* Gives the kernel its layout and its module's storage. The kernel's lock is held, unless no other thread knows it. */
+ptxl_status kernel_make_ready(ptxl_kernel *kernel, struct diagnostic *diagnostic);
 
 /* For a debugger, which runs the launch itself: checks it, fills in kernel->view, and packs the arguments in `block`.
  */

@@ -59,7 +59,7 @@ void ptxl_paged_free(ptxl_paged *paged)
     if (!paged)
         return;
     pager_close(&paged->pager);
-    channel_free_memory(paged->context, paged->mapping, paged->space);
+    mapping_release(paged->context, paged->mapping, paged->space);
     pthread_mutex_destroy(&paged->flush_lock);
     free(paged);
 }

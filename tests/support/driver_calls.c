@@ -41,6 +41,13 @@ void harness_destroy_stream(const struct harness *harness, ptxl_stream stream)
         leave(driver, driver->stream_destroy(stream));
 }
 
+void harness_wait_for_every_kernel(const struct harness *harness)
+{
+    const struct driver *driver = enter(harness);
+    if (driver)
+        leave(driver, driver->context_synchronize());
+}
+
 void harness_set_stack(const struct harness *harness, size_t bytes_per_thread)
 {
     const struct driver *driver = enter(harness);

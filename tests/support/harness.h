@@ -55,6 +55,7 @@ void harness_run(const struct harness *harness, ptxl_module *module, const char 
 /* What a GPU's user does with the driver. On the CPU they do nothing, and the stream is NULL. */
 ptxl_stream harness_create_stream(const struct harness *harness);
 void harness_destroy_stream(const struct harness *harness, ptxl_stream stream);
+void harness_wait_for_every_kernel(const struct harness *harness);
 void harness_set_stack(const struct harness *harness, size_t bytes_per_thread);
 
 #endif

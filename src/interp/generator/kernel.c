@@ -31,6 +31,33 @@ static void bind_constants(struct templates *templates)
     templates_bind(templates, "launch_bytes", "%zu", sizeof(struct launch_block));
 }
 
+static void bind_residence(struct templates *templates, bool resident)
+{
+    enum {
+        JOB_BYTES = sizeof(struct resident_job),
+        JOB_SHARED_BYTES = offsetof(struct resident_job, parameter_copy),
+        JOB_UNITS = offsetof(struct resident_job, units),
+        JOB_WARPS = offsetof(struct resident_job, warps),
+        JOB_FIRST_PAGE = offsetof(struct resident_job, first_page),
+        WORKER_BYTES = sizeof(struct resident_worker),
+        WORKER_DONE = offsetof(struct resident_worker, done),
+    };
+    _Static_assert(JOB_SHARED_BYTES > 1024 && JOB_SHARED_BYTES <= 1536, "a warp fetches a job in three loads");
+    BIND(JOB_BYTES)
+    BIND(JOB_SHARED_BYTES)
+    BIND(JOB_UNITS)
+    BIND(JOB_WARPS)
+    BIND(JOB_FIRST_PAGE)
+    BIND(WORKER_BYTES)
+    BIND(WORKER_DONE)
+    BIND(WORKER_ORDERS)
+    BIND(ORDER_TO_PARK)
+    BIND(resident)
+    templates_bind(templates, "launch_space", resident ? "shared" : "param");
+    /* Its code changes while it runs. */
+    templates_bind(templates, "load_code", resident ? "ld.global" : "ld.global.nc");
+}
+
 void write_interpreter(struct catalog *catalog, const struct interpreter_info *interpreter, unsigned sm,
                        struct text *out)
 {
@@ -47,6 +74,10 @@ void write_interpreter(struct catalog *catalog, const struct interpreter_info *i
     templates_bind(templates, "stride", "%u", interpreter->lanes * SLOT_BYTES);
     templates_bind(templates, "cooperative", "%d", interpreter->tier >= TIER_COOPERATIVE);
     templates_bind(templates, "complete", "%d", interpreter->tier >= TIER_COMPLETE);
+    bool resident = interpreter == &interpreters[INTERPRETER_resident];
+    bind_residence(templates, resident);
+    templates_bind(templates, "plain_barriers", "%d", interpreter->tier < TIER_COMPLETE);
+    templates_bind(templates, "named_barriers", "%d", interpreter->tier == TIER_COMPLETE && !resident);
     bind_handlers(catalog, interpreter->tier, sm);
     templates_expand(templates, "${kernel}", NULL, EVERY_LANE, out);
 }

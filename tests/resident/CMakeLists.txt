@@ -1,0 +1,7 @@
+add_executable(resident_test resident_test.c)
+target_link_libraries(resident_test PRIVATE test_support)
+foreach(engine cpu interp)
+  add_test(NAME resident_${engine} COMMAND resident_test ${engine})
+  set_tests_properties(resident_${engine} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+endforeach()
+ptxlab_simulated_test(resident_interp resident_test interp)
