@@ -7,12 +7,13 @@
 #ifndef PTXLAB_CHANNEL_CUH
 #define PTXLAB_CHANNEL_CUH
 
+#include "detail/letters.cuh"
 #include "detail/printing.cuh"
 
 /* Whether the host has asked the kernel to end. It seldom crosses the link, so a loop may ask on every turn. */
 PTXL_INLINE bool ptxl_cancelled(ptxl_link *link)
 {
-    return ptxl_detail::is_foreign(link) || ptxl_detail::is_cancelled(link, ptxl_detail::nanoseconds());
+    return ptxl_detail::line_of(link).is_foreign || ptxl_detail::is_cancelled(link, ptxl_detail::nanoseconds());
 }
 
 /* As printf. The host has the text when this returns. */
@@ -28,10 +29,11 @@ PTXL_INLINE ptxl_outcome ptxl_printf(ptxl_link *link, const char *format, Argume
 
 PTXL_INLINE ptxl_outcome ptxl_progress(ptxl_link *link, ptxl_u64 done, ptxl_u64 total)
 {
-    if (ptxl_detail::is_foreign(link))
+    ptxl_detail::line host = ptxl_detail::line_of(link);
+    if (host.is_foreign)
         return PTXL_BAD_REQUEST;
     ptxl_u64 report[] = {done, total};
-    return ptxl_detail::call(link, PTXL_FUNCTION_PROGRESS, report, sizeof report, nullptr, 0, PTXL_DEFAULT_TIMEOUT);
+    return ptxl_detail::call(host, PTXL_FUNCTION_PROGRESS, report, sizeof report, nullptr, 0, PTXL_DEFAULT_TIMEOUT);
 }
 
 /* Takes the host's next message; each goes to one thread. *size is its whole length, even if only `capacity` bytes
@@ -41,28 +43,16 @@ PTXL_OUTLINE ptxl_outcome ptxl_receive(ptxl_link *link, void *buffer, ptxl_u32 c
 {
     using namespace ptxl_detail;
     *size = 0;
-    if (is_foreign(link))
+    line host = line_of(link);
+    if (host.is_foreign)
         return PTXL_BAD_REQUEST;
-    patience wait = patience_for(timeout, link->timeout);
-    for (bool closed = false;;) {
-        u32 number = peek(&link->received);
-        ptxl_letter *letter = &link->board->letters[number % PTXL_LETTERS];
-        if (acquire_from_host(&letter->sent) == number + 1 && acquire_swap(&link->received, number, number + 1)) {
-            u32 whole = *size = letter->size, kept = min(whole, capacity);
-            for (u32 i = 0; 8 * i < kept; i++)
-                write_word(buffer, kept, i, letter->words[i]);
-            release_to_host(&letter->taken, number + 1);
-            return kept == whole ? PTXL_DONE : complain(link, PTXL_TOO_LARGE);
-        }
-        if (peek(&link->received) != number)
-            continue;
-        if (closed)
-            return PTXL_CLOSED;
-        /* A last message may have come just before the close, so that takes one more look. */
-        if (!(closed = acquire_from_host(&link->board->closed)))
-            if (ptxl_outcome outcome = pause(link, wait))
-                return outcome;
+    patience wait = patience_for(timeout, host.timeout);
+    ptxl_outcome outcome = try_receive(link, buffer, capacity, size), impatience = PTXL_DONE;
+    while (outcome == PTXL_PENDING && !(impatience = consider(host.link, wait))) {
+        __nanosleep(wait.sleep);
+        outcome = try_receive(link, buffer, capacity, size);
     }
+    return impatience ? impatience : outcome;
 }
 
 /* Calls a function that the host has registered with these sizes. The timeout counts once for a free slot
@@ -72,9 +62,10 @@ PTXL_INLINE ptxl_outcome ptxl_call_bytes(ptxl_link *link, ptxl_u32 function, con
                                          ptxl_u32 argument_bytes, void *result, ptxl_u32 result_bytes,
                                          ptxl_u64 timeout = PTXL_DEFAULT_TIMEOUT)
 {
-    ptxl_outcome outcome = ptxl_detail::check_call(link, function, argument_bytes, result_bytes);
+    ptxl_detail::line host = ptxl_detail::line_of(link);
+    ptxl_outcome outcome = ptxl_detail::check_call(host, function, argument_bytes, result_bytes);
     return outcome ? outcome
-                   : ptxl_detail::call(link, function, argument, argument_bytes, result, result_bytes, timeout);
+                   : ptxl_detail::call(host, function, argument, argument_bytes, result, result_bytes, timeout);
 }
 
 template <class Argument, class Result>
@@ -94,11 +85,12 @@ PTXL_INLINE ptxl_outcome ptxl_submit_bytes(ptxl_link *link, ptxl_u32 function, c
 {
     using namespace ptxl_detail;
     ticket->lanes = 0;
-    if (ptxl_outcome outcome = check_call(link, function, argument_bytes, result_bytes))
+    line host = line_of(link);
+    if (ptxl_outcome outcome = check_call(host, function, argument_bytes, result_bytes))
         return outcome;
-    u32 team = __activemask(), group = alike(team, link, request_for(function, argument_bytes, result_bytes));
-    patience wait = patience_for(timeout, link->timeout);
-    ptxl_outcome outcome = submit(link, group, function, argument, argument_bytes, result_bytes, wait, ticket);
+    u32 team = present(), group = alike(team, host.link, request_for(function, argument_bytes, result_bytes));
+    patience wait = patience_for(timeout, host.timeout);
+    ptxl_outcome outcome = submit(host, group, function, argument, argument_bytes, result_bytes, wait, ticket);
     __syncwarp(team);
     return outcome;
 }
@@ -116,12 +108,14 @@ PTXL_INLINE ptxl_outcome ptxl_wait(ptxl_link *link, ptxl_ticket *ticket, void *r
                                    ptxl_u64 timeout = PTXL_DEFAULT_TIMEOUT)
 {
     using namespace ptxl_detail;
-    if (is_foreign(link))
+    line host = line_of(link);
+    if (host.is_foreign)
         return PTXL_BAD_REQUEST;
-    if (!ticket->lanes)
-        return complain(link, PTXL_BAD_REQUEST);
-    patience wait = patience_for(timeout, link->timeout);
-    ptxl_outcome outcome = await(link, *ticket, result, ticket->result_bytes, wait);
+    bool seated = ticket->lanes;
+    if (!seated)
+        complain(host.link, PTXL_BAD_REQUEST);
+    patience wait = patience_for(timeout, host.timeout);
+    ptxl_outcome outcome = await(host, present(), seated, *ticket, result, ticket->result_bytes, wait);
     if (outcome != PTXL_PENDING)
         ticket->lanes = 0;
     return outcome;

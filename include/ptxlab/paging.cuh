@@ -66,7 +66,7 @@ PTXL_INLINE void ptxl_unpin(ptxl_space *space, ptxl_page *page)
     if (!page->data)
         return;
     u32 frame = (u32)((page->data - space->data) >> space->page_shift) + 1;
-    unpin(space, frame, page->access, alike(__activemask(), space, (u64)frame * 2 + (page->access != PTXL_READ)));
+    unpin(space, frame, page->access, alike(present(), space, (u64)frame * 2 + (page->access != PTXL_READ)));
     page->data = nullptr;
 }
 

@@ -202,7 +202,8 @@ struct ptxl_space {
     /* The GPU writes the rest. */
     ptxl_u32 hand;
     ptxl_u32 write_failed;
-    ptxl_u64 more_padding[15];
+    ptxl_u64 frames_used; /* Until it reaches their count, nothing is evicted. */
+    ptxl_u64 more_padding[14];
     ptxl_u64 hits[PTXL_HIT_COUNTERS][4];
 };
 

@@ -176,6 +176,15 @@ bool calls_serve(void *user, unsigned number, ptxl_u64 word)
     return true;
 }
 
+static void prefetch_to_write(const void *line)
+{
+#ifdef __x86_64__ /* For x86-64 at large, the compiler would fetch it only to read. */
+    __asm__("prefetchw %0" : : "m"(*(const char *)line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
 void calls_expect(void *user, unsigned number, ptxl_u64 word)
 {
     const struct ptxl_slot *slot = &((const struct channel *)user)->slots[number];
@@ -183,4 +192,7 @@ void calls_expect(void *user, unsigned number, ptxl_u64 word)
     unsigned bytes = MIN(request.lanes, PTXL_LANES) * WORD_BYTES << request.express;
     for (unsigned at = 0; at < bytes; at += LINE_BYTES)
         __builtin_prefetch((const char *)(request.express ? slot->express[0] : slot->arguments) + at);
+    for (unsigned at = 0; at < bytes; at += LINE_BYTES)
+        prefetch_to_write((const char *)(request.express ? slot->answers[0] : slot->results) + at);
+    prefetch_to_write(slot->answers);
 }

@@ -156,10 +156,10 @@ KERNEL(scribbles)
     for (u32 i = 0; i < 2 * PTXL_LANES; i++)
         link->slots->express[i / 2][i % 2] = a;
     ptxl_detail::release_to_host(&link->doorbells->request, a);
-    ptxl_detail::patience wait = {link->timeout, 0, 0};
+    ptxl_detail::patience wait = {link->timeout, 0, 0, 0};
     u64 answer;
     while (!ptxl_detail::answers(answer = ptxl_detail::acquire_from_host(link->slots->answers[0]), (u32)a))
-        if (ptxl_detail::pause(link, wait))
+        if (ptxl_detail::consider(link, wait))
             return;
     succeeds(out, ptxl_detail::outcome_of(answer));
 }
@@ -212,6 +212,29 @@ KERNEL(walks)
         for (u32 j = 0; j < sizeof words; j++)
             expect(out, ((unsigned char *)words)[j] == (unsigned char)(mix((offset + j) / 8) >> (offset + j) % 8 * 8));
         state = mix(words[0] + thread());
+    }
+}
+
+/* The same warp reads, pins and calls the host in different branches. */
+KERNEL(divergent_accesses)
+{
+    for (u64 i = 0; i < a; i++) {
+        u64 dice = mix(thread() * a + i), index = dice % (ptxl_size(space) / 8), word = 0;
+        ptxl_page page;
+        if (dice >> 62 == 0) {
+            succeeds(out, ptxl_read(space, 8 * index, &word, 8));
+        } else if (dice >> 62 == 1) {
+            if (succeeds(out, ptxl_pin(space, 8 * index, PTXL_READ, &page)))
+                word = *(const u64 *)page.data;
+            ptxl_unpin(space, &page);
+        } else if (dice >> 62 == 2) {
+            ptxl_prefetch(space, 8 * index);
+            succeeds(out, move(space, 8 * index, &word, 8, false));
+        } else {
+            succeeds(out, ptxl_progress(link, 1, 0));
+            word = mix(index);
+        }
+        expect(out, word == mix(index));
     }
 }
 
@@ -276,8 +299,8 @@ KERNEL(scribbles_on_transfer)
     space->doorbells->page = a;
     space->transfers->request = (u32)b << PTXL_REQUEST_FUNCTION_SHIFT | 1;
     ptxl_detail::ring_for(space, 0);
-    ptxl_detail::patience wait = {link->timeout, 0, 0};
-    while (ptxl_detail::host_verdict(space, 0) == PTXL_PENDING && !ptxl_detail::pause(link, wait))
+    ptxl_detail::patience wait = {link->timeout, 0, 0, 0};
+    while (ptxl_detail::host_verdict(space, 0) == PTXL_PENDING && !ptxl_detail::consider(link, wait))
         continue;
     succeeds(out, ptxl_detail::host_verdict(space, 0));
 }

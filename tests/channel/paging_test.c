@@ -147,6 +147,16 @@ static void a_walk_crosses_a_vast_space(void **state)
     }
 }
 
+static void callers_may_diverge(void **state)
+{
+    (void)state;
+    struct rig rig;
+    rig_open_paged(&rig, computed(1000 * rig_scale(), 200 * rig_scale(), NULL));
+    struct tally tally = rig_run(&rig, (struct shot){"divergent_accesses", 3 * rig_scale(), 50, 8, 0});
+    assert_int_equal(tally.outcomes[PTXL_DONE], 3 * rig_scale() * 50 * 8);
+    rig_close(&rig);
+}
+
 static void writes_survive_constant_eviction(void **state)
 {
     (void)state;
@@ -333,6 +343,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_scan_outgrows_its_cache),
         cmocka_unit_test(a_lone_scan_is_read_ahead),
         cmocka_unit_test(a_walk_crosses_a_vast_space),
+        cmocka_unit_test(callers_may_diverge),
         cmocka_unit_test(writes_survive_constant_eviction),
         cmocka_unit_test(atomics_work_on_pinned_pages),
         cmocka_unit_test(too_many_pins_fill_the_cache),

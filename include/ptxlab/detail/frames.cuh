@@ -72,6 +72,30 @@ PTXL_INLINE u32 pin_existing(const ptxl_space *space, u64 page, u32 pins, u32 *s
     return 0;
 }
 
+PTXL_INLINE bool has_unused_frames(const ptxl_space *space)
+{
+    return peek(&space->frames_used) < space->frame_count;
+}
+
+/* Gives `page` a frame that was never used, empty and pinned; or 0. Only the holder of the bucket's lock takes one, so
+ * none is wasted, however many miss the page at once. */
+PTXL_INLINE u32 install_in_unused(ptxl_space *space, u64 page, u32 pins)
+{
+    u32 *bucket = bucket_of(space, page);
+    if (!try_lock(bucket))
+        return 0;
+    u64 frame = find(space, page) ? ~0ull : atomicAdd(&space->frames_used, 1) + 1;
+    if (frame > space->frame_count) {
+        unlock(bucket);
+        return 0;
+    }
+    add(&frame_at(space, frame)->state, pins);
+    poke(&frame_at(space, frame)->next, peek(bucket) & ~BUCKET_LOCK);
+    release(&frame_at(space, frame)->page, page);
+    release(bucket, (u32)frame);
+    return (u32)frame;
+}
+
 /* ---- Eviction ---- */
 
 PTXL_INLINE bool is_idle(u32 state)
@@ -104,12 +128,10 @@ PTXL_INLINE u32 choose_victim(ptxl_space *space, u32 *busy)
 PTXL_INLINE bool rehouse(const ptxl_space *space, u32 victim, u64 page, u32 *bucket)
 {
     ptxl_frame *frame = frame_at(space, victim);
-    u64 old_page = peek(&frame->page);
-    u32 *old_bucket = old_page ? bucket_of(space, old_page) : bucket;
+    u32 *old_bucket = bucket_of(space, peek(&frame->page));
     if (find(space, page) || (old_bucket != bucket && !try_lock(old_bucket)))
         return false;
-    if (old_page)
-        unlink(space, old_bucket, victim);
+    unlink(space, old_bucket, victim);
     if (old_bucket != bucket)
         unlock(old_bucket);
     poke(&frame->page, page);
@@ -121,6 +143,8 @@ PTXL_INLINE bool rehouse(const ptxl_space *space, u32 victim, u64 page, u32 *buc
  * is taken first, so that the many who want one cannot lock out the few who have one. */
 PTXL_INLINE bool install(const ptxl_space *space, u64 page, u32 victim, u32 pins)
 {
+    if (!acquire(&frame_at(space, victim)->page)) /* It is on its way to its first page. */
+        return false;
     u32 *word = &frame_at(space, victim)->state, state = peek(word), *bucket = bucket_of(space, page);
     if (!is_idle(state) || (state & PTXL_FRAME_DIRTY) || !acquire_swap(word, state, state | PTXL_FRAME_EVICTING))
         return false;
@@ -271,7 +295,7 @@ PTXL_INLINE void copy_page(unsigned char *to, const unsigned char *from, u32 byt
 PTXL_INLINE void share_copies(ptxl_space *own_space, u32 own, u32 team)
 {
     __syncwarp(team);
-    for (u32 owners = __ballot_sync(team, own != NO_TRANSFER); owners; owners &= owners - 1) {
+    for (u32 owners = those(team, own != NO_TRANSFER); owners; owners &= owners - 1) {
         const ptxl_space *space = (const ptxl_space *)__shfl_sync(team, (u64)own_space, leader_of(owners));
         u32 transfer = __shfl_sync(team, own, leader_of(owners));
         unsigned char *frame = data_of(space, space->transfers[transfer].frame);

@@ -48,6 +48,10 @@ PTXL_INLINE u32 clean(ptxl_space *space, search &hunt, u32 frame, u32 state)
 
 PTXL_INLINE u32 make_room(ptxl_space *space, search &hunt)
 {
+    if (has_unused_frames(space)) {
+        hunt.frame = install_in_unused(space, hunt.page, hunt.pins);
+        return NO_TRANSFER;
+    }
     u32 busy = 0, victim = hunt.victim ? hunt.victim : choose_victim(space, &busy);
     victim = victim ? victim : busy;
     hunt.victim = 0;
@@ -70,13 +74,14 @@ PTXL_INLINE bool ask_ahead(ptxl_space *space, u64 page)
     u32 transfer = scatter(space->transfer_count), busy = 0;
     if (!hold(space, transfer, PTXL_TRANSFER_FREE))
         return false;
-    u32 victim = choose_victim(space, &busy);
-    if (!victim || !install(space, page, victim, 1)) {
+    bool evicts = !has_unused_frames(space);
+    u32 frame = evicts ? choose_victim(space, &busy) : install_in_unused(space, page, 1);
+    if (!frame || (evicts && !install(space, page, frame, 1))) {
         let_go(space, transfer, PTXL_TRANSFER_FREE);
         return false;
     }
-    start_load(space, transfer, PTXL_TRANSFER_READ_AHEAD, victim);
-    drop_pins(space, victim, 1);
+    start_load(space, transfer, PTXL_TRANSFER_READ_AHEAD, frame);
+    drop_pins(space, frame, 1);
     return true;
 }
 
@@ -117,7 +122,7 @@ PTXL_INLINE void judge(ptxl_space *space, search &hunt)
     } else if (state & PTXL_FRAME_FAILED) {
         hunt.outcome = PTXL_IO_ERROR;
     } else if (hunt.outcome == PTXL_PENDING && hunt.wait.timeout) {
-        ptxl_outcome impatience = pause(space->link, hunt.wait);
+        ptxl_outcome impatience = consider(space->link, hunt.wait);
         if (impatience)
             hunt.outcome =
                 complain(space->link, impatience == PTXL_TIMED_OUT && hunt.starved ? PTXL_CACHE_FULL : impatience);
@@ -138,6 +143,7 @@ PTXL_OUTLINE search play_round(ptxl_space *space, search hunt, bool leads, u32 k
     share_copies(space, copy, team);
     if (leads)
         judge(space, hunt);
+    nap(team, leads && hunt.outcome == PTXL_PENDING, hunt.wait.sleep);
     return hunt;
 }
 
@@ -170,7 +176,7 @@ template <class Use>
 PTXL_INLINE ptxl_outcome visit(ptxl_space *space, u64 offset, bool writes, u32 kind, u64 timeout, Use use)
 {
     u64 page = (offset >> space->page_shift) + 1;
-    u32 team = __activemask(), group = alike(team, space, page * 2 + writes), leader = leader_of(group);
+    u32 team = present(), group = alike(team, space, page * 2 + writes), leader = leader_of(group);
     search hunt = {page, patience_for(timeout, space->timeout), (u32)__popc(group), 0, 0, NO_TRANSFER, PTXL_PENDING,
                    false};
     if (lane() == leader)
@@ -192,7 +198,7 @@ PTXL_INLINE ptxl_outcome visit(ptxl_space *space, u64 offset, bool writes, u32 k
             else if (frame && lane() == leader)
                 drop_pins(space, frame, hunt.pins);
         }
-        if (!__any_sync(team, open))
+        if (!those(team, open))
             return outcome;
         hunt = play_round(space, hunt, open && lane() == leader, kind, team);
     }
@@ -232,7 +238,7 @@ PTXL_INLINE void copy_bytes(void *to, const void *from, u32 bytes)
 /* No pin outlasts its copy, so this works in a cache of any size. */
 PTXL_INLINE ptxl_outcome move(ptxl_space *space, u64 offset, char *buffer, u64 bytes, bool writes, u64 timeout)
 {
-    u32 team = __activemask();
+    u32 team = present();
     ptxl_outcome outcome = check_range(space, offset, bytes, writes);
     while (!outcome && bytes) {
         u32 part = (u32)min(bytes, (u64)bytes_left_in_page(space, offset));
@@ -258,7 +264,7 @@ PTXL_INLINE void sweep(ptxl_space *space, search &hunt, u32 flag, u32 group)
         while (frame <= space->frame_count && !((state = acquire(&frame_at(space, frame)->state)) & flag))
             frame += __popc(group);
         bool open = frame <= space->frame_count && hunt.outcome == PTXL_PENDING;
-        if (!__any_sync(group, open))
+        if (!those(group, open))
             return;
         if (open)
             copy = clean(space, hunt, frame, flag == PTXL_FRAME_WRITING ? flag : state);
@@ -266,11 +272,11 @@ PTXL_INLINE void sweep(ptxl_space *space, search &hunt, u32 flag, u32 group)
         share_copies(space, copy, group);
         if (started) {
             frame += __popc(group);
-            hunt.wait.rounds = 0;
-            hunt.wait.start = 0;
+            hunt.wait = {hunt.wait.timeout, 0, 0, 0};
         } else if (open) {
             judge(space, hunt);
         }
+        nap(group, open, hunt.wait.sleep);
     }
 }
 
@@ -279,7 +285,7 @@ PTXL_INLINE void synchronize(ptxl_space *space, search &hunt, u32 group)
 {
     bool leads = lane() == leader_of(group);
     u32 transfer = NO_TRANSFER;
-    while (__any_sync(group, leads && hunt.outcome == PTXL_PENDING)) {
+    while (nap(group, leads && hunt.outcome == PTXL_PENDING, hunt.wait.sleep)) {
         u32 copy = NO_TRANSFER;
         if (leads && transfer != NO_TRANSFER) {
             hunt.outcome = host_verdict(space, transfer);
@@ -297,7 +303,7 @@ PTXL_INLINE void synchronize(ptxl_space *space, search &hunt, u32 group)
 
 PTXL_OUTLINE ptxl_outcome flush(ptxl_space *space, u64 timeout)
 {
-    u32 group = alike(__activemask(), space, 0);
+    u32 group = alike(present(), space, 0);
     search hunt = {0, patience_for(timeout ? timeout : 1, space->timeout), 0, 0, 0, NO_TRANSFER, PTXL_PENDING, false};
     __syncwarp(group);
 #pragma unroll 1
@@ -305,7 +311,7 @@ PTXL_OUTLINE ptxl_outcome flush(ptxl_space *space, u64 timeout)
         sweep(space, hunt, pass ? PTXL_FRAME_WRITING : PTXL_FRAME_DIRTY, group);
     if (hunt.outcome == PTXL_PENDING && peek(&space->write_failed))
         hunt.outcome = PTXL_IO_ERROR;
-    u32 failures = __ballot_sync(group, hunt.outcome != PTXL_PENDING);
+    u32 failures = those(group, hunt.outcome != PTXL_PENDING);
     if (!failures)
         synchronize(space, hunt, group);
     return (ptxl_outcome)__shfl_sync(group, (u32)hunt.outcome, leader_of(failures ? failures : group));

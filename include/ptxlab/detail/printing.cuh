@@ -88,14 +88,15 @@ PTXL_INLINE void put_conversion(print_record &record, const char *&format)
 
 PTXL_OUTLINE ptxl_outcome print(ptxl_link *link, const char *format, const void *arguments, u32 argument_bytes)
 {
-    if (is_foreign(link))
+    line host = line_of(link);
+    if (host.is_foreign)
         return PTXL_BAD_REQUEST;
-    u32 team = __activemask(), group = alike(team, link, 0);
-    patience wait = patience_for(PTXL_DEFAULT_TIMEOUT, link->timeout);
+    u32 team = present(), group = alike(team, host.link, 0);
+    patience wait = patience_for(PTXL_DEFAULT_TIMEOUT, host.timeout);
     seat place;
-    ptxl_outcome outcome = take_seat(link, group, false, wait, &place);
+    ptxl_outcome outcome = take_seat(host, group, false, wait, &place);
     if (!outcome) {
-        char *bytes = (char *)slot_of(link, place.slot)->arguments + place.rank * PTXL_PRINT_RECORD_BYTES;
+        char *bytes = (char *)host.slots[place.slot].arguments + place.rank * PTXL_PRINT_RECORD_BYTES;
         print_record record = {bytes, PTXL_MAX_PRINT_ARGUMENT_BYTES, (const char *)arguments, argument_bytes, 0, false};
         put_string(record, format, ~0u);
         while (*format && !record.overflowed)
@@ -103,10 +104,10 @@ PTXL_OUTLINE ptxl_outcome print(ptxl_link *link, const char *format, const void 
                 put_conversion(record, format);
         if (record.overflowed)
             bytes[PTXL_MAX_PRINT_ARGUMENT_BYTES] = 0;
-        ring(link, group, place, request_for(PTXL_FUNCTION_PRINT, 0, 0));
-        outcome = await(link, place, nullptr, 0, wait);
+        ring(host, group, place, request_for(PTXL_FUNCTION_PRINT, 0, 0));
+        outcome = await(host, group, true, place, nullptr, 0, wait);
         if (record.overflowed)
-            outcome = complain(link, PTXL_TOO_LARGE);
+            outcome = complain(host.link, PTXL_TOO_LARGE);
     }
     __syncwarp(team);
     return outcome;

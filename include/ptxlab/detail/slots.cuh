@@ -26,29 +26,39 @@ struct alignas(8) seat {
     unsigned short result_bytes;
 };
 
-PTXL_INLINE bool is_foreign(const ptxl_link *link)
+/* A link with its fixed fields. Each acquire empties the cache that holds them, so they are read once, together. */
+struct line {
+    ptxl_link *link;
+    ptxl_slot *slots;
+    ptxl_doorbell *doorbells;
+    u64 timeout;
+    u32 slot_count;
+    bool is_foreign;
+};
+
+PTXL_INLINE line line_of(ptxl_link *link)
 {
-    return fixed(link->version) != PTXL_LINK_VERSION;
+    return {link,
+            fixed(link->slots),
+            fixed(link->doorbells),
+            fixed(link->timeout),
+            fixed(link->slot_count),
+            fixed(link->version) != PTXL_LINK_VERSION};
 }
 
-PTXL_INLINE u32 *claim_of(ptxl_link *link, u32 slot)
+PTXL_INLINE u32 *claim_of(const line &host, u32 slot)
 {
-    return &((ptxl_claim *)(link + 1))[slot].state;
-}
-
-PTXL_INLINE ptxl_slot *slot_of(ptxl_link *link, u32 slot)
-{
-    return fixed(link->slots) + slot;
+    return &((ptxl_claim *)(host.link + 1))[slot].state;
 }
 
 /* Gives the state that the claim had, in which CLAIM_BUSY means failure. */
-PTXL_INLINE u32 try_claim(ptxl_link *link, u32 slot, u32 lanes)
+PTXL_INLINE u32 try_claim(const line &host, u32 slot, u32 lanes)
 {
-    u32 *claim = claim_of(link, slot), state = acquire_or(claim, CLAIM_BUSY | CLAIM_WANTED);
+    u32 *claim = claim_of(host, slot), state = acquire_or(claim, CLAIM_BUSY | CLAIM_WANTED);
     u32 requests = state >> CLAIM_REQUESTS_SHIFT;
     if (state & CLAIM_BUSY)
         return state;
-    if ((state & CLAIM_ABANDONED) && !answers(acquire_from_host(&slot_of(link, slot)->answers[0][0]), requests)) {
+    if ((state & CLAIM_ABANDONED) && !answers(acquire_from_host(&host.slots[slot].answers[0][0]), requests)) {
         release_and(claim, ~(u32)CLAIM_BUSY);
         return CLAIM_BUSY;
     }
@@ -57,20 +67,23 @@ PTXL_INLINE u32 try_claim(ptxl_link *link, u32 slot, u32 lanes)
 }
 
 /* The threads of `group` take one slot together. Express requests load the link more, so they are for quiet times. */
-PTXL_INLINE ptxl_outcome take_seat(ptxl_link *link, u32 group, bool is_small, patience &wait, seat *place)
+PTXL_INLINE ptxl_outcome take_seat(const line &host, u32 group, bool is_small, patience &wait, seat *place)
 {
     u32 slot = 0, state = 0, outcome = PTXL_DONE;
-    if (lane() == leader_of(group))
-        while ((state = try_claim(link, slot = scatter(fixed(link->slot_count)), __popc(group))) & CLAIM_BUSY &&
-               !(outcome = pause(link, wait)))
-            continue;
+    bool trying = lane() == leader_of(group);
+    do {
+        if (trying) {
+            state = try_claim(host, slot = scatter(host.slot_count), __popc(group));
+            trying = (state & CLAIM_BUSY) && !(outcome = consider(host.link, wait));
+        }
+    } while (nap(group, trying, wait.sleep));
     state |= wait.rounds ? CLAIM_WANTED : 0;
-    wait = {wait.timeout, 0, 0};
+    wait = {wait.timeout, 0, 0, 0};
     __syncwarp(group);
     state = __shfl_sync(group, state, leader_of(group));
     slot = __shfl_sync(group, outcome << 16 | slot, leader_of(group));
     if (slot >> 16)
-        return complain(link, (ptxl_outcome)(slot >> 16));
+        return complain(host.link, (ptxl_outcome)(slot >> 16));
     u32 sequence = ((state >> CLAIM_REQUESTS_SHIFT) + 1) & PTXL_SEQUENCE_MASK;
     place->sequence = (unsigned short)sequence;
     place->slot = slot;
@@ -87,14 +100,14 @@ PTXL_INLINE u64 request_for(u32 function, u32 argument_bytes, u32 result_bytes)
 }
 
 /* Publishes what the whole group has written. */
-PTXL_INLINE void ring(ptxl_link *link, u32 group, seat place, u64 request)
+PTXL_INLINE void ring(const line &host, u32 group, seat place, u64 request)
 {
-    u64 *doorbell = &fixed(link->doorbells)[place.slot].request;
+    u64 *doorbell = &host.doorbells[place.slot].request;
     request |= (u64)place.lanes << PTXL_REQUEST_LANES_SHIFT | place.sequence;
     if (place.sequence % PTXL_RESTAMP_EVERY == 0)
 #pragma unroll 1
         for (u32 i = place.rank; i < 2 * PTXL_LANES; i += place.lanes)
-            store_to_host(&slot_of(link, place.slot)->express[i / 2][i % 2], (u64)place.sequence);
+            store_to_host(&host.slots[place.slot].express[i / 2][i % 2], (u64)place.sequence);
     __syncwarp(group);
     if (place.rank == 0 && place.express)
         store_to_host(doorbell, request | 1ull << PTXL_REQUEST_EXPRESS_SHIFT);
@@ -116,14 +129,14 @@ PTXL_INLINE void write_word(void *bytes, u32 size, u32 index, u64 word)
     memcpy((char *)bytes + 8 * index, &word, size - 8 * index < 8 ? size - 8 * index : 8);
 }
 
-PTXL_INLINE ptxl_outcome submit(ptxl_link *link, u32 group, u32 function, const void *argument, u32 argument_bytes,
+PTXL_INLINE ptxl_outcome submit(const line &host, u32 group, u32 function, const void *argument, u32 argument_bytes,
                                 u32 result_bytes, patience &wait, seat *place)
 {
     bool is_small = argument_bytes <= PTXL_EXPRESS_BYTES && result_bytes <= PTXL_EXPRESS_BYTES;
-    if (ptxl_outcome outcome = take_seat(link, group, is_small, wait, place))
+    if (ptxl_outcome outcome = take_seat(host, group, is_small, wait, place))
         return outcome;
     place->result_bytes = (unsigned short)result_bytes;
-    ptxl_slot *slot = slot_of(link, place->slot);
+    ptxl_slot *slot = host.slots + place->slot;
     if (place->express) {
         u64 word = read_word(argument, argument_bytes, 0);
         asm volatile("st.relaxed.sys.global.v2.b64 [%0], {%1, %2};"
@@ -135,7 +148,7 @@ PTXL_INLINE ptxl_outcome submit(ptxl_link *link, u32 group, u32 function, const 
         for (u32 i = 0; 8 * i < argument_bytes; i++)
             slot->arguments[i * place->lanes + place->rank] = read_word(argument, argument_bytes, i);
     }
-    ring(link, group, *place, request_for(function, argument_bytes, result_bytes));
+    ring(host, group, *place, request_for(function, argument_bytes, result_bytes));
     return PTXL_DONE;
 }
 
@@ -157,55 +170,69 @@ PTXL_INLINE ptxl_outcome try_answer(const ptxl_slot *slot, seat place, void *res
 }
 
 /* An express request that was answered has left nothing unstamped for the next holder to disturb. */
-PTXL_INLINE void leave(ptxl_link *link, seat place, bool answered)
+PTXL_INLINE void leave(const line &host, seat place, bool answered)
 {
     if (!answered)
-        atomicOr(claim_of(link, place.slot), CLAIM_ABANDONED);
+        atomicOr(claim_of(host, place.slot), CLAIM_ABANDONED);
     if (answered && place.express)
-        add(claim_of(link, place.slot), CLAIM_LEAVER);
+        add(claim_of(host, place.slot), CLAIM_LEAVER);
     else
-        release_add(claim_of(link, place.slot), CLAIM_LEAVER);
+        release_add(claim_of(host, place.slot), CLAIM_LEAVER);
 }
 
-/* Gives up the seat, unless the outcome is PTXL_PENDING. */
-PTXL_INLINE ptxl_outcome await(ptxl_link *link, seat place, void *result, u32 result_bytes, patience &wait)
+/* Each of the team that is `seated` gives up its seat, unless its outcome is PTXL_PENDING. */
+PTXL_INLINE ptxl_outcome await(const line &host, u32 team, bool seated, seat place, void *result, u32 result_bytes,
+                               patience &wait)
 {
-    const ptxl_slot *slot = slot_of(link, place.slot);
-    ptxl_outcome outcome, impatience = PTXL_DONE;
-    while ((outcome = try_answer(slot, place, result, result_bytes)) == PTXL_PENDING &&
-           !(impatience = pause(link, wait)))
+    ptxl_outcome outcome = PTXL_BAD_REQUEST, impatience = PTXL_DONE;
+    bool waiting = seated;
+    do {
+        if (waiting) {
+            outcome = try_answer(host.slots + place.slot, place, result, result_bytes);
+            waiting = outcome == PTXL_PENDING && !(impatience = consider(host.link, wait));
+        }
+    } while (nap(team, waiting, wait.sleep));
+    if (seated && impatience != PTXL_PENDING)
+        leave(host, place, !impatience);
+    return impatience ? complain(host.link, impatience) : outcome;
+}
+
+/* A look that leaves before the host can have answered only puts off the next by a trip over the link. */
+PTXL_INLINE void give_host_a_start(u32 group)
+{
+    const u64 least_turnaround = 1100;
+    for (u64 start = nanoseconds(); those(group, nanoseconds() - start < least_turnaround);)
         continue;
-    if (impatience != PTXL_PENDING)
-        leave(link, place, !impatience);
-    return impatience ? complain(link, impatience) : outcome;
 }
 
 /* A call that has no ticket to come back with cannot stay pending, so it waits for at least a moment. */
-PTXL_INLINE patience patience_to_call(ptxl_link *link, u64 timeout)
+PTXL_INLINE patience patience_to_call(const line &host, u64 timeout)
 {
-    return patience_for(timeout ? timeout : 1, fixed(link->timeout));
+    return patience_for(timeout ? timeout : 1, host.timeout);
 }
 
-PTXL_INLINE ptxl_outcome call(ptxl_link *link, u32 function, const void *argument, u32 argument_bytes, void *result,
+PTXL_INLINE ptxl_outcome call(const line &host, u32 function, const void *argument, u32 argument_bytes, void *result,
                               u32 result_bytes, u64 timeout)
 {
-    u32 team = __activemask(), group = alike(team, link, request_for(function, argument_bytes, result_bytes));
-    patience wait = patience_to_call(link, timeout);
+    u32 team = present(), group = alike(team, host.link, request_for(function, argument_bytes, result_bytes));
+    patience wait = patience_to_call(host, timeout);
     seat place;
-    ptxl_outcome outcome = submit(link, group, function, argument, argument_bytes, result_bytes, wait, &place);
+    ptxl_outcome outcome = submit(host, group, function, argument, argument_bytes, result_bytes, wait, &place);
+    if (!outcome && place.express)
+        give_host_a_start(group);
     if (!outcome)
-        outcome = await(link, place, result, result_bytes, wait);
+        outcome = await(host, group, true, place, result, result_bytes, wait);
     __syncwarp(team);
     return outcome;
 }
 
-PTXL_INLINE ptxl_outcome check_call(ptxl_link *link, u32 function, u32 argument_bytes, u32 result_bytes)
+PTXL_INLINE ptxl_outcome check_call(const line &host, u32 function, u32 argument_bytes, u32 result_bytes)
 {
-    if (is_foreign(link))
+    if (host.is_foreign)
         return PTXL_BAD_REQUEST;
     if (argument_bytes > PTXL_MAX_PAYLOAD_BYTES || result_bytes > PTXL_MAX_PAYLOAD_BYTES)
-        return complain(link, PTXL_TOO_LARGE);
-    return function < PTXL_MAX_FUNCTIONS ? PTXL_DONE : complain(link, PTXL_BAD_REQUEST);
+        return complain(host.link, PTXL_TOO_LARGE);
+    return function < PTXL_MAX_FUNCTIONS ? PTXL_DONE : complain(host.link, PTXL_BAD_REQUEST);
 }
 
 } // namespace ptxl_detail

@@ -53,9 +53,11 @@ PTXL_STORE(release_to_host, "st.release.sys.global.b64", u64, "l")
 PTXL_LOAD(peek, "ld.relaxed.gpu.global.b32", u32, "r")
 PTXL_LOAD(peek, "ld.relaxed.gpu.global.b64", u64, "l")
 PTXL_LOAD(acquire, "ld.acquire.gpu.global.b32", u32, "r")
+PTXL_LOAD(acquire, "ld.acquire.gpu.global.b64", u64, "l")
 PTXL_STORE(poke, "st.relaxed.gpu.global.b32", u32, "r")
 PTXL_STORE(poke, "st.relaxed.gpu.global.b64", u64, "l")
 PTXL_STORE(release, "st.release.gpu.global.b32", u32, "r")
+PTXL_STORE(release, "st.release.gpu.global.b64", u64, "l")
 PTXL_STORE(add, "red.relaxed.gpu.global.add.u32", u32, "r")
 PTXL_STORE(release_add, "red.release.gpu.global.add.u32", u32, "r")
 PTXL_STORE(release_and, "red.release.gpu.global.and.b32", u32, "r")
@@ -107,6 +109,14 @@ PTXL_INLINE u32 lane()
     return number;
 }
 
+/* The threads that are here together. ptxas 13.0 takes `activemask` to be the same in all threads that later run
+ * together, and keeps it in a uniform register. But two such teams merge when they wait in the same loop, and one then
+ * synchronizes with the other's mask. Adding the thread's own bit changes nothing but that belief. */
+PTXL_INLINE u32 present()
+{
+    return __activemask() | 1u << lane();
+}
+
 PTXL_INLINE u32 leader_of(u32 lanes)
 {
     return __ffs(lanes) - 1;
@@ -115,6 +125,12 @@ PTXL_INLINE u32 leader_of(u32 lanes)
 PTXL_INLINE u32 rank_in(u32 lanes)
 {
     return __popc(lanes & ((1u << lane()) - 1));
+}
+
+/* Those of `team` for which it holds, even if another team votes at the same instruction. */
+PTXL_INLINE u32 those(u32 team, bool holds)
+{
+    return __ballot_sync(team, holds) & team;
 }
 
 /* Those of `team` that ask the same of the same handle. */
@@ -157,15 +173,16 @@ struct patience {
     u64 timeout;
     u64 start;
     u32 rounds;
+    u32 sleep; /* Before the next try, in nanoseconds. */
 };
 
 PTXL_INLINE patience patience_for(u64 timeout, u64 usual)
 {
-    return {timeout == PTXL_DEFAULT_TIMEOUT ? usual : timeout, 0, 0};
+    return {timeout == PTXL_DEFAULT_TIMEOUT ? usual : timeout, 0, 0, 0};
 }
 
-/* Stands between two tries. PTXL_DONE means try again; anything else is why not to. */
-PTXL_INLINE ptxl_outcome pause(ptxl_link *link, patience &wait)
+/* Follows a try that failed. PTXL_DONE means nap and try again; anything else is why not to. */
+PTXL_INLINE ptxl_outcome consider(ptxl_link *link, patience &wait)
 {
     const u32 eager_rounds = 4, longest_sleep = 16000;
     if (wait.timeout && wait.rounds++ < eager_rounds)
@@ -178,10 +195,18 @@ PTXL_INLINE ptxl_outcome pause(ptxl_link *link, patience &wait)
     if (!wait.start || now < wait.start)
         wait.start = now;
     u64 waited = now - wait.start;
-    if (waited > wait.timeout)
-        return PTXL_TIMED_OUT;
-    __nanosleep(waited / 4 < longest_sleep ? (u32)waited / 4 : longest_sleep);
-    return PTXL_DONE;
+    wait.sleep = waited / 4 < longest_sleep ? (u32)waited / 4 + 1 : longest_sleep;
+    return waited > wait.timeout ? PTXL_TIMED_OUT : PTXL_DONE;
+}
+
+/* Says whether any of the team is still `waiting`, and if so sleeps as long as the first of those would. The team
+ * loops and sleeps as one, since a thread that slept alone would leave the warp split. */
+PTXL_INLINE bool nap(u32 team, bool waiting, u32 sleep)
+{
+    u32 waiters = those(team, waiting);
+    if (waiters && (sleep = __shfl_sync(team, sleep, leader_of(waiters))))
+        __nanosleep(sleep);
+    return waiters;
 }
 
 PTXL_INLINE bool answers(u64 answer, u32 sequence)
