@@ -70,6 +70,20 @@ static const struct cpu_instruction *after_ordered_write(struct cpu_warp *warp,
     return machine_warp_wake(&warp->lanes) ? cpu_leave_after(warp, instruction, warp->running) : instruction + 1;
 }
 
+/* These carry their order themselves, since ThreadSanitizer does not follow fences. */
+static inline uint64_t load(const uint8_t *pointer, unsigned size, bool acquires)
+{
+    return acquires ? machine_load_in_order(pointer, size, __ATOMIC_ACQUIRE) : machine_load(pointer, size);
+}
+
+static inline void store(uint8_t *pointer, unsigned size, uint64_t value, bool releases)
+{
+    if (releases)
+        machine_store_in_order(pointer, size, value, __ATOMIC_RELEASE);
+    else
+        machine_store(pointer, size, value);
+}
+
 const struct cpu_instruction *cpu_run_load(struct cpu_warp *warp, const struct cpu_instruction *instruction,
                                            uint32_t lanes)
 {
@@ -85,13 +99,14 @@ const struct cpu_instruction *cpu_run_load(struct cpu_warp *warp, const struct c
     if (!locate(warp, instruction, &operands[1], access_for(opcode, MACHINE_READ), readers, pointers))
         return cpu_leave(warp);
     uint64_t values[WARP_SIZE];
+    bool acquires = opcode->choice[IR_GROUP_ORDER] == IR_MOD_ACQUIRE;
     begin_access(opcode);
     for (unsigned i = 0, at = 0; i < element_count(opcode); i++, at += size) {
-        uint64_t first = machine_load(pointers[first_lane(lanes)] + at, size);
+        uint64_t first = load(pointers[first_lane(lanes)] + at, size, acquires);
         for (unsigned lane = 0; lane < WARP_SIZE; lane++)
             values[lane] = first;
         FOR_EACH_LANE (lane, readers & (readers - 1))
-            values[lane] = machine_load(pointers[lane] + at, size);
+            values[lane] = load(pointers[lane] + at, size, acquires);
         cpu_scatter(warp, cpu_element(warp->program, &operands[0], i), opcode->type, lanes, values);
         if (i == 0 && is_ordered(opcode))
             note_ordered_read(warp, instruction, readers, pointers, values);
@@ -114,13 +129,14 @@ const struct cpu_instruction *cpu_run_store(struct cpu_warp *warp, const struct 
         return cpu_leave(warp);
     if (is_ordered(opcode))
         atomic_thread_fence(memory_order_release);
+    bool releases = opcode->choice[IR_GROUP_ORDER] == IR_MOD_RELEASE;
     begin_access(opcode);
     for (unsigned i = 0, at = 0; i < element_count(opcode); i++, at += size) {
         const struct cpu_operand *source = cpu_element(warp->program, &operands[1], i);
         uint64_t values[WARP_SIZE];
         cpu_gather(warp, source, 64, values);
         FOR_EACH_LANE (lane, source->kind == CPU_OPERAND_NONE ? 0 : lanes)
-            machine_store(pointers[lane] + at, size, values[lane]);
+            store(pointers[lane] + at, size, values[lane], releases);
     }
     end_access(opcode);
     return is_ordered(opcode) ? after_ordered_write(warp, instruction) : instruction + 1;

@@ -50,24 +50,37 @@ struct machine_region machine_find_buffer(struct machine_worker *worker, uint64_
 void machine_explain_access(struct machine_memory *memory, const struct machine_region *region,
                             struct machine_access access, uint64_t address, char *text, size_t capacity);
 
-static inline uint64_t machine_load(const uint8_t *pointer, unsigned size)
+/* `order` is one of the compiler's __ATOMIC_ constants. */
+static inline __attribute__((always_inline)) uint64_t machine_load_in_order(const uint8_t *pointer, unsigned size,
+                                                                            int order)
 {
     switch (size) {
-    case 1: return __atomic_load_n(pointer, __ATOMIC_RELAXED);
-    case 2: return __atomic_load_n((const uint16_t *)pointer, __ATOMIC_RELAXED);
-    case 4: return __atomic_load_n((const uint32_t *)pointer, __ATOMIC_RELAXED);
-    default: return __atomic_load_n((const uint64_t *)pointer, __ATOMIC_RELAXED);
+    case 1: return __atomic_load_n(pointer, order);
+    case 2: return __atomic_load_n((const uint16_t *)pointer, order);
+    case 4: return __atomic_load_n((const uint32_t *)pointer, order);
+    default: return __atomic_load_n((const uint64_t *)pointer, order);
     }
+}
+
+static inline __attribute__((always_inline)) void machine_store_in_order(void *pointer, unsigned size, uint64_t value,
+                                                                         int order)
+{
+    switch (size) {
+    case 1: __atomic_store_n((uint8_t *)pointer, (uint8_t)value, order); break;
+    case 2: __atomic_store_n((uint16_t *)pointer, (uint16_t)value, order); break;
+    case 4: __atomic_store_n((uint32_t *)pointer, (uint32_t)value, order); break;
+    default: __atomic_store_n((uint64_t *)pointer, value, order); break;
+    }
+}
+
+static inline uint64_t machine_load(const uint8_t *pointer, unsigned size)
+{
+    return machine_load_in_order(pointer, size, __ATOMIC_RELAXED);
 }
 
 static inline void machine_store(void *pointer, unsigned size, uint64_t value)
 {
-    switch (size) {
-    case 1: __atomic_store_n((uint8_t *)pointer, (uint8_t)value, __ATOMIC_RELAXED); break;
-    case 2: __atomic_store_n((uint16_t *)pointer, (uint16_t)value, __ATOMIC_RELAXED); break;
-    case 4: __atomic_store_n((uint32_t *)pointer, (uint32_t)value, __ATOMIC_RELAXED); break;
-    default: __atomic_store_n((uint64_t *)pointer, value, __ATOMIC_RELAXED); break;
-    }
+    machine_store_in_order(pointer, size, value, __ATOMIC_RELAXED);
 }
 
 static inline bool machine_replace(void *pointer, unsigned size, uint64_t old, uint64_t value)
