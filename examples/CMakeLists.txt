@@ -26,3 +26,18 @@ set_tests_properties(
   PROPERTIES PASS_REGULAR_EXPRESSION
              "= 94611056096305838013295371573764256526437182762229865607320618320601813254535\n.*step limit"
              ENVIRONMENT PTXLAB_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+
+add_executable(example_live_edit live_edit.c)
+target_link_libraries(example_live_edit PRIVATE ptxlab_shared)
+
+# As a user builds them, with nvcc alone. It does not link a sanitizer's runtime.
+if(NOT PTXLAB_SANITIZERS)
+  cmake_path(GET PTXLAB_CUDART PARENT_PATH cudart_folder)
+  foreach(name search steer)
+    add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/example_${name}
+      COMMAND ${PTXLAB_NVCC} -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cu -L${cudart_folder}
+              -L${PROJECT_BINARY_DIR} -lptxlab -Xlinker=-rpath,${PROJECT_BINARY_DIR} -o ${PROJECT_BINARY_DIR}/example_${name}
+      DEPENDS ${name}.cu ptxlab_shared ${PTXLAB_DEVICE_HEADERS} VERBATIM)
+    add_custom_target(build_example_${name} ALL DEPENDS ${PROJECT_BINARY_DIR}/example_${name})
+  endforeach()
+endif()
