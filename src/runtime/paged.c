@@ -58,8 +58,10 @@ void ptxl_paged_free(ptxl_paged *paged)
 {
     if (!paged)
         return;
+    /* The first free waits for running kernels, whose misses must still be served. */
+    mapping_release(paged->context, (struct mapping){0}, paged->space);
     pager_close(&paged->pager);
-    mapping_release(paged->context, paged->mapping, paged->space);
+    mapping_release(paged->context, paged->mapping, 0);
     pthread_mutex_destroy(&paged->flush_lock);
     free(paged);
 }

@@ -13,9 +13,8 @@ EXAMPLES = ROOT / "examples"
 def middle_of_rod(heater, steps):
     rod = [0.0] * 256
     for _ in range(steps):
-        rod = [
-            (left + 2 * own + right) / 4 for left, own, right in zip([heater, *rod], rod, [*rod[1:], 0], strict=True)
-        ]
+        padded = [heater, *rod, 0]
+        rod = [(padded[i] + 2 * padded[i + 1] + padded[i + 2]) / 4 for i in range(256)]
     return rod[128]
 
 
