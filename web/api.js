@@ -95,5 +95,7 @@ export function complaintOf(answer) {
  * @param {boolean} gently
  */
 export function stopWork(worker, gently = false) {
-  return request('api/stop', gently ? { worker, gently: '1' } : { worker }, { method: 'POST' }).catch(() => null);
+  return request('api/stop', gently ? { worker, gently: '1' } : { worker }, { method: 'POST', keepalive: true }).catch(
+    () => null,
+  );
 }

@@ -8,7 +8,7 @@ import { byId, field, make, offer, showBanner } from './dom.js';
 import { Marks, editor, goToLine } from './editor.js';
 import { showCard } from './engines.js';
 import { showHeat } from './heat.js';
-import { TYPES, kernelParameters, launch, timeoutSeconds, wordsFor } from './launch.js';
+import { TYPES, kernelParameters, launch, workerSeconds, wordsFor } from './launch.js';
 import { all, showActivity, showPage } from './layout.js';
 import { parsePtx, parseSass } from './listing.js';
 import { offerTabs, panes } from './listing_view.js';
@@ -18,6 +18,7 @@ import { showProblems } from './problems.js';
 /** @typedef {import('./debug_view.js').State} State */
 /**
  * @typedef {object} Session
+ * @property {number} id
  * @property {State | null} state
  * @property {State | null} before The last state in which the warp stood elsewhere.
  * @property {import('./debug_view.js').Memory} [memory]
@@ -28,8 +29,6 @@ import { showProblems } from './problems.js';
  * @property {Promise<void>} queue
  */
 
-/* The debugger's own timeout only pauses it. Its process is ended if it does not answer long after that. */
-const LAST_RESORT_SECONDS = 120;
 const COUNTED_LINES = 1500;
 const MOST_LOG_ENTRIES = 400;
 
@@ -164,9 +163,9 @@ function enqueue(own, makeJob, source = '') {
     };
     const answer = await work(
       'debug',
-      { kind: 'debug', ...view, ...makeJob() },
+      { kind: 'debug', session: own.id, ...view, ...makeJob() },
       source,
-      Math.min(timeoutSeconds() + LAST_RESORT_SECONDS, 3600),
+      workerSeconds(),
     );
     clearTimeout(timer);
     own.pending--;
@@ -219,7 +218,7 @@ export function startDebugging() {
   const commands = breakpoints().map(breakCommand);
   const job = {
     ...sourceOptions(),
-    words: ['--timeout', String(timeoutSeconds()), ...wordsFor(engine)],
+    words: wordsFor(engine),
     commands: [...commands, commands.length ? 'run' : ''],
   };
   const shared = /\.shared\b[^;[]*?([\w$]+)\s*[[;]/.exec(editor.getValue());
@@ -230,7 +229,15 @@ export function startDebugging() {
   byId('stop-reason').textContent = 'Starting…';
   pinned.length = 0;
   originFiles.clear();
-  session = { state: null, before: null, pending: 0, isInterrupted: false, around: 0, queue: Promise.resolve() };
+  session = {
+    id: Math.random(),
+    state: null,
+    before: null,
+    pending: 0,
+    isInterrupted: false,
+    around: 0,
+    queue: Promise.resolve(),
+  };
   showActivity({ debugging: true });
   showCard(engine);
   editor.refresh();
@@ -240,7 +247,7 @@ export function startDebugging() {
 export function endDebugging() {
   if (!session) return;
   if (session.pending) stopWork('debug');
-  else work('debug', { kind: 'debug', end: true });
+  else work('debug', { kind: 'debug', session: session.id, end: true });
   session = null;
   marks.replace();
   showHeat([]);

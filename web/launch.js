@@ -26,6 +26,8 @@ const FIELDS = [
 ];
 const COMMENT_LINES = 100;
 const USUAL_SECONDS = 10;
+const COMPILING_SECONDS = 300;
+const MOST_SECONDS = 3600;
 
 export const launch = blankLaunch();
 
@@ -44,10 +46,12 @@ export const extentOf = (extent) => [...extent.split(','), '1', '1'].slice(0, 3)
 const countOf = (extent) => extentOf(extent).reduce((product, size) => product * size);
 
 export const launchShape = () => ({ threads: countOf(launch.block), shared: Number(launch.shared) || 0 });
-export const timeoutSeconds = () => Number(field('timeout').value) || USUAL_SECONDS;
+const timeout = () => field('timeout').value.trim() || String(USUAL_SECONDS);
+/** The launch's own timeout does not count compiling, and says where the kernel was. This one ends the process. */
+export const workerSeconds = () => Math.min(Math.max(Number(timeout()) || 0, 0) + COMPILING_SECONDS, MOST_SECONDS);
 
 /** @param {string} engine */
-export const wordsFor = (engine) => ['--engine', engine, ...launchWords(launch, true)];
+export const wordsFor = (engine) => ['--engine', engine, '--timeout', timeout(), ...launchWords(launch, true)];
 
 export function kernelParameters() {
   const kernel = kernels.find(({ name }) => name === launch.kernel);

@@ -79,7 +79,7 @@ function startControls() {
     SHORTCUTS.flatMap(([keys, meaning]) => [make('dt', '', make('kbd', '', keys)), make('dd', '', meaning)]),
   );
   addEventListener('keydown', pressKey, true);
-  addEventListener('pagehide', keepBreakpoints);
+  for (const act of [keepBreakpoints, stopRun]) addEventListener('pagehide', act);
   editor.on('changes', analyse);
   launchEvents.addEventListener('change', analyse);
   documentEvents.addEventListener('open', () => {

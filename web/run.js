@@ -1,12 +1,13 @@
 // Run: the launch on each chosen engine in turn, with their times and whether they agree.
 import { inEditor, sourceOptions } from './analysis.js';
 import { complaintOf, stopWork, work } from './api.js';
+import { launchWords } from './command_line.js';
 import { documentKey } from './document.js';
 import { byId, duration, fill, make } from './dom.js';
 import { editor } from './editor.js';
 import { chosenEngines, deviceOf, labelOf } from './engines.js';
 import { describeChange, lastRunOf, recordRun } from './history.js';
-import { kernelParameters, timeoutSeconds, wordsFor } from './launch.js';
+import { kernelParameters, launch, workerSeconds, wordsFor } from './launch.js';
 import { showActivity, showPage } from './layout.js';
 import { showOutputs } from './output_view.js';
 import { showProblems } from './problems.js';
@@ -96,7 +97,7 @@ async function runOn(engines) {
   const launches = engines.map(wordsFor);
   const run = {
     source,
-    launch: launches[0].slice(2).join(' '),
+    launch: launchWords(launch, true).join(' '),
     digest: '',
     seconds: /** @type {Record<string, number>} */ ({}),
   };
@@ -105,7 +106,7 @@ async function runOn(engines) {
   let first;
   for (const [index, engine] of engines.entries()) {
     fill(byId('timings'), [...cards, timingCard(engine, null)]);
-    const answer = await work('run', { kind: 'run', ...options, words: launches[index] }, source, timeoutSeconds());
+    const answer = await work('run', { kind: 'run', ...options, words: launches[index] }, source, workerSeconds());
     if (key !== documentKey()) return;
     const change = describeChange(answer.reply.seconds, before && before.seconds[engine]);
     cards.push(timingCard(engine, answer, change, describeAgreement(answer, first, before && before.digest)));

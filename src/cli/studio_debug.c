@@ -196,12 +196,15 @@ static void describe_state(struct job *job, struct console *console)
         job_give(job, "memory", describe_memory(job, console));
 }
 
-/* With "words" it starts a session, with "end" it ends one, and it carries out any "commands". */
+/* With "words" it starts a session, with "end" it ends one, and it carries out any "commands". A request for
+ * another "session", such as that of a second page, gets no state. */
 void studio_debug(struct job *job)
 {
     struct console *console = &session.console;
     json_t *commands = json_object_get(job->request, "commands");
     bool starts = json_object_get(job->request, "words");
+    if (!starts && !json_equal(json_object_get(job->request, "session"), json_object_get(session.request, "session")))
+        return;
     if (starts || json_object_get(job->request, "end")) {
         job->retires = !starts && console->options.engine == PTXL_ENGINE_INTERP;
         close_session();

@@ -117,9 +117,9 @@ static void check_pair(ptxl_debugger *debugger, struct touch earlier, bool wrote
     machine_split_index(earlier.thread, debugger->launch.block, other);
     checks_report(
         debugger, PTXL_FINDING_RACE, earlier.line, now.thread % WARP_SIZE,
-        "race on shared address 0x%x: no barrier separates this %s from the %s on line %u by thread (%u,%u,%u)",
-        (uint32_t)address, writes ? "write" : "read", wrote ? "write" : "read", earlier.line, other[0], other[1],
-        other[2]);
+        "race on shared address 0x%x: no barrier separates the %s by thread (%u,%u,%u) on line %u from this %s",
+        (uint32_t)address, wrote ? "write" : "read", other[0], other[1], other[2], earlier.line,
+        writes ? "write" : "read");
 }
 
 static void touch_byte(ptxl_debugger *debugger, uint64_t address, struct touch now, bool writes)

@@ -7,11 +7,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#define CIVETWEB_FUNCTIONS(X)                                                                                        \
-    X(mg_init_library)                                                                                               \
-    X(mg_start)                                                                                                      \
-    X(mg_stop)                                                                                                       \
-    X(mg_get_server_ports) X(mg_get_request_info) X(mg_get_header) X(mg_get_var) X(mg_read) X(mg_write) X(mg_printf) \
+#define CIVETWEB_FUNCTIONS(X)                                                                 \
+    X(mg_init_library)                                                                        \
+    X(mg_start)                                                                               \
+    X(mg_stop)                                                                                \
+    X(mg_get_server_ports)                                                                    \
+    X(mg_get_request_info) X(mg_get_header) X(mg_get_var) X(mg_read) X(mg_write) X(mg_printf) \
         X(mg_get_response_code_text)
 
 static struct {

@@ -3,8 +3,13 @@
 import struct
 
 from studio_support import StudioCase
-from support import ROOT, SAXPY, SPIN
+from support import ROOT, SAXPY, SPIN, module
 
+SLOW = module(
+    "",
+    "mov.u64 %d0, %globaltimer; add.u64 %d0, %d0, 2000000000;\n"
+    "L: mov.u64 %d1, %globaltimer; setp.lt.u64 %p, %d1, %d0; @%p bra L;",
+)
 THREADS = 1 << 20
 WORDS = ["--grid", THREADS // 256, "--block", 256, THREADS, 2, f"iota:f32:{THREADS}", f"iota:f32:{THREADS}"]
 WORDS += [f"out:f32:{THREADS}"]
@@ -26,8 +31,9 @@ class OnTheCard(StudioCase):
         for engine in ["interp", "native", "cpu"] + ["quick"] * (machine["sm"] == 90):
             self.assert_runs(engine)
 
-    def test_a_fault_leaves_the_next_run_a_sound_context(self):
+    def test_a_fault_and_a_timeout_leave_the_next_run_a_sound_context(self):
         self.assertTrue(self.run_kernel(SPIN, 8).reply["problems"])
+        self.assertIn("did not finish", self.run_kernel(SLOW, "--timeout", 0.1).reply["problems"][0]["message"])
         self.assert_runs("interp")
 
     def test_a_breakpoint(self):

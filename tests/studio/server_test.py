@@ -139,6 +139,11 @@ class Workers(StudioCase):
         self.assertTrue(answers[0].reply["stopped"])
         self.assert_runs()
 
+    def test_one_page_cannot_move_the_session_of_another(self):
+        self.work("debug", {"session": 1, "words": ["--engine", "cpu", "out:u32:1"]}, SPIN)
+        self.assertNotIn("state", self.work("debug", {"session": 2, "commands": ["stepi"], "end": True}).reply)
+        self.assertEqual(self.work("debug", {"session": 1, "commands": ["stepi"]}).reply["state"]["steps"], 1)
+
     def test_malformed_jobs(self):
         for body in b"", b"{", b"[]\n", b'{"kind": "run", "words": [1, null]}\n', b'{"kind": "debug"}\n\xff':
             self.assertEqual(self.request("POST", "/api/work", body, worker="run", seconds=60).status, 200)
