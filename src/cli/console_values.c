@@ -55,7 +55,7 @@ bool console_registers(struct console *console, struct console_request *request)
     const char *borrowed = ptxl_debug_registers(console->debugger, MOST_REGISTERS);
     char *names = borrowed ? strdup(borrowed) : NULL, *rest = names;
     bool sound = names ? check_format(request->format) : !report_no_memory();
-    while (sound && *rest)
+    while (sound && rest && *rest)
         sound = print_value(console, strsep(&rest, "\n"), *request->format, true);
     free(names);
     return sound;

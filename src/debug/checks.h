@@ -30,7 +30,7 @@ void races_access(ptxl_debugger *debugger, bool writes, uint32_t lanes, const ui
 void races_order(ptxl_debugger *debugger);
 void races_warp_barrier(void *debugger, unsigned warp, uint32_t lanes);
 void races_arrive(void *debugger, unsigned warp, unsigned barrier);
-void races_release(void *debugger, uint32_t warps, unsigned barrier);
+void races_release(void *user, uint32_t warps, unsigned barrier);
 
 /* ---- costs.c ---- */
 

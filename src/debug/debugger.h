@@ -199,12 +199,12 @@ uint32_t debug_earliest_checkpoint(const ptxl_debugger *debugger);
 typedef void debug_witness(void *user, struct live_block *block, unsigned warp, struct stepper_position position,
                            bool after);
 /* Restores a checkpoint and does again what followed it, up to a time. `witness` may be NULL. */
-ptxl_status debug_replay(ptxl_debugger *debugger, uint32_t checkpoint, uint64_t time, debug_witness *witness,
-                         void *user, struct diagnostic *diagnostic);
+ptxl_status debug_replay(ptxl_debugger *debugger, uint32_t index, uint64_t time, debug_witness *witness, void *user,
+                         struct diagnostic *diagnostic);
 /* Goes back to a time, and forgets what came after it. */
 ptxl_status debug_travel(ptxl_debugger *debugger, uint64_t time, struct diagnostic *diagnostic);
 /* Goes back to a checkpoint itself, before any edit that was made there. */
-ptxl_status debug_revert(ptxl_debugger *debugger, uint32_t checkpoint, struct diagnostic *diagnostic);
+ptxl_status debug_revert(ptxl_debugger *debugger, uint32_t index, struct diagnostic *diagnostic);
 
 /* ---- checkpoint.c ---- */
 

@@ -12,7 +12,7 @@ struct register_use {
 };
 
 /* Visits an instruction's operands, the sources first. Its guard is not among them. */
-void visit_registers(const struct ir_module *module, const struct ir_function *function, uint32_t instruction,
+void visit_registers(const struct ir_module *module, const struct ir_function *function, uint32_t index,
                      void (*visit)(void *user, struct register_use use), void *user);
 
 void append_register_name(const struct ir_function *function, uint32_t index, struct text *text);

@@ -104,10 +104,7 @@ void debug_evaluate(ptxl_debugger *debugger, const debug_expression *expression,
         value->space = (ptxl_debug_space)result->space;
         value->element_type = ir_types[result->element_type].name;
     }
-    struct evaluation state;
-    state.debugger = debugger;
-    state.block = block;
-    state.warp = warp;
+    struct evaluation state = {debugger, block, warp, .unset = false};
     FOR_EACH_LANE (lane, lanes) {
         bool valid = true;
         state.lane = lane;

@@ -125,7 +125,7 @@ static struct place outermost_place(struct origin_walk *walk, const char *locati
         return own;
     struct place caller = read_place(call + strlen("inlined_at"));
     uint32_t known;
-    if (name_table_find(&walk->inlined, (const char *)&caller, sizeof caller, &known))
+    if (walk->callers.count && name_table_find(&walk->inlined, (const char *)&caller, sizeof caller, &known))
         caller = walk->callers.items[known];
     const char *key = arena_copy(walk->arena, &own, sizeof own);
     walk->failed |= !key || !ARRAY_PUSH(&walk->callers, caller) ||

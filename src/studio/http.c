@@ -7,13 +7,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#define CIVETWEB_FUNCTIONS(X)                                                                 \
-    X(mg_init_library)                                                                        \
-    X(mg_start)                                                                               \
-    X(mg_stop)                                                                                \
-    X(mg_get_server_ports)                                                                    \
-    X(mg_get_request_info) X(mg_get_header) X(mg_get_var) X(mg_read) X(mg_write) X(mg_printf) \
-        X(mg_get_response_code_text)
+#define CIVETWEB_FUNCTIONS(X) \
+    X(mg_init_library)        \
+    X(mg_start)               \
+    X(mg_stop)                \
+    X(mg_get_server_ports)    \
+    X(mg_get_request_info)    \
+    X(mg_get_header) X(mg_get_var) X(mg_read) X(mg_write) X(mg_printf) X(mg_get_response_code_text)
 
 static struct {
     CIVETWEB_FUNCTIONS(LIBRARY_FIELD)
