@@ -23,6 +23,7 @@ enum cubin_relocation_type {
     CUBIN_GENERIC_ADDRESS = 4,
     CUBIN_ADDRESS_LOW = 0x38, /* The rest fill in a field of an instruction. */
     CUBIN_ADDRESS_HIGH = 0x39,
+    CUBIN_CONSTANT_FIELD = 0x42, /* The bank and the offset, for the linker. */
     CUBIN_CALLEE = 0x4b,
     CUBIN_GENERIC_BYTE = 0x54, /* Plus N, it is byte N of a generic address, in a variable. */
 };

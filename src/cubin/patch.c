@@ -51,7 +51,7 @@ static bool find(const struct text *file, const char *prefix, const char *name, 
 
 static ptxl_status fail_missing(const char *name, struct diagnostic *diagnostic)
 {
-    return fail(diagnostic, PTXL_ERROR_INPUT, "the relocatable cubin lacks a section for %s", name);
+    return fail(diagnostic, PTXL_ERROR_INPUT, "the relocatable cubin lacks a section or a symbol for %s", name);
 }
 
 static void refill(struct text *file, struct place *place, const void *bytes, size_t size)
@@ -102,7 +102,7 @@ static ptxl_status patch_attributes(struct text *file, const struct cubin_functi
     struct cubin alone = {.sm = 90, .functions = {&copy, 1, 1}};
     struct text written = {0};
     struct place ours, theirs;
-    copy.lines.count = copy.links.count = 0;
+    copy.lines.count = copy.links.count = copy.code.relocations.count = 0;
     ptxl_status status = cubin_write(&alone, &written, diagnostic);
     if (!status && find(&written, ".nv.info.", kernel->name, &ours) && find(file, ".nv.info.", kernel->name, &theirs)) {
         char *bank = find_record(&written, &ours, CUBIN_PARAMETER_BANK, 0);
@@ -117,10 +117,50 @@ static ptxl_status patch_attributes(struct text *file, const struct cubin_functi
     return status;
 }
 
-ptxl_status patch_kernel(struct text *file, const struct cubin_function *kernel, struct diagnostic *diagnostic)
+/* 0 if there is none. */
+static uint32_t find_symbol(const struct text *file, const char *name, patch_matcher *matches)
+{
+    struct place symbols, names;
+    bool found = find(file, ".symtab", "", &symbols) && find(file, ".strtab", "", &names);
+    for (uint32_t i = 1; found && i < symbols.header.sh_size / sizeof(Elf64_Sym); i++) {
+        Elf64_Sym symbol;
+        memcpy(&symbol, file->bytes + symbols.header.sh_offset + i * sizeof symbol, sizeof symbol);
+        if (symbol.st_name < names.header.sh_size &&
+            matches(file->bytes + names.header.sh_offset + symbol.st_name, name))
+            return i;
+    }
+    return 0;
+}
+
+static ptxl_status patch_relocations(struct text *file, const struct cubin_function *kernel, patch_matcher *matches,
+                                     struct diagnostic *diagnostic)
+{
+    struct place place;
+    struct text entries = {0};
+    ptxl_status status =
+        find(file, ".rela.text.", kernel->name, &place) ? PTXL_OK : fail_missing(kernel->name, diagnostic);
+    text_put(&entries, "");
+    for (uint32_t i = 0; i < kernel->code.relocations.count && !status; i++) {
+        const struct cubin_relocation *relocation = &kernel->code.relocations.items[i];
+        uint32_t symbol = find_symbol(file, relocation->symbol, matches);
+        text_append(&entries,
+                    &(Elf64_Rela){relocation->offset, ELF64_R_INFO(symbol, relocation->type), relocation->addend},
+                    sizeof(Elf64_Rela));
+        status = symbol ? PTXL_OK : fail_missing(relocation->symbol, diagnostic);
+    }
+    if (!status && entries.failed)
+        status = fail_memory(diagnostic);
+    if (!status)
+        refill(file, &place, entries.bytes, entries.size);
+    text_release(&entries);
+    return status;
+}
+
+ptxl_status patch_kernel(struct text *file, const struct cubin_function *kernel, patch_matcher *matches,
+                         struct diagnostic *diagnostic)
 {
     enum { SYMBOL_MASK = 0xffffff };
-    struct place code, info, relocations;
+    struct place code, info;
     if (!find(file, ".text.", kernel->name, &code) || !find(file, ".nv.info", "", &info))
         return fail_missing(kernel->name, diagnostic);
     char *registers = find_record(file, &info, CUBIN_REGISTERS, code.header.sh_info & SYMBOL_MASK);
@@ -129,8 +169,8 @@ ptxl_status patch_kernel(struct text *file, const struct cubin_function *kernel,
         return fail_missing(kernel->name, diagnostic);
     memcpy(registers + sizeof(uint32_t), &kernel->registers, sizeof kernel->registers);
     memcpy(frame + sizeof(uint32_t), &kernel->stack_bytes, sizeof kernel->stack_bytes);
-    if (find(file, ".rela.text.", kernel->name, &relocations))
-        refill(file, &relocations, "", 0);
-    ptxl_status status = patch_attributes(file, kernel, diagnostic);
+    ptxl_status status = patch_relocations(file, kernel, matches, diagnostic);
+    if (!status)
+        status = patch_attributes(file, kernel, diagnostic);
     return status ? status : patch_code(file, kernel, diagnostic);
 }

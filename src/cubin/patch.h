@@ -14,8 +14,11 @@ ptxl_status patch_read(struct text *file, struct cubin *cubin, struct diagnostic
 /* Gives the function of that name this code. Its relocations stay, and so must the instructions that they fill in. */
 ptxl_status patch_code(struct text *file, const struct cubin_function *function, struct diagnostic *diagnostic);
 
-/* Replaces the kernel of that name by one that refers to nothing outside itself. The old one must have the same
- * parameters and shared memory, and call nothing. */
-ptxl_status patch_kernel(struct text *file, const struct cubin_function *kernel, struct diagnostic *diagnostic);
+typedef bool patch_matcher(const char *symbol, const char *name);
+
+/* Replaces the kernel of that name, with its relocations. Those name symbols of the file, as `matches` judges. The old
+ * kernel must have the same parameters and shared memory, have a relocation, and call nothing. */
+ptxl_status patch_kernel(struct text *file, const struct cubin_function *kernel, patch_matcher *matches,
+                         struct diagnostic *diagnostic);
 
 #endif

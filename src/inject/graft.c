@@ -3,11 +3,10 @@
 #include "base/numbers.h"
 #include "cubin/patch.h"
 #include "inject/merge.h"
+#include "inject/relocatable.h"
 #include "sass/program.h"
 
 #include <stdlib.h>
-
-enum { CONSTANT_BANK = 3, ADDRESS_BANK = 4, GENERIC_CONSTANTS = 0xd0, SLOT_BYTES = 8 };
 
 struct graft {
     struct cubin host;
@@ -322,31 +321,6 @@ static ptxl_status join(struct graft *graft, const char *kernel, uint32_t entry,
     return PTXL_OK;
 }
 
-/* Where such things lie is settled only by the link. */
-static ptxl_status graft_relocatable(struct text *file, const char *kernel, const struct cubin *donor, uint32_t entry,
-                                     struct diagnostic *diagnostic)
-{
-    struct cubin_function function = donor->functions.items[entry];
-    const struct sass_architecture *architecture = sass_architecture_of(donor, diagnostic);
-    if (!architecture)
-        return diagnostic->status;
-    bool alone = !function.code.relocations.count && !function.table.size;
-    for (uint64_t offset = 0; alone && offset < function.code.size; offset += SASS_WORD_SIZE) {
-        struct sass_word word;
-        struct sass_instruction instruction;
-        memcpy(&word, function.code.bytes + offset, sizeof word);
-        bool known = sass_decode(architecture, word, offset, &instruction);
-        for (unsigned i = 0; known && i < instruction.operand_count; i++)
-            alone &= instruction.operands[i].kind != SASS_CONSTANT || instruction.operands[i].bank == 0;
-    }
-    if (!alone)
-        return fail(diagnostic, PTXL_ERROR_INPUT,
-                    "with -rdc=true, machine code cannot use variables, a table or another function; write the kernel "
-                    "as PTX, with `sass { ... }` for its instructions, or build without -rdc");
-    function.name = kernel;
-    return patch_kernel(file, &function, diagnostic);
-}
-
 static ptxl_status fail_elsewhere(uint32_t sm, struct diagnostic *diagnostic)
 {
     return fail(diagnostic, PTXL_ERROR_INPUT,
@@ -361,7 +335,7 @@ ptxl_status graft_kernel(struct text *file, const char *kernel, const struct cub
     if (donor->sm != SASS_PROGRAM_SM)
         return fail_elsewhere(donor->sm, diagnostic);
     if (patch_is_relocatable(file))
-        return graft_relocatable(file, kernel, donor, entry, diagnostic);
+        return relocatable_graft(file, kernel, donor, entry, diagnostic);
     struct graft graft = {.donor = donor,
                           .diagnostic = diagnostic,
                           .constant_shifts = calloc(donor->variables.count + 1U, sizeof *graft.constant_shifts)};

@@ -4,9 +4,12 @@
 
 #include "runtime/cubin.h"
 
+/* Where code finds the program's constants, the addresses of its variables and, in bank 0, that of the former. */
+enum { CONSTANT_BANK = 3, ADDRESS_BANK = 4, GENERIC_CONSTANTS = 0xd0, SLOT_BYTES = 8 };
+
 /* Rewrites the file so that `kernel` is function `entry` of the donor. Variables are shared as by merge_kernel, and
  * the code's constant offsets follow them. The parameters are taken to agree. Debugging sections other than the line
- * table are lost. A relocatable file takes only a kernel that refers to nothing outside itself. */
+ * table are lost. For a relocatable file, see relocatable.h. */
 ptxl_status graft_kernel(struct text *file, const char *kernel, const struct cubin *donor, uint32_t entry,
                          struct diagnostic *diagnostic);
 

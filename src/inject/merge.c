@@ -136,25 +136,28 @@ static bool bind_extern(struct merge *merge, const struct item *item, struct fat
     return check_variable(merge, item, fate->theirs);
 }
 
-/* The symbol of a variable with internal linkage depends on the source's path, and on -rdc. */
-static const struct item *find_counterpart(const struct outline *program, const struct item *item)
+bool is_same_variable(const char *symbol, const char *other)
 {
-    const struct item *theirs = outline_find(program, span_of(item->name));
-    char *ours = theirs || is_private(item) ? NULL : name_demangle(item->name);
-    for (uint32_t i = 0; !theirs && !is_private(item) && i < program->items.count; i++) {
-        const char *name = variable_name(program, i);
-        char *shown = name ? name_demangle(name) : NULL;
-        if (name && strcmp(shown ? shown : name, ours ? ours : item->name) == 0)
+    char *shown = name_demangle(symbol), *other_shown = name_demangle(other);
+    bool same = strcmp(shown ? shown : symbol, other_shown ? other_shown : other) == 0;
+    free(shown);
+    free(other_shown);
+    return same;
+}
+
+const struct item *find_program_variable(const struct outline *program, const char *name)
+{
+    const struct item *theirs = outline_find(program, span_of(name));
+    for (uint32_t i = 0; !theirs && i < program->items.count; i++)
+        if (variable_name(program, i) && is_same_variable(variable_name(program, i), name))
             theirs = &program->items.items[i];
-        free(shown);
-    }
-    free(ours);
     return theirs;
 }
 
 static bool decide(struct merge *merge, const struct item *item, struct fate *fate)
 {
-    const struct item *theirs = find_counterpart(merge->request.program, item);
+    const struct item *theirs = is_private(item) ? outline_find(merge->request.program, span_of(item->name))
+                                                 : find_program_variable(merge->request.program, item->name);
     if (!theirs)
         return !item->is_extern || is_private(item) || bind_extern(merge, item, fate);
     bool only_declared = item->is_extern || (item->kind != ITEM_VARIABLE && !item->body);
@@ -245,11 +248,11 @@ static void put_program(const struct outline *program, const struct item *kernel
     text->failed |= instead->failed;
 }
 
-void merge_stub(const struct outline *program, const struct item *kernel, const char *statements, struct text *merged)
+void merge_stub(const struct outline *program, const struct item *kernel, struct text *merged)
 {
     struct text stub = {0};
     text_append(&stub, kernel->text.start, (size_t)(kernel->body - kernel->text.start));
-    text_format(&stub, "{ %s trap; }", statements);
+    text_put(&stub, "{ trap; }");
     put_program(program, kernel, &stub, program->version, (struct architecture){0}, merged);
     text_release(&stub);
 }

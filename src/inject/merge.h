@@ -21,10 +21,15 @@ struct merge_request {
  * it is the same in both, so that editing one changes no other kernel. */
 bool merge_kernel(const struct merge_request *request, struct text *merged);
 
-/* Fills an empty text with the program, in which the kernel does nothing but trap. `statements` come before that. */
-void merge_stub(const struct outline *program, const struct item *kernel, const char *statements, struct text *merged);
+/* Fills an empty text with the program, in which the kernel does nothing but trap. */
+void merge_stub(const struct outline *program, const struct item *kernel, struct text *merged);
 
 /* Whether the name is one that nvcc makes up, as for a string or a table. */
 bool is_compilers_variable(const char *name);
+
+/* The symbol of a variable with internal linkage depends on the source's path, and on -rdc. */
+bool is_same_variable(const char *symbol, const char *other);
+/* What has that name, or else is the same variable. NULL if there is none. */
+const struct item *find_program_variable(const struct outline *program, const char *name);
 
 #endif

@@ -77,29 +77,21 @@ class Replace(InjectionCase):
 
     def test_relocatable_objects_link_without_ptxlab(self):
         self.write("mine.ptx", USES_VARIABLES)
+        self.write("mine.sass", SASS_USES_VARIABLES)
+        exchange = ".shared .u32 room[32]\nSHF.L.U32 R5, R0, 0x2, RZ; STS [R5+room], R5;\n"
         self.write(
-            "shared.sass",
-            sass(
-                ".shared .u32 room[32]\nSHF.L.U32 R5, R0, 0x2, RZ; STS [R5+room], R5;\n"
-                "BAR.SYNC.DEFER_BLOCKING 0x0; LDS R40, [room+8]; IADD3 R4, R40, R0, RZ;"
-            ),
+            "shared.sass", sass(exchange + "BAR.SYNC.DEFER_BLOCKING 0x0; LDS R40, [room+8]; IADD3 R4, R40, R0, RZ;")
         )
-        self.build(
-            "--replace",
-            "first=mine.ptx",
-            "--replace",
-            "fill<int>=shared.sass",
-            "--",
-            KERNELS,
-            "-arch=sm_90",
-            "-rdc=true",
-            "-c",
-            "-o",
-            "out.o",
+        replacements = (
+            "--replace=first=mine.ptx",
+            "--replace=fill<int>=shared.sass",
+            "--replace=fill<short>=mine.sass",
         )
+        self.build(*replacements, "--", KERNELS, "-arch=sm_90", "-rdc=true", "-c", "-o", "out.o")
         self.call(NVCC, "-arch=sm_90", "-dlink", "-cubin", "out.o", "-o", "out.cubin")
         self.assertEqual(
-            self.results("out.cubin", "first", "second", FILL_INT), ["100 103 106 109", SECOND, "8 9 10 11"]
+            self.results("out.cubin", "first", "second", FILL_INT, "bias=1", FILL_SHORT),
+            ["100 103 106 109", SECOND, "8 9 10 11", "5001 5004 5007 5010"],
         )
 
     def test_static_names_are_the_same_with_and_without_rdc(self):

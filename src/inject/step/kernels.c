@@ -2,6 +2,7 @@
 #include "cubin/cubin.h"
 #include "inject/complain.h"
 #include "inject/merge.h"
+#include "inject/relocatable.h"
 #include "inject/step/step.h"
 
 #include <stdlib.h>
@@ -28,22 +29,37 @@ static bool is_relocatable(const struct step *step)
     return *at;
 }
 
-/* Only the linker can give a relocatable kernel its shared memory, and it does so for a variable that is used. */
-static bool make_stub(const struct editing *editing, uint32_t task, const struct item *kernel,
-                      const struct cubin_function *code, struct text *merged)
+static bool merge_stand_in(const struct merge_request *request, struct text *merged)
 {
-    char statements[128] = "";
-    if (code && code->shared_bytes && is_relocatable(editing->step))
-        snprintf(statements, sizeof statements, ".shared .align %u .b8 room[%u]; st.volatile.shared.u8 [room], 0;",
-                 code->shared_alignment ? code->shared_alignment : 1,
-                 code->shared_bytes > CUBIN_RESERVED_SHARED_BYTES ? code->shared_bytes - CUBIN_RESERVED_SHARED_BYTES
-                                                                  : 1);
-    merge_stub(&editing->program, kernel, statements, merged);
+    char name[PATH_MAX];
+    path_format(name, "%s (its declarations as PTX)", request->replacement->path);
+    struct replacement stand_in = {.path = name};
+    struct merge_request instead = *request;
+    relocatable_put_stand_in(request->program, request->kernel, &request->replacement->cubin->contents, request->entry,
+                             &stand_in.ptx);
+    bool done = outline_read(&stand_in.ptx, &stand_in.outline) || complain_of_memory();
+    instead.replacement = &stand_in;
+    instead.entry = stand_in.outline.items.count - 1;
+    instead.marks_lines = false;
+    done = done && merge_kernel(&instead, merged);
+    replacement_release(&stand_in);
+    return done;
+}
+
+/* The kernel traps, until machine code takes its place in the cubin. */
+static bool make_stub(const struct editing *editing, uint32_t task, const struct merge_request *request,
+                      struct text *merged)
+{
+    bool is_code = request->replacement->cubin;
+    if (!is_code || !request->relocatable)
+        merge_stub(request->program, request->kernel, merged);
+    else if (!merge_stand_in(request, merged))
+        return false;
     struct text detail = {0};
-    text_format(&detail, "%u %s", task, kernel->name);
+    text_format(&detail, "%u %s", task, request->kernel->name);
     bool done = merged->failed || detail.failed
                     ? complain_of_memory()
-                    : !code || !editing->first || record(editing, FOUND_STUB, editing->file, detail.bytes);
+                    : !is_code || !editing->first || record(editing, FOUND_STUB, editing->file, detail.bytes);
     text_release(&detail);
     return done;
 }
@@ -58,12 +74,8 @@ static bool replace(struct editing *editing, uint32_t task, const struct item *k
     bool done = replacement_load(editing->step->tasks.items[task].request.file, &replacement) &&
                 signature_of_ptx(&editing->program, kernel, editing->unit->source, &original) &&
                 replacement_choose(&replacement, kernel->name, &original, &request.entry);
-    if (done && replacement.cubin)
-        done = make_stub(editing, task, kernel, &replacement.cubin->contents.functions.items[request.entry], &merged);
-    else if (done)
-        done = target_fits(replacement.target, editing->unit->virtual)
-                   ? merge_kernel(&request, &merged)
-                   : make_stub(editing, task, kernel, NULL, &merged);
+    bool merges = !replacement.cubin && target_fits(replacement.target, editing->unit->virtual);
+    done = done && (merges ? merge_kernel(&request, &merged) : make_stub(editing, task, &request, &merged));
     replacement_release(&replacement);
     free(original.items);
     outline_release(&editing->program);
