@@ -91,7 +91,7 @@ static void write_collective(struct writer *writer, struct scope scope)
     struct values *values = &writer->values;
     unsigned choices = !scope.whole_block ? FOR_ANY_LANES : writer->block % 32 ? FOR_ANY_BLOCK : COUNT_OF(patterns);
     const char *pattern = scope.whole_block && values->in_kernel && chance(writer, 4)
-                              ? PICK(values->random, exchanges)
+                              ? exchanges[chance(writer, 12) ? 2 : below(values->random, 2)]
                               : patterns[below(values->random, choices)];
     struct name result = values_variable(values, WORD);
     EMIT(values, pattern, result, scope.whole_block && !chance(writer, 4) ? name_of("-1") : scope.members,

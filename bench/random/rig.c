@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum { THREADS_PER_MULTIPROCESSOR = 2048, BLOCKS_PER_MULTIPROCESSOR = 32, CHECKER_BLOCK = 256, STACK_BYTES = 16384 };
-enum { THREAD_BYTES = 4 * RANDOM_OUTPUT_WORDS, GPU_TIMEOUT_SECONDS = 3, CPU_TIMEOUT_SECONDS = 20 };
+enum { THREAD_BYTES = 4 * RANDOM_OUTPUT_WORDS, GPU_TIMEOUT_SECONDS = 2, CPU_TIMEOUT_SECONDS = 20 };
 
 /* Each word past the first `period` must repeat the one there, and is zeroed for the next run. One that does not sets
  * the flag. This saves copying megabytes. */
