@@ -259,7 +259,6 @@ void quick_allocate(struct code *code)
                                   .compiler = compiler,
                                   .stream = compiler->stream,
                                   .values = code->values.items,
-
                                   .limit = limit - HIDDEN_REGISTERS,
                                   .calls_left = code->calls.count,
                                   .entries = calloc(code->blocks.count, sizeof *allocator.entries),

@@ -132,9 +132,8 @@ bool quick_enter_block(struct allocator *allocator, bool falls_in)
         record_entry(allocator, index);
         if (entry->contents)
             restore_entry(allocator, entry->contents);
-    }
-    if (block->loop_last)
         sass_stream_place(allocator->stream, label_in(allocator, &entry->body_label));
+    }
     if (block->yields)
         PUT(allocator, BUILTIN_YIELD, 0, 0);
     return true;

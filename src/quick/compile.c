@@ -12,6 +12,7 @@ enum {
     SPARE_STACK_BYTES = 2048,
     SPARE_FRAMES = 32,
     MOST_SPARE_STACK_BYTES = 16 << 10,
+    MOST_ALLOCA_BYTES = 64 << 10, /* They may never run, and every resident thread pays for the room. */
 };
 
 static void compile_routine(struct compiler *compiler, struct callee *routine);
@@ -34,7 +35,8 @@ static void begin_function(struct compiler *compiler, const struct code *code)
                       code->function->is_kernel ? compiler->kernel_label : quick_label_of(compiler, code->self));
 }
 
-static void place_routines(struct code *code)
+/* The routines that a function needs come before it. */
+static void begin_output(struct code *code)
 {
     struct compiler *compiler = code->compiler;
     for (uint64_t left = code->routines; left && !compiler->status; left &= left - 1)
@@ -55,7 +57,7 @@ static void run_passes(struct code *code)
         {quick_find_regions, QUICK_DUMP_FLOW},
         {quick_order, QUICK_DUMP_ORDER},
         {quick_find_lives, QUICK_DUMP_LIVE},
-        {place_routines, 0},
+        {begin_output, 0},
         {quick_allocate, 0},
     };
     for (size_t i = 0; i < COUNT_OF(passes) && !code->compiler->status; i++) {
@@ -144,8 +146,9 @@ static void describe_resources(struct compiler *compiler, const struct callee *k
             output->registers =
                 64 * word + 64 - (unsigned)__builtin_clzll(compiler->used.words[word]) + HIDDEN_REGISTERS;
     uint32_t bytes = kernel->stack_bytes;
-    if (compiler->stack_is_unbounded || compiler->request->layout->recursive)
+    if (compiler->alloca_bytes || compiler->request->layout->recursive)
         bytes += MIN(MAX(SPARE_FRAMES * compiler->largest_frame, SPARE_STACK_BYTES), MOST_SPARE_STACK_BYTES);
+    bytes += (uint32_t)align_up(MIN(compiler->alloca_bytes, MOST_ALLOCA_BYTES), STACK_ALIGNMENT);
     /* The prologue may lower the stack pointer to align it. */
     output->frame_bytes = output->stack_bytes = bytes ? bytes + STACK_ALIGNMENT : 0;
     if (output->stack_bytes > MAX_STACK_BYTES)

@@ -57,8 +57,9 @@ static bool list_mentions(struct search *search)
 static void list_predecessors(struct search *search)
 {
     const struct code *code = search->code;
-    for (uint32_t i = 0; i < code->successors.count; i++)
-        search->starts[code->successors.items[i] + 2]++;
+    for (uint32_t i = 0; i < code->blocks.count; i++)
+        for (uint32_t edge = 0; edge < code->blocks.items[i].successor_count; edge++)
+            search->starts[block_successors(code, &code->blocks.items[i])[edge] + 2]++;
     for (uint32_t i = 0; i < code->blocks.count; i++)
         search->starts[i + 2] += search->starts[i + 1];
     for (uint32_t i = 0; i < code->blocks.count; i++)

@@ -200,7 +200,9 @@ static bool is_replaced(const struct planner *planner, const struct step *step, 
     for (unsigned i = step->shape->write_count; i < step->shape->operand_count; i++)
         if (step->fields[i].name == step->fields[index].name)
             return false;
-    return is_write(step, index) && !step->shape->has_guard && !planner->recipe->label_count &&
+    const struct sass_instruction *model = step->shape->model;
+    bool has_lane_mask = strcmp(sass_mnemonic(model), "MOV") == 0 && model->operand_count > 2;
+    return is_write(step, index) && !step->shape->has_guard && !has_lane_mask && !planner->recipe->label_count &&
            step->shape->widths[index] == step->fields[index].group_width;
 }
 

@@ -37,15 +37,6 @@ static bool is_predicate(const struct selector *selector, struct ir_operand oper
     return operand.kind == IR_OPERAND_REGISTER && !register_words(selector, operand.index);
 }
 
-static bool is_in_frame(struct selector *selector, struct ir_operand operand)
-{
-    if (selector->module->variables.items[operand.index].storage == IR_STORAGE_FRAME)
-        return true;
-    quick_decline(selector->compiler, "a call that passes %s itself",
-                  selector->module->variables.items[operand.index].source_name);
-    return false;
-}
-
 static term load_word(struct selector *selector, struct place place, uint32_t word)
 {
     term value = new_value(selector, 1);
@@ -64,7 +55,7 @@ static term read_word(struct selector *selector, struct ir_operand operand, uint
     term words[4];
     if (operand.kind == IR_OPERAND_VARIABLE) {
         term variable = quick_parameter_word(selector, operand.index, word);
-        return variable || !is_in_frame(selector, operand)
+        return variable
                    ? variable
                    : load_word(selector, quick_place_of(selector, operand.index), word);
     }
@@ -85,7 +76,7 @@ static void write_word(struct selector *selector, struct ir_operand operand, uin
         term variable = quick_parameter_word(selector, operand.index, word);
         if (variable)
             quick_copy(selector, variable, &value, 1, TERM_NOTHING);
-        else if (is_in_frame(selector, operand))
+        else
             store_word(selector, quick_place_of(selector, operand.index), word, value);
     } else if (is_predicate(selector, operand)) {
         term is_zero = new_value(selector, 0);
@@ -190,10 +181,8 @@ static void define_words(struct selector *selector, term *words, unsigned count)
 void quick_select_entry(struct selector *selector)
 {
     const struct ir_function *function = selector->function;
-    if (selector->code->allocates) {
+    if (selector->code->allocates)
         selector->stack_top = quick_new_variable(selector, 1);
-        selector->compiler->stack_is_unbounded = true;
-    }
     if (!function->is_kernel) {
         struct extent parameters = measure(selector, parameters_of(function));
         bool overflows = parameters.overflow || measure(selector, results_of(function)).overflow;
@@ -337,9 +326,11 @@ void quick_select_stack(struct selector *selector)
         uint64_t alignment =
             operands[2].kind == IR_OPERAND_IMMEDIATE ? selector->function->constants.items[operands[2].index] : 0;
         quick_read(selector, operands[1], words, 1);
+        alignment = MAX(alignment, STACK_ALIGNMENT);
+        selector->compiler->alloca_bytes += number_of(selector->compiler, words[0]) + alignment;
         words[0] = quick_compute(selector, BUILTIN_SUM, 0, selector->stack_top,
                                  quick_in_register(selector, words[0]) | TERM_NEGATED);
-        words[0] = quick_compute(selector, BUILTIN_AND, -(uint32_t)MAX(alignment, STACK_ALIGNMENT), words[0], 0);
+        words[0] = quick_compute(selector, BUILTIN_AND, -(uint32_t)alignment, words[0], 0);
     } else if (selector->opcode->op == IR_OP_STACKRESTORE) {
         quick_read(selector, operands[0], words, 1);
     }

@@ -129,7 +129,6 @@ static inline term new_value(struct selector *selector, unsigned width)
     if (__builtin_expect(code->values.count == code->values.capacity || code->values.count == MAX_VALUES, 0))
         return quick_new_value_slowly(selector, width);
     code->values.items[code->values.count] = (struct value){.block = selector->block,
-
                                                             .width = (uint8_t)MAX(width, 1),
                                                             .flags = width ? 0 : VALUE_PREDICATE};
     return code->values.count++ << TERM_VALUE_SHIFT;
@@ -159,7 +158,7 @@ term quick_variable_of(struct selector *selector, uint32_t index);
 void quick_read_register(struct selector *selector, uint32_t index, term *words, unsigned count);
 /* `count` is 0 for a predicate. Words that the operand lacks are zero. */
 void quick_read(struct selector *selector, struct ir_operand operand, term *words, unsigned count);
-/* Assigns to a register, under the instruction's guard. Anything else is a sink. */
+/* Assigns to a register, under the instruction's guard. */
 void quick_write_register(struct selector *selector, uint32_t index, const term *words);
 /* Makes the words safe to keep while variables change. */
 void quick_detach(struct selector *selector, term *words, unsigned count);

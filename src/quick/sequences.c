@@ -1,9 +1,6 @@
 /* Writes out instructions that the cubin has to know about, and sequences, which come out in one piece. */
 #include "quick/allocator.h"
 #include "quick/recipe.h"
-#include "sass/schedule.h"
-
-#include <stdlib.h>
 
 void quick_note_line(struct compiler *compiler, uint32_t line)
 {
@@ -77,74 +74,4 @@ void quick_put_sequence(struct allocator *allocator, const struct recipe *recipe
         given.end = sass_stream_count(stream);
         quick_had_memory(compiler, ARRAY_PUSH(&compiler->given, given));
     }
-}
-
-/* ---- Inline SASS with control codes ---- */
-
-struct stretch {
-    struct sass_instruction *instructions;
-    bool *is_given;
-    struct sass_edge *edges;
-    struct sass_code code;
-};
-
-static void read_stretch(const struct compiler *compiler, const struct given_code *given, const struct sass_word *words,
-                         struct stretch *stretch)
-{
-    for (uint32_t i = 0; i < stretch->code.count; i++) {
-        struct sass_instruction *instruction = &stretch->instructions[i];
-        if (!sass_decode(compiler->architecture, words[i], (uint64_t)i * SASS_WORD_SIZE, instruction))
-            *instruction = (struct sass_instruction){.control = sass_control_of(words[i])};
-        for (unsigned j = 0; j < instruction->operand_count; j++)
-            if (instruction->operands[j].kind == SASS_TARGET)
-                stretch->edges[stretch->code.edge_count++] =
-                    (struct sass_edge){i, (uint32_t)(instruction->operands[j].value / SASS_WORD_SIZE)};
-    }
-    for (unsigned i = 0; i < given->recipe->step_count; i++)
-        if (given->recipe->steps[i].is_given) {
-            stretch->instructions[given->indices[i] - given->first].control = given->recipe->steps[i].control;
-            stretch->is_given[given->indices[i] - given->first] = true;
-        }
-}
-
-static void report_hazard(struct compiler *compiler, const struct given_code *given, const struct sass_hazard *hazard)
-{
-    unsigned step = 0;
-    while (step + 1 < given->recipe->step_count && given->indices[step] - given->first < hazard->instruction)
-        step++;
-    compiler->status =
-        fail_at(compiler->diagnostic, PTXL_ERROR_INPUT, given->recipe->steps[step].line, 0, "%s", hazard->message);
-}
-
-/* The block lies between NOPs that wait for everything, so the assembler's own scheduler can take it by itself. */
-void quick_keep_given_codes(struct compiler *compiler, const struct given_code *given, struct sass_word *words)
-{
-    uint32_t count = given->end - given->first;
-    struct stretch stretch = {calloc(count, sizeof *stretch.instructions),
-                              calloc(count, sizeof(bool)),
-                              calloc(count, sizeof *stretch.edges),
-                              {0}};
-    stretch.code =
-        (struct sass_code){QUICK_SM, stretch.instructions, count, stretch.is_given, stretch.edges, .is_kernel = true};
-    struct sass_hazards hazards = {0};
-    words += given->first;
-    bool has_memory = stretch.instructions && stretch.is_given && stretch.edges;
-    if (quick_had_memory(compiler, has_memory)) {
-        read_stretch(compiler, given, words, &stretch);
-        compiler->status = sass_schedule(&stretch.code, &hazards, compiler->diagnostic);
-    }
-    if (!compiler->status && !hazards.count)
-        compiler->status = sass_check_hazards(&stretch.code, &hazards, compiler->diagnostic);
-    if (!compiler->status && hazards.count)
-        report_hazard(compiler, given, &hazards.items[0]);
-    for (uint32_t i = 0; has_memory && i < count && !compiler->status; i++) {
-        struct sass_control control = stretch.instructions[i].control;
-        if (i + 2 >= count)
-            control =
-                (struct sass_control){15, 0, SASS_NO_SCOREBOARD, SASS_NO_SCOREBOARD, i + 1 == count ? 0x3f : 0, 0};
-        words[i] = sass_with_control(words[i], control);
-    }
-    free(stretch.instructions);
-    free(stretch.is_given);
-    free(stretch.edges);
 }

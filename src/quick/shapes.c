@@ -73,6 +73,9 @@ static void describe_order(struct shape *shape, const char *mnemonic)
     if ((is_arithmetic && machine->use_count == machine->hole_count) ||
         (is_among(mnemonic, " S2R CS2R ") && reads_steady_special(shape->model)))
         shape->order = ORDER_FREE;
+    /* A computed address may be wild where the guard does not hold. No store changes a bank, so it has no space. */
+    if (machine->unit == UNIT_CONSTANT && shape->order == ORDER_FREE && shape->holes & 1U << 1)
+        shape->order = ORDER_LOAD;
     describe_memory(shape, mnemonic);
     shape->latency = MAX(latencies[machine->unit], 1);
     shape->reads_late = machine->unit >= UNIT_FIRST_VARIABLE;

@@ -26,6 +26,7 @@ struct sass_code {
     uint32_t
         register_count; /* As declared in the cubin: 3 more than the highest number. 0 if it is not to be checked. */
     bool is_kernel;     /* Otherwise its caller may leave scoreboards pending. */
+    bool is_followed;   /* By code that is not here, so the check wants nothing in flight after the last instruction. */
 };
 
 enum sass_hazard_kind {

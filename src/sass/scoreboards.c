@@ -339,6 +339,13 @@ static void run_step(struct tracker *tracker, uint32_t index)
         follow_batches(tracker, index);
 }
 
+static void report_unfinished(struct tracker *tracker, uint32_t last)
+{
+    for (uint32_t i = 0; i < tracker->flights.count; i++)
+        if (tracker->flights.items[i].summary)
+            report(tracker, last, &tracker->flights.items[i], tracker->flights.items[i].registers);
+}
+
 static void pass_on(struct tracker *tracker, uint32_t block)
 {
     bool grew = false;
@@ -373,6 +380,8 @@ static uint32_t run_block(struct tracker *tracker, uint32_t index)
 
     for (;;) {
         run_step(tracker, index);
+        if (index + 1 == flow->count && flow->code->is_followed && !flow->scheduling)
+            report_unfinished(tracker, index);
         for (uint32_t i = flow->from.starts[index]; i < flow->from.starts[index + 1]; i++)
             pass_on(tracker, flow->from.ends[i]);
         if (!flow->steps[index++].continues || index == flow->count)

@@ -159,6 +159,19 @@ static void variables_start_with_their_initialisers(void **state)
     EXPECT(outcome, 5, -3);
 }
 
+static void a_constant_load_that_is_skipped_may_have_a_wild_address(void **state)
+{
+    const struct outcome *outcome = snippet_run(state, (struct snippet){
+        .declarations = ".const .align 8 .b32 table[2] = {7, 8};", .code = PTX(
+        mov.u64 %d0, table;  mad.wide.u32 %d0, %lane, 100001, %d0;  setp.eq.u32 %p0, %lane, 0;
+        @%p0 ld.const.v2.u32 {%o0, %o1}, [%d0];
+        @!%p0 bra SKIP;  ld.const.u32 %r0, [%d0+4];  add.u32 %o2, %r0, 1;
+    SKIP:
+    )});
+    for (unsigned output = 0; output < 3; output++)
+        EXPECT(outcome, output, lane ? 0 : 7 + output);
+}
+
 static void shared_addresses_wrap_at_32_bits(void **state)
 {
     const struct outcome *outcome = snippet_run(state, (struct snippet){
@@ -362,6 +375,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_generic_address_tells_its_space_and_converts_back),
         cmocka_unit_test(a_generic_access_may_name_a_variable),
         cmocka_unit_test(variables_start_with_their_initialisers),
+        cmocka_unit_test(a_constant_load_that_is_skipped_may_have_a_wild_address),
         cmocka_unit_test(shared_addresses_wrap_at_32_bits),
         cmocka_unit_test(a_pointer_may_step_below_the_first_array),
         cmocka_unit_test(a_structure_parameter_keeps_its_alignment),

@@ -97,6 +97,8 @@ static void mistakes_are_refused_at_their_line(void **state)
         "a: NOP; a: NOP;",
         "MOV r, r {stall=99};",
         "IADD3 r, r, 1, RZ {stall=1}; IADD3 r, r, 1, RZ {stall=1};",
+        "POPC r, r {stall=1};",
+        "STS [RZ], r {stall=1};",
     };
     for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++) {
         char ptx[512];
