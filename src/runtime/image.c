@@ -228,6 +228,8 @@ bool image_find(ptxl_kernel *kernel)
 ptxl_status image_compile_and_load(ptxl_kernel *kernel, struct diagnostic *diagnostic)
 {
     ptxl_context *context = kernel->module->context;
+    if (kernel->module->is_machine_code) /* There is nothing to compile, so this only says why the driver refuses it. */
+        return bind_function(kernel, kernel->module->whole_image, &kernel->native, diagnostic);
     struct native_unit unit = module_unit(kernel->module, kernel->view.function, context->gpu.sm);
     struct text cubin = {0};
     ptxl_status status = native_compile(&context->toolchain, &unit, &cubin, diagnostic);
