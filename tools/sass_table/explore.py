@@ -18,6 +18,7 @@ UPPER_BODY = mask_of(range(72, 105))
 # Picks the upper half of a source, but only along with a modifier that makes the source a half.
 UPPER_HALF = 1 << 60
 SOURCE_C = mask_of(range(64, 72))
+UNIFORM_SOURCE_C = mask_of(range(64, 70))
 
 
 def run_together(oracle: Oracle, inquiries: Sequence[Inquiry[Form | None]]) -> list[Form]:
@@ -137,14 +138,15 @@ class Explorer:
             forms = self.learn_from(candidates.items())
 
     def fill_unused_sources(self) -> None:
-        """Where ptxas puts RZ in a third source that is not printed, the GPU refuses any other register there."""
+        """Where ptxas puts RZ or URZ in a third source that is not printed, the GPU refuses any other register."""
         lacking = [form for form in self.forms if form.fixed_mask & SOURCE_C == SOURCE_C]
         contents: dict[str, set[int]] = defaultdict(set)
         for form in lacking:
             if form.seen:
                 contents[form.statement.mnemonic].add(form.word & SOURCE_C)
-        chosen = [form for form in lacking if contents[form.statement.mnemonic] == {SOURCE_C}]
-        self.oracle.prepare(word for form in chosen for word in (form.word, form.word | SOURCE_C))
-        for form in chosen:
-            if self.oracle.statement(form.word | SOURCE_C) == self.oracle.statement(form.word):
-                form.word |= SOURCE_C
+        for zero in SOURCE_C, UNIFORM_SOURCE_C:
+            chosen = [form for form in lacking if contents[form.statement.mnemonic] == {zero}]
+            self.oracle.prepare(word for form in chosen for word in (form.word, form.word | zero))
+            for form in chosen:
+                if self.oracle.statement(form.word | zero) == self.oracle.statement(form.word):
+                    form.word |= zero
