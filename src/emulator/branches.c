@@ -9,8 +9,9 @@ const struct op *emulator_code_at(struct warp *warp, const struct op *op, unsign
 {
     const struct emulator_module *module = warp->module;
     uint64_t index = (address - CODE_START) / SASS_WORD_SIZE;
-    if (address % SASS_WORD_SIZE || index >= module->code_count || !module->code[index].run)
-        return emulator_fault(warp, op, lane, "a jump to 0x%" PRIx64 ", where there is no instruction", address);
+    if (address % SASS_WORD_SIZE || index >= module->code_count || !module->code[index].run ||
+        module->functions[module->code[index].function].rows > warp->launch->kernel->rows)
+        return emulator_fault(warp, op, lane, "a jump to 0x%" PRIx64 ", where the kernel has no instruction", address);
     return &module->code[index];
 }
 
@@ -233,7 +234,7 @@ static REFINER(with_one_barrier)
 
 const struct mnemonic emulator_branches[] = {
     {"BRA", run_branch, NULL, IR_OP_BRA, IR_NONE, NULL, as_branch},
-    {"BRX", run_computed_jump, NULL, IR_OP_BRX, IR_NONE, NULL, as_computed_jump},
+    {"BRX BRXU", run_computed_jump, NULL, IR_OP_BRX, IR_NONE, NULL, as_computed_jump},
     {"CALL", run_computed_jump, NULL, IR_OP_CALL, IR_NONE, NULL, as_computed_jump},
     {"RET", run_computed_jump, NULL, IR_OP_RET, IR_NONE, NULL, as_computed_jump},
     {"LEPC", run_own_address, NULL, IR_OP_MOV, IR_B64, NULL, as_own_address},

@@ -11,11 +11,15 @@ static inline uint32_t canonical(float value)
 
 ROW_ARITHMETIC(add_plain, canonical(as_f32(a) + as_f32(b)))
 ROW_ARITHMETIC(multiply_plain, canonical(as_f32(a) * as_f32(b)))
-FASTER_WITH("fma")
-ROW_ARITHMETIC(multiply_add_plain, canonical(__builtin_fmaf(as_f32(a), as_f32(b), as_f32(c))))
+
+FAST_ARITHMETIC(multiply_add_plain, "fma")
+{
+    (void)op;
+    EVERY_LANE(values, values->result[0][lane] = canonical(__builtin_fmaf(as_f32(a), as_f32(b), as_f32(c))));
+}
 
 /* Which NaN comes out is the one thing that the host does differently. */
-FASTER_WITH("fma") static void compute_doubles(const struct op *op, struct values *restrict values)
+FAST_ARITHMETIC(compute_doubles, "fma")
 {
     enum ir_op kind = op->variant->opcode.op;
     uint32_t nans = 0;

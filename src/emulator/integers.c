@@ -19,7 +19,7 @@ static bool carries(const struct op *op)
     return op->input_count || op->outputs[0] != PREDICATE_SINK || op->outputs[1] != PREDICATE_SINK;
 }
 
-FASTER_WITH("avx2") static void add_three(const struct op *op, struct values *restrict values)
+FAST_ARITHMETIC(add_three, "avx2")
 {
     uint32_t extra = increments(op), first = 0, second = 0;
     if (!carries(op)) {
@@ -37,14 +37,14 @@ FASTER_WITH("avx2") static void add_three(const struct op *op, struct values *re
     values->outputs[1] = second;
 }
 
-FASTER_WITH("avx2") static void multiply_add(const struct op *op, struct values *restrict values)
+FAST_ARITHMETIC(multiply_add, "avx2")
 {
     uint32_t extra = op->sources[2].increment;
     EVERY_LANE(values, values->result[0][lane] = a * b + c + extra + truth(values->inputs[0], lane));
 }
 
 /* .WIDE and .HI, which both add 64 bits. */
-FASTER_WITH("avx2") static void multiply_add_wide(const struct op *op, struct values *restrict values)
+FAST_ARITHMETIC(multiply_add_wide, "avx2")
 {
     bool high = ir_has(&op->variant->opcode, IR_MOD_HI), signs = is_signed(op->variant->opcode.type);
     uint32_t extra = op->sources[2].increment, carry = 0;
@@ -59,7 +59,7 @@ FASTER_WITH("avx2") static void multiply_add_wide(const struct op *op, struct va
 }
 
 /* A sign on the first source applies after the shift. */
-FASTER_WITH("avx2") static void shift_add(const struct op *op, struct values *restrict values)
+FAST_ARITHMETIC(shift_add, "avx2")
 {
     unsigned count = op->sources[op->source_count - 1].value & 31;
     unsigned down = ir_has(&op->variant->opcode, IR_MOD_HI) ? 32 : 0;
@@ -93,7 +93,7 @@ ROW_ARITHMETIC(absolute, (int32_t)a < 0 ? -a : a)
 /* ---- Comparisons ---- */
 
 /* With .EX these are the high words, and where they are equal the second input has the answer. */
-FASTER_WITH("avx2") static void compare(const struct op *op, struct values *restrict values)
+FAST_ARITHMETIC(compare, "avx2")
 {
     const struct variant *variant = op->variant;
     uint32_t bias = is_signed(variant->opcode.type) ? 0 : 0x80000000, less = 0, equal = 0;
@@ -151,7 +151,7 @@ static inline uint32_t looked_up(uint32_t table, uint32_t a, uint32_t b, uint32_
     return result;
 }
 
-FASTER_WITH("avx2") static void look_up(const struct op *op, struct values *restrict values)
+FAST_ARITHMETIC(look_up, "avx2")
 {
     uint32_t table = (uint32_t)op->sources[3].value;
     EVERY_LANE(values, values->result[0][lane] = looked_up(table, a, b, c));
@@ -173,7 +173,7 @@ static void look_up_predicates(const struct op *op, struct values *restrict valu
 }
 
 /* Shifts the 64 bits of c and a by b. */
-FASTER_WITH("avx2") static void funnel_shift(const struct op *op, struct values *restrict values)
+FAST_ARITHMETIC(funnel_shift, "avx2")
 {
     const struct ir_opcode *opcode = &op->variant->opcode;
     uint32_t bits = ir_types[opcode->type].bits, mask = ir_has(opcode, IR_MOD_WRAP) ? bits - 1 : UINT32_MAX;

@@ -18,8 +18,9 @@ typedef const struct op *op_handler(struct warp *warp, const struct op *op, uint
 /* The arithmetic of an instruction that only reads and writes registers. */
 typedef void op_arithmetic(const struct op *op, struct values *values);
 
-/* A register is a row of 32 values. A uniform register is one too, with the same in every lane. */
-enum { ROW_ZERO = 0, ROW_SINK = 4, ROW_UNIFORM = 8, ROW_GENERAL = ROW_UNIFORM + SASS_URZ + 4 };
+/* A register is a row of 32 values. A uniform register is one too, with the same in every lane. RZ is four
+ * rows, and each file has room for an operand that starts at its end. */
+enum { ROW_ZERO = 0, ROW_UNIFORM = 4, ROW_GENERAL = ROW_UNIFORM + SASS_URZ + 4 };
 /* A predicate is a mask of lanes. PT and UPT are never written. */
 enum { PREDICATE_UNIFORM = SASS_PT + 1, PREDICATE_SINK = 2 * PREDICATE_UNIFORM, PREDICATE_COUNT };
 enum { CONVERGENCE_BARRIERS = 16, MAX_SOURCES = 4, MAX_INPUTS = 3, MAX_OUTPUTS = 2 };

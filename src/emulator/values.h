@@ -55,12 +55,21 @@ static inline void set_predicates(const struct variant *variant, struct values *
     values->outputs[1] = combined(variant, ~tests, values->inputs[0]);
 }
 
-/* For a function whose loops gain from this x86 extension. The host that it runs on picks the version. */
 #ifdef __x86_64__
-#define FASTER_WITH(extension) __attribute__((target_clones(extension, "default")))
+#define ALSO_FOR(extension) __attribute__((target_clones(extension, "default")))
 #else
-#define FASTER_WITH(extension)
+#define ALSO_FOR(extension)
 #endif
+
+/* Begins the definition of an op_arithmetic whose loops gain from this x86 extension, where the host has it. GCC 12
+ * warns falsely when the address of a function with clones is stored, hence the second function. */
+#define FAST_ARITHMETIC(name, extension)                                                                \
+    ALSO_FOR(extension) static void name##_cloned(const struct op *op, struct values *restrict values); \
+    static void name(const struct op *op, struct values *values)                                        \
+    {                                                                                                   \
+        name##_cloned(op, values);                                                                      \
+    }                                                                                                   \
+    ALSO_FOR(extension) static void name##_cloned(const struct op *op, struct values *restrict values)
 
 /* Runs the statements for every lane, in a loop that can be vectorised. a, b and c are the low words of the sources. */
 #define EVERY_LANE(values, ...)                                                                         \

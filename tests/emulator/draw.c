@@ -70,8 +70,6 @@ static bool draw(const struct sass_architecture *architecture, const struct sass
 /* More for a form with many modifiers, and fewer for one that ptxas has no use for. */
 static unsigned draws_for(const struct sass_form *form)
 {
-    if (!form->seen && strstr(form->mnemonic, "LEA")) /* The GPU refuses some of these. */
-        return 0;
     unsigned draws = 3;
     for (unsigned i = 0; i < form->modifier_count; i++)
         draws += form->modifiers[i]->count - 1;

@@ -104,8 +104,12 @@ static void unset_values_are_not_zero(void **state)
 
 static void jumps_and_barriers_are_checked(void **state)
 {
+    assert_int_equal(first_word_after(state, "",
+                                      "UMOV UR6, `(b);\nUMOV UR7, URZ;\nBRXU UR6 `(k) "
+                                      "{targets=a,b};\na:\nEXIT;\nb:\n@P0 STG.E desc[UR4][R2.64], R0;"),
+                     37);
     EXPECT_FAULT("", "MOV R4, 0x8;\nMOV R5, RZ;", "RET.REL.NODEC R4 `(k);",
-                 "a jump to 0x*, where there is no instruction*");
+                 "a jump to 0x*, where the kernel has no instruction*");
     EXPECT_FAULT("", ".loc 1 12", "BPT.TRAP 0x1;", "the kernel executed a trap, at the BPT at k+0x50 (source.cu:12)");
     EXPECT_FAULT("", "MOV R4, 0x1;", "WARPSYNC R4;", "the member mask 0x00000001 leaves out the thread *");
     EXPECT_FAULT(".barriers 2", "MOV R4, 0x2;", "BAR.SYNC.DEFER_BLOCKING R4;", "barrier 2 is used, but * only 2*");
@@ -173,8 +177,13 @@ static void a_hazard_is_declined(void **state)
     const void *bytes = ptxl_cubin_bytes(cubin, &size);
     ptxl_module_options options = {.size = sizeof options, .language = PTXL_LANGUAGE_CUBIN};
     harness_check(ptxl_module_load(harness->context, bytes, size, &options, &module, &error), &error);
-    assert_int_equal(harness_try(harness, module, NULL, (ptxl_launch_options){0}, NULL, &error), PTXL_ERROR_DECLINED);
-    assert_int_equal(fnmatch("the code has a hazard: R0 *, at k+0x10", ptxl_error_message(error), 0), 0);
+    ptxl_status status = harness_try(harness, module, NULL, (ptxl_launch_options){0}, NULL, &error);
+    assert_int_not_equal(status, PTXL_OK);
+    /* Through the simulated driver, the reason goes to standard error. */
+    if (harness->engine == PTXL_ENGINE_QUICK_CPU) {
+        assert_int_equal(status, PTXL_ERROR_DECLINED);
+        assert_int_equal(fnmatch("the code has a hazard: R0 *, at k+0x10", ptxl_error_message(error), 0), 0);
+    }
     ptxl_error_free(error);
     ptxl_module_free(module);
     ptxl_cubin_free(cubin);
@@ -193,6 +202,6 @@ int main(int argc, char **argv)
         cmocka_unit_test(what_is_not_modelled_is_declined_before_anything_runs),
         cmocka_unit_test(a_hazard_is_declined),
     };
-    char *arguments[] = {argv[0], "quick-cpu", argv[1]};
-    return harness_main(argc > 1 ? 3 : 2, arguments, tests, sizeof tests / sizeof *tests);
+    char *defaults[] = {argv[0], "quick-cpu"};
+    return harness_main(argc > 1 ? argc : 2, argc > 1 ? argv : defaults, tests, sizeof tests / sizeof *tests);
 }
