@@ -31,7 +31,7 @@ PTXL_INLINE ptxl_outcome ptxl_progress(ptxl_link *link, ptxl_u64 done, ptxl_u64 
 {
     ptxl_detail::line host = ptxl_detail::line_of(link);
     if (host.is_foreign)
-        return PTXL_BAD_REQUEST;
+        return ptxl_detail::refuse_foreign(host.link);
     ptxl_u64 report[] = {done, total};
     return ptxl_detail::call(host, PTXL_FUNCTION_PROGRESS, report, sizeof report, nullptr, 0, PTXL_DEFAULT_TIMEOUT);
 }
@@ -45,7 +45,7 @@ PTXL_OUTLINE ptxl_outcome ptxl_receive(ptxl_link *link, void *buffer, ptxl_u32 c
     *size = 0;
     line host = line_of(link);
     if (host.is_foreign)
-        return PTXL_BAD_REQUEST;
+        return ptxl_detail::refuse_foreign(host.link);
     patience wait = patience_for(timeout, host.timeout);
     ptxl_outcome outcome = try_receive(link, buffer, capacity, size), impatience = PTXL_DONE;
     while (outcome == PTXL_PENDING && !(impatience = consider(host.link, wait))) {
@@ -110,7 +110,7 @@ PTXL_INLINE ptxl_outcome ptxl_wait(ptxl_link *link, ptxl_ticket *ticket, void *r
     using namespace ptxl_detail;
     line host = line_of(link);
     if (host.is_foreign)
-        return PTXL_BAD_REQUEST;
+        return ptxl_detail::refuse_foreign(host.link);
     bool seated = ticket->lanes;
     if (!seated)
         complain(host.link, PTXL_BAD_REQUEST);

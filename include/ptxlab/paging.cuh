@@ -84,7 +84,7 @@ PTXL_INLINE void ptxl_prefetch(ptxl_space *space, ptxl_u64 offset)
 PTXL_INLINE ptxl_outcome ptxl_flush(ptxl_space *space, ptxl_u64 timeout = PTXL_DEFAULT_TIMEOUT)
 {
     if (space->version != PTXL_SPACE_VERSION)
-        return PTXL_BAD_REQUEST;
+        return ptxl_detail::refuse_foreign(space);
     return space->writable ? ptxl_detail::flush(space, timeout) : PTXL_DONE;
 }
 

@@ -160,7 +160,9 @@ static ptxl_status explain_trouble(ptxl_u32 outcome, struct diagnostic *diagnost
                     PTXL_MAX_PRINT_TEXT_BYTES, PTXL_MAX_PAYLOAD_BYTES);
     case PTXL_BAD_REQUEST:
         return fail(diagnostic, PTXL_ERROR_ARGUMENT,
-                    "the kernel used a spent ticket, or a function number of %d or more", PTXL_MAX_FUNCTIONS);
+                    "the kernel took a channel for a paged space or the reverse, or used a spent ticket or a function "
+                    "number of %d or more",
+                    PTXL_MAX_FUNCTIONS);
     case PTXL_OUT_OF_RANGE:
         return fail(diagnostic, PTXL_ERROR_FAULT, "the kernel reached past the end of a paged space");
     case PTXL_READ_ONLY: return fail(diagnostic, PTXL_ERROR_FAULT, "the kernel wrote to a read-only paged space");

@@ -122,6 +122,17 @@ ptxl_status channel_link(struct text *source, struct ir_module **module, struct 
     return parse_linked(source, module, diagnostic);
 }
 
+void channel_describe_line(const struct ir_module *module, uint32_t line, struct text *text)
+{
+    for (uint32_t i = 0; i < module->functions.count; i++) {
+        const struct ir_function *function = &module->functions.items[i];
+        if (function->is_defined && function->line <= line && line <= function->last_line &&
+            find_definition(&(struct ir_function){.name = function->name}).begin)
+            text_format(text, "\nnote: this line is in %s, which ptxlab appended; check the arguments of its calls",
+                        function->name);
+    }
+}
+
 bool channel_is_used(const struct ir_module *module, const struct ir_layout *layout)
 {
     for (uint32_t i = 0; i < layout->functions.count; i++) {

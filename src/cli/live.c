@@ -29,6 +29,7 @@ struct live {
     int stop_pipe[2];
     atomic_bool stopping;
     atomic_bool bad_input;
+    atomic_int output_failure; /* An errno value. */
 
     ptxl_paged *paged[]; /* By argument. */
 };
@@ -37,11 +38,17 @@ struct live {
 
 static void print_now(void *user, const char *text, size_t size)
 {
-    (void)user;
+    struct live *live = user;
     progress_hide();
-    fwrite(text, 1, size, stdout);
-    fflush(stdout);
+    int failure = fwrite(text, 1, size, stdout) < size || fflush(stdout) ? errno : 0;
     progress_reveal();
+    if (!failure)
+        return;
+    /* This thread blocks signals, so the one that ends a filter with no reader must be passed on. */
+    if (failure == EPIPE)
+        kill(getpid(), SIGPIPE);
+    live->output_failure = failure;
+    ptxl_channel_cancel(live->channel);
 }
 
 /* A terminal has a line for it. A log gets each tenth. */
@@ -261,7 +268,11 @@ enum exit_status live_end(struct run *run, enum exit_status launched)
     interruptible = NULL;
     alarm(0);
     stop_forwarding(live);
-    bool failed = live->bad_input;
+    bool failed = live->bad_input || live->output_failure;
+    if (live->output_failure) {
+        report_error(EXIT_FAILED, NULL, "cannot write to standard output: %s", strerror(live->output_failure));
+        clearerr(stdout);
+    }
     ptxl_error *error;
     if (!failed && !interruption && ptxl_channel_check(live->channel, &error)) {
         report_library_error(error);

@@ -3,9 +3,11 @@
 #include "cli/commands.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 struct command {
     const char *name;
@@ -165,6 +167,9 @@ int main(int argc, char **argv)
 {
     /* Past a file size limit, a write should fail and be cleaned up like any other. */
     signal(SIGXFSZ, SIG_IGN);
+    /* Otherwise the first file opened would pass for standard input. */
+    if (fcntl(STDIN_FILENO, F_GETFD) < 0)
+        open("/dev/null", O_RDONLY);
     int status = start(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
         return report_error(EXIT_FAILED, NULL, "cannot write to standard output: %s", strerror(errno));

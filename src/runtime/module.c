@@ -18,8 +18,10 @@ ptxl_status module_report(const ptxl_module *module, const struct diagnostic *di
     if (!module)
         return error_report(diagnostic, NULL, NULL, error);
     struct text origin = {0};
-    if (module->ir && diagnostic->line)
+    if (module->ir && diagnostic->line) {
         ptx_describe_origin(module->ir, diagnostic->line, &origin);
+        channel_describe_line(module->ir, diagnostic->line, &origin);
+    }
     error_report_with_notes(diagnostic, module->name, &module->source, origin.failed ? NULL : origin.bytes, error);
     text_release(&origin);
     return diagnostic->status;

@@ -108,6 +108,26 @@ class Live(Case):
         result = self.launch(linked(body), "channel", 0, input="", status=(FAILED, USAGE))
         self.assert_says(result, "host function 9, which is not registered")
 
+    def test_a_wrong_handle_is_reported(self):
+        self.write("data", words([1]))
+        self.assert_says(self.launch(ECHO, "paged:data", status=USAGE), "took a channel for a paged space")
+        self.assert_says(
+            self.launch(linked("call (%r1), ptxl_flush, (%d1, -2);"), 0, "channel", input="", status=USAGE),
+            "took a channel for a paged space",
+        )
+        if self.engine == "cpu":
+            self.assert_says(self.launch(ECHO, 0, status=FAILED), "null pointer", "this line is in ptxl_receive")
+
+    def test_output_that_goes_nowhere_ends_the_kernel(self):
+        process = self.start(ECHO, "channel", "--timeout", 60)
+        process.stdout.close()
+        process.stdin.write("one\n")
+        process.stdin.flush()
+        self.assertEqual(process.wait(timeout=30), -signal.SIGPIPE)
+        with open("/dev/full", "w") as full:
+            result = self.launch(ECHO, "channel", input="one\n", stdout=full, status=FAILED)
+        self.assert_says(result, "No space left")
+
     def test_a_wrong_declaration_is_corrected(self):
         source = ECHO.read_text().replace(".param .b32 capacity", ".param .b64 capacity")
         self.assert_says(self.launch(source, "channel", status=FAILED), "kernel.ptx:6:", "ptxl_receive takes (.param")

@@ -207,7 +207,7 @@ PTXL_INLINE ptxl_outcome visit(ptxl_space *space, u64 offset, bool writes, u32 k
 PTXL_INLINE ptxl_outcome check_range(ptxl_space *space, u64 offset, u64 bytes, bool writes)
 {
     if (space->version != PTXL_SPACE_VERSION)
-        return PTXL_BAD_REQUEST;
+        return refuse_foreign(space);
     if (offset > space->size || bytes > space->size - offset)
         return complain(space->link, PTXL_OUT_OF_RANGE);
     return writes && !space->writable ? complain(space->link, PTXL_READ_ONLY) : PTXL_DONE;

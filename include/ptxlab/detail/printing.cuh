@@ -90,7 +90,7 @@ PTXL_OUTLINE ptxl_outcome print(ptxl_link *link, const char *format, const void 
 {
     line host = line_of(link);
     if (host.is_foreign)
-        return PTXL_BAD_REQUEST;
+        return refuse_foreign(host.link);
     u32 team = present(), group = alike(team, host.link, 0);
     patience wait = patience_for(PTXL_DEFAULT_TIMEOUT, host.timeout);
     seat place;

@@ -229,7 +229,7 @@ PTXL_INLINE ptxl_outcome call(const line &host, u32 function, const void *argume
 PTXL_INLINE ptxl_outcome check_call(const line &host, u32 function, u32 argument_bytes, u32 result_bytes)
 {
     if (host.is_foreign)
-        return PTXL_BAD_REQUEST;
+        return refuse_foreign(host.link);
     if (argument_bytes > PTXL_MAX_PAYLOAD_BYTES || result_bytes > PTXL_MAX_PAYLOAD_BYTES)
         return complain(host.link, PTXL_TOO_LARGE);
     return function < PTXL_MAX_FUNCTIONS ? PTXL_DONE : complain(host.link, PTXL_BAD_REQUEST);

@@ -157,6 +157,15 @@ PTXL_INLINE ptxl_outcome complain(ptxl_link *link, ptxl_outcome outcome)
     return outcome;
 }
 
+/* For a link that was passed as a space, or the reverse. Either leads to the host. */
+PTXL_INLINE ptxl_outcome refuse_foreign(void *handle)
+{
+    u32 version = *(const u32 *)handle;
+    if (version == PTXL_LINK_VERSION || version == PTXL_SPACE_VERSION)
+        complain(version == PTXL_LINK_VERSION ? (ptxl_link *)handle : ((ptxl_space *)handle)->link, PTXL_BAD_REQUEST);
+    return PTXL_BAD_REQUEST;
+}
+
 /* However many threads ask, one at a time crosses the link for the answer. */
 PTXL_INLINE bool is_cancelled(ptxl_link *link, u64 now)
 {
