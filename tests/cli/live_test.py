@@ -105,14 +105,14 @@ class Live(Case):
     def test_calls_reach_the_host(self):
         body = """call (%r1), ptxl_submit, (%d0, 9, %d2, 8, 8, %d2, -2); call (%r1), ptxl_wait, (%d0, %d2, %d2, -2);
             call (%r2), ptxl_call, (%d0, 10, %d2, 8, %d2, 8, -2);"""
-        result = self.launch(linked(body), "channel", 0, input="", status=(FAILED, USAGE))
+        result = self.launch(linked(body), "channel", 0, input="", status=FAILED)
         self.assert_says(result, "host function 9, which is not registered")
 
     def test_a_wrong_handle_is_reported(self):
         self.write("data", words([1]))
-        self.assert_says(self.launch(ECHO, "paged:data", status=USAGE), "took a channel for a paged space")
+        self.assert_says(self.launch(ECHO, "paged:data", status=FAILED), "took a channel for a paged space")
         self.assert_says(
-            self.launch(linked("call (%r1), ptxl_flush, (%d1, -2);"), 0, "channel", input="", status=USAGE),
+            self.launch(linked("call (%r1), ptxl_flush, (%d1, -2);"), 0, "channel", input="", status=FAILED),
             "took a channel for a paged space",
         )
         if self.engine == "cpu":
