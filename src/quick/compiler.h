@@ -132,7 +132,7 @@ struct compiler {
     ARRAY(uint32_t) checked_joins; /* For each, the label at which its threads go on. */
     uint32_t stray_label;
     bool reads_inline_sass; /* So a failure is the user's error. */
-    uint64_t alloca_bytes; /* What every alloca takes if it runs once, as far as that is known. Never 0 with one. */
+    uint64_t alloca_bytes;  /* What every alloca takes if it runs once, as far as that is known. Never 0 with one. */
     struct quick_statistics statistics;
 };
 

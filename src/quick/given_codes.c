@@ -51,8 +51,8 @@ void quick_keep_given_codes(struct compiler *compiler, const struct given_code *
                               calloc(count, sizeof(bool)),
                               calloc(count, sizeof *stretch.edges),
                               {0}};
-    stretch.code =
-        (struct sass_code){QUICK_SM, stretch.instructions, count, stretch.is_given, stretch.edges, .is_kernel = true, .is_followed = true};
+    stretch.code = (struct sass_code){QUICK_SM,          stretch.instructions, count, stretch.is_given, stretch.edges,
+                                      .is_kernel = true, .is_followed = true};
     struct sass_hazards hazards = {0};
     words += given->first;
     bool has_memory = stretch.instructions && stretch.is_given && stretch.edges;
@@ -60,7 +60,8 @@ void quick_keep_given_codes(struct compiler *compiler, const struct given_code *
         read_stretch(compiler, given, words, &stretch);
         compiler->status = sass_schedule(&stretch.code, &hazards, compiler->diagnostic);
         for (uint32_t i = count - CLOSING_NOPS; i < count; i++)
-            stretch.instructions[i].control = (struct sass_control){15, 0, SASS_NO_SCOREBOARD, SASS_NO_SCOREBOARD, i + 1 == count ? ALL_WAITS : 0, 0};
+            stretch.instructions[i].control =
+                (struct sass_control){15, 0, SASS_NO_SCOREBOARD, SASS_NO_SCOREBOARD, i + 1 == count ? ALL_WAITS : 0, 0};
     }
     if (!compiler->status && !hazards.count)
         compiler->status = sass_check_hazards(&stretch.code, &hazards, compiler->diagnostic);

@@ -55,9 +55,7 @@ static term read_word(struct selector *selector, struct ir_operand operand, uint
     term words[4];
     if (operand.kind == IR_OPERAND_VARIABLE) {
         term variable = quick_parameter_word(selector, operand.index, word);
-        return variable
-                   ? variable
-                   : load_word(selector, quick_place_of(selector, operand.index), word);
+        return variable ? variable : load_word(selector, quick_place_of(selector, operand.index), word);
     }
     if (!is_predicate(selector, operand)) {
         quick_read(selector, operand, words, 4);

@@ -128,9 +128,8 @@ static inline term new_value(struct selector *selector, unsigned width)
     struct code *code = selector->code;
     if (__builtin_expect(code->values.count == code->values.capacity || code->values.count == MAX_VALUES, 0))
         return quick_new_value_slowly(selector, width);
-    code->values.items[code->values.count] = (struct value){.block = selector->block,
-                                                            .width = (uint8_t)MAX(width, 1),
-                                                            .flags = width ? 0 : VALUE_PREDICATE};
+    code->values.items[code->values.count] =
+        (struct value){.block = selector->block, .width = (uint8_t)MAX(width, 1), .flags = width ? 0 : VALUE_PREDICATE};
     return code->values.count++ << TERM_VALUE_SHIFT;
 }
 
