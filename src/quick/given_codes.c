@@ -37,7 +37,7 @@ static void report_hazard(struct compiler *compiler, const struct given_code *gi
     bool is_after = hazard->instruction + CLOSING_NOPS >= given->end - given->first;
     uint32_t blamed = is_after ? hazard->producer : hazard->instruction;
     unsigned step = 0;
-    while (step + 1 < given->recipe->step_count && given->indices[step] - given->first < blamed)
+    while (step + 1 < given->recipe->step_count && given->indices[step] < given->first + blamed)
         step++;
     compiler->status =
         fail_at(compiler->diagnostic, PTXL_ERROR_INPUT, given->recipe->steps[step].line, 0, "%s", hazard->message);

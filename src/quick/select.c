@@ -5,111 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* ---- Recipes ---- */
-
-/* What a recipe depends on besides its opcode and variant. */
-enum { SPACE_SHIFT = 8, IN_PARAMETER_BANK = 1 << 12 };
-
-static void learn_opcode(struct selection *selection, const struct ir_opcode *opcode)
-{
-    selection->is_known = true;
-    selection->fusion = quick_fusion_of(opcode);
-    selection->writer = opcode->properties & IR_VALUE ? recipe_for_value(opcode) : recipe_for_effect(opcode);
-    for (unsigned i = 0; i < opcode->rule_count; i++) {
-        const struct ir_operand_rule *rule = &opcode->rules[i];
-        unsigned elements = rule->flags & IR_RULE_VECTOR ? opcode->vector : 1;
-        selection->sizes[i] = (struct operand_size){(uint8_t)(words_of_type(rule->type) * elements), (uint8_t)elements};
-        selection->destinations |= (uint8_t)((rule->role == IR_ROLE_DESTINATION) << i);
-        selection->addresses |= (uint8_t)((rule->role == IR_ROLE_ADDRESS) << i);
-    }
-    if ((opcode->type == IR_F32 || opcode->type == IR_F64) && !ir_has(opcode, IR_MOD_FTZ))
-        selection->origin_signs = opcode->op == IR_OP_NEG ? TERM_NEGATED : opcode->op == IR_OP_ABS ? TERM_ABSOLUTE : 0;
-}
-
-static unsigned address_words(const struct ir_opcode *opcode, enum ir_space space, unsigned operand)
-{
-    if (opcode->op == IR_OP_CP_ASYNC)
-        return operand ? 2 : 1;
-    return space == IR_SPACE_GENERIC || space == IR_SPACE_GLOBAL ? 2 : 1;
-}
-
-static struct recipe *parse_written(struct compiler *compiler, struct recipe_text *text, struct recipe_source source)
-{
-    source.text = text->text.bytes ? text->text.bytes : "";
-    source.traits = text->traits;
-    struct recipe *recipe =
-        quick_had_memory(compiler, !text->text.failed) ? quick_parse_recipe(compiler, &source) : NULL;
-    text_release(&text->text);
-    return recipe;
-}
-
-static struct recipe *write_recipe(struct selector *selector, struct selection *selection,
-                                   const struct recipe_operands *known, uint64_t variant, uint32_t circumstances)
-{
-    struct ir_opcode opcode = *selector->opcode;
-    opcode.space = circumstances >> SPACE_SHIFT & 7;
-    struct operand_size sizes[IR_MAX_OPERANDS];
-    for (unsigned i = 0; i < opcode.rule_count; i++) {
-        sizes[i] = selection->sizes[i];
-        if (selection->addresses >> i & 1)
-            sizes[i].words = (uint8_t)address_words(&opcode, opcode.space, i);
-        else if (known->predicates >> i & 1)
-            sizes[i].words = 0;
-    }
-    struct recipe_text text = {.opcode = &opcode,
-                               .module = selector->module,
-                               .in_routine = selector->code->unit->is_routine,
-                               .bank = circumstances & IN_PARAMETER_BANK ? 0 : QUICK_CONSTANT_BANK,
-                               .present = circumstances & UINT8_MAX,
-                               .variant = variant};
-    selection->writer.write(&text);
-    struct recipe *recipe = parse_written(selector->compiler, &text,
-                                          (struct recipe_source){.operands = sizes,
-                                                                 .operand_count = opcode.rule_count,
-                                                                 .is_pure = opcode.properties & IR_VALUE});
-    if (recipe) {
-        recipe->variant = variant;
-        recipe->circumstances = circumstances;
-    }
-    return recipe;
-}
-
-/* Only the recent ones are kept in the list, so that a thousand divisors do not make a search slow. */
-static const struct recipe *find_recipe(struct selector *selector, struct selection *selection,
-                                        const struct recipe_operands *known, uint64_t variant, uint32_t circumstances)
-{
-    enum { MAX_KEPT = 72 };
-    struct recipe **link = &selection->recipes, *recipe;
-    for (unsigned seen = 0; (recipe = *link) && (recipe->variant != variant || recipe->circumstances != circumstances);
-         seen++) {
-        link = &recipe->next;
-        if (seen == MAX_KEPT)
-            *link = NULL;
-    }
-    if (recipe)
-        *link = recipe->next;
-    else if (!(recipe = write_recipe(selector, selection, known, variant, circumstances)))
-        return NULL;
-    recipe->next = selection->recipes;
-    return selection->recipes = recipe;
-}
-
-const struct recipe *quick_special_recipe(struct compiler *compiler, const struct ir_module *module,
-                                          enum ir_special special)
-{
-#define AS_TYPE(id, name, type) IR_##type,
-    static const uint8_t types[] = {IR_SPECIALS(AS_TYPE)};
-#undef AS_TYPE
-    if (!compiler->specials[special]) {
-        struct recipe_text text = {.module = module, .present = 1};
-        struct operand_size size = {(uint8_t)words_of_type(types[special]), 1};
-        recipe_for_special(&text, special);
-        compiler->specials[special] =
-            parse_written(compiler, &text, (struct recipe_source){.operands = &size, .operand_count = 1});
-    }
-    return compiler->specials[special];
-}
-
 /* ---- Sources ---- */
 
 struct sources {
@@ -330,7 +225,7 @@ static inline const struct recipe *own_recipe(struct selector *selector, struct 
     const struct recipe *recipe = selection->recipes;
     if (recipe && recipe->variant == variant && recipe->circumstances == sources->circumstances)
         return recipe;
-    return find_recipe(selector, selection, &sources->known, variant, sources->circumstances);
+    return quick_find_recipe(selector, selection, &sources->known, variant, sources->circumstances);
 }
 
 static inline void select_by_recipe(struct selector *selector, struct selection *selection)
@@ -478,7 +373,7 @@ static inline void select_instruction(struct selector *selector, const struct ir
         return;
     struct selection *selection = &selector->code->unit->selections[instruction->opcode];
     if (!selection->is_known)
-        learn_opcode(selection, opcode);
+        quick_learn_opcode(selection, opcode);
     if (selection->writer.write)
         select_by_recipe(selector, selection);
     else

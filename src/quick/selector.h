@@ -199,8 +199,21 @@ void quick_select_entry(struct selector *selector);
 void quick_select_return(struct selector *selector);
 void quick_select_stack(struct selector *selector);
 
-/* ---- select.c ---- */
+/* ---- select_recipes.c ---- */
 
+/* What a recipe depends on besides its opcode and variant. */
+enum { SPACE_SHIFT = 8, IN_PARAMETER_BANK = 1 << 12 };
+
+static inline unsigned address_words(const struct ir_opcode *opcode, enum ir_space space, unsigned operand)
+{
+    if (opcode->op == IR_OP_CP_ASYNC)
+        return operand ? 2 : 1;
+    return space == IR_SPACE_GENERIC || space == IR_SPACE_GLOBAL ? 2 : 1;
+}
+
+void quick_learn_opcode(struct selection *selection, const struct ir_opcode *opcode);
+const struct recipe *quick_find_recipe(struct selector *selector, struct selection *selection,
+                                       const struct recipe_operands *known, uint64_t variant, uint32_t circumstances);
 const struct recipe *quick_special_recipe(struct compiler *compiler, const struct ir_module *module,
                                           enum ir_special special);
 

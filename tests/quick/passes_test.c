@@ -122,6 +122,16 @@ static void registers_keep_to_the_limit_and_to_the_need(void **state)
     }
 }
 
+static void the_stack_has_room_for_each_constant_alloca(void **state)
+{
+    (void)state;
+    struct compiled compiled = compile_text(KERNEL(alloca.u64 %d1, 8000, 64; alloca.u64 %d2, 20000;
+                                                   st.local.u32 [%d1], %r0; st.local.u32 [%d2], %r1;),
+                                            (struct quick_options){0}, true);
+    assert_in_range(compiled.cubin.functions.items[0].stack_bytes, 28064, 32000);
+    release_compiled(&compiled);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -133,6 +143,7 @@ int main(void)
         cmocka_unit_test(loads_start_before_the_first_is_used),
         cmocka_unit_test(every_pass_has_a_dump),
         cmocka_unit_test(registers_keep_to_the_limit_and_to_the_need),
+        cmocka_unit_test(the_stack_has_room_for_each_constant_alloca),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
