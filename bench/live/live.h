@@ -8,7 +8,7 @@
 /* The group's bit, or 0 for any other name. */
 unsigned live_group(const char *name);
 
-/* Adds the figures of the groups whose bits are set. EXIT_DECLINED, with no report, if there is no GPU. */
-enum exit_status measure_live(unsigned groups, bool brief, unsigned samples, struct results *results);
+/* Adds the figures of the groups whose bits are `chosen`. EXIT_DECLINED, with no report, if there is no GPU. */
+enum exit_status measure_live(unsigned chosen, bool brief, unsigned samples, struct results *results);
 
 #endif

@@ -6,7 +6,7 @@
 #include "runtime/mapping.h"
 #include "terminal/report.h"
 
-#include <string.h>
+#include <assert.h>
 
 enum { OPERATIONS = 20, JOBS = 2000, SIMULATED_JOBS = 20 };
 
@@ -66,13 +66,15 @@ static bool time_launches(struct stand *stand, unsigned count, double *seconds)
 static bool time_jobs(struct stand *stand, ptxl_resident *resident, struct mapping out, unsigned count, double *jobs,
                       double *from_text)
 {
+    uint32_t *result = out.host;
+    assert(result);
     struct formula formula = {0};
     bool sound = true;
     for (uint32_t i = 0; i < count && sound; i++) {
         ptxl_resident_program *program = NULL;
         ptxl_job job;
         make_formula(&formula, i);
-        *(uint32_t *)out.host = ~formula.expected;
+        *result = ~formula.expected;
         double start = clock_seconds();
         sound = stand_accept(stand, ptxl_resident_add(resident, formula.source.bytes, formula.source.size, NULL, NULL,
                                                       &program, &stand->error));
@@ -81,7 +83,7 @@ static bool time_jobs(struct stand *stand, ptxl_resident *resident, struct mappi
                 stand_accept(stand,
                              ptxl_resident_submit(program, NULL, (void *[]){&out.address, &i}, &job, &stand->error)) &&
                 stand_accept(stand, ptxl_resident_wait(resident, job, 10, &stand->error)) &&
-                (*(uint32_t *)out.host == formula.expected ||
+                (*result == formula.expected ||
                  !report_error(EXIT_FAILED, NULL, "resident job %u gave the wrong result", i));
         jobs[i] = clock_seconds() - lowered;
         from_text[i] = jobs[i] + lowered - start;

@@ -64,8 +64,8 @@ ptxl_u64 channel_nanoseconds(double seconds);
 
 /* ---- calls.c: the server's functions. `user` is the channel ---- */
 
-bool calls_serve(void *user, unsigned slot, ptxl_u64 request);
-void calls_expect(void *user, unsigned slot, ptxl_u64 request);
+bool calls_serve(void *user, unsigned number, ptxl_u64 word);
+void calls_expect(void *user, unsigned number, ptxl_u64 word);
 int calls_report_progress(void *user, const void *arguments, void *results, unsigned count);
 
 #endif

@@ -72,10 +72,10 @@ static void raise_requirements(char *text, const struct ir_module *module)
     }
 }
 
-/* ".func (.param .b32) name(.param .b64, ...)", as a declaration that agrees with the definition. */
-static ptxl_status explain_mismatch(const struct ir_function *function, struct diagnostic *diagnostic)
+/* Says what a declaration must be like. */
+static ptxl_status explain_mismatch(const struct ir_function *function, struct definition definition,
+                                    struct diagnostic *diagnostic)
 {
-    struct definition definition = find_definition(function);
     struct text shape = {0};
     const char *name = strstr(definition.begin, function->name), *end = strchr(name, ')');
     for (const char *at = name; (at = strstr(at + 1, ".param ")) && at < end;)
@@ -98,9 +98,10 @@ static ptxl_status parse_linked(const struct text *source, struct ir_module **mo
     for (uint32_t i = 0; i < (*module)->functions.count; i++) {
         const struct ir_function *function = &(*module)->functions.items[i];
         size_t length = strlen(function->name);
-        if (find_definition(function).begin && strncmp(diagnostic->message + 1, function->name, length) == 0 &&
+        struct definition definition = find_definition(function);
+        if (definition.begin && strncmp(diagnostic->message + 1, function->name, length) == 0 &&
             diagnostic->message[length + 1] == '\'')
-            return explain_mismatch(function, diagnostic);
+            return explain_mismatch(function, definition, diagnostic);
     }
     return diagnostic->status;
 }

@@ -22,7 +22,7 @@ struct pager {
 };
 
 /* Opens the backing and plans the memory, for a zeroed pager. Close it even after a failure. */
-ptxl_status pager_open(struct pager *pager, struct channel *channel, const ptxl_paged_options *options,
+ptxl_status pager_open(struct pager *pager, struct channel *channel, const ptxl_paged_options *given,
                        uint64_t gpu_memory_bytes, struct diagnostic *diagnostic);
 /* `mapped` is zeroed. */
 ptxl_status pager_start(struct pager *pager, void *mapped, struct diagnostic *diagnostic);

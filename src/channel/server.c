@@ -36,8 +36,8 @@ static bool serve_some(const struct server *server, unsigned first, unsigned end
         differences |= (uint16_t)__atomic_load_n(&doorbells[i].request, __ATOMIC_RELAXED) ^ served[i];
     if (!differences)
         return false;
-    unsigned rung[DOORBELLS_AT_ONCE], count = 0;
-    ptxl_u64 requests[DOORBELLS_AT_ONCE];
+    unsigned rung[DOORBELLS_AT_ONCE] = {0}, count = 0;
+    ptxl_u64 requests[DOORBELLS_AT_ONCE] = {0};
     for (unsigned i = first; i < end; i++) {
         rung[count] = i;
         requests[count] = mapped_acquire(&doorbells[i].request);

@@ -1,6 +1,5 @@
 #include "cli/live.h"
 
-#include "base/file.h"
 #include "ptxlab/paging.h"
 #include "terminal/progress.h"
 
@@ -138,7 +137,8 @@ static void give_up(int number)
     (void)number;
     static const char message[] = "ptxlab: error: interrupted, and the kernel did not end; what it had not flushed may "
                                   "be lost\n";
-    file_write_descriptor(STDERR_FILENO, message, sizeof message - 1);
+    ssize_t ignored = write(STDERR_FILENO, message, sizeof message - 1);
+    (void)ignored;
     die_of(interruption);
 }
 

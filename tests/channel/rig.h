@@ -33,7 +33,7 @@ struct shot {
 };
 
 /* So that a test's own clock does not count compiling. */
-void rig_prepare(const char *kernel);
+void rig_prepare(const char *name);
 ptxl_status rig_try(const struct rig *rig, struct shot shot, struct tally *tally);
 /* The kernel must end well, and must have seen no wrong value. */
 struct tally rig_run(const struct rig *rig, struct shot shot);

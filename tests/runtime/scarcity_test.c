@@ -1,5 +1,7 @@
 /* Each allocation of a whole session fails in turn. The session then fails for want of memory or gives the right
  * result, and the sanitizers see no leak. */
+#include "ptxlab/paging.h"
+#include "ptxlab/resident.h"
 #include "runtime/fixture.h"
 
 #include <errno.h>
@@ -72,13 +74,40 @@ static ptxl_status use_quick(ptxl_module *module, ptxl_error **error)
     return PTXL_OK;
 }
 
+static const char for_channel[] = HEADER
+    ".extern .func (.param .b32 r) ptxl_cancelled(.param .b64 link);\n"
+    ".entry k(.param .u64 link) { .reg .u64 a; .reg .u32 r; ld.param.u64 a, [link]; call (r), ptxl_cancelled, (a); }";
+static ptxl_context *context;
+
+static ptxl_status use_channel(ptxl_module *module, ptxl_error **error)
+{
+    (void)module;
+    ptxl_channel_options few = {.size = sizeof few, .slots = 1};
+    ptxl_paged_options file = {.size = sizeof file, .path = "/proc/self/exe", .cache_bytes = 1 << 16};
+    ptxl_channel *channel = NULL;
+    ptxl_paged *paged = NULL;
+    ptxl_resident *resident = NULL;
+    ptxl_resident_program *program = NULL;
+    bool failed =
+        ptxl_channel_create(context, &few, &channel, error) || ptxl_paged_create(channel, &file, &paged, error) ||
+        ptxl_paged_flush(paged, NULL, error) || ptxl_resident_create(context, NULL, &resident, error) ||
+        ptxl_resident_add(resident, for_channel, strlen(for_channel), NULL, NULL, &program, error) ||
+        ptxl_resident_patch(program, 1, 0, "// A comment.", error) ||
+        ptxl_resident_submit(program, NULL, (void *[]){&(ptxl_link *){ptxl_channel_link(channel)}}, NULL, error);
+    ptxl_resident_remove(program);
+    ptxl_resident_free(resident);
+    ptxl_paged_free(paged);
+    ptxl_channel_free(channel);
+    return failed ? ptxl_error_status(*error) : PTXL_OK;
+}
+
 static void fail_each_allocation(const char *source, ptxl_status (*use)(ptxl_module *, ptxl_error **))
 {
     use_mock_ptxas();
     ptxl_context_options options = {.size = sizeof options, .device = PTXL_DEVICE_CPU, .no_cache = 1};
     int failures = 0;
     for (long victim = 1; victim == 1 || allocations_left <= 0; victim++) {
-        ptxl_context *context = NULL;
+        context = NULL;
         ptxl_module *module = NULL;
         forget_error();
         allocations_left = victim;
@@ -107,9 +136,16 @@ static void every_allocation_of_quick_and_the_emulator_may_fail(void **state)
     fail_each_allocation(for_quick, use_quick);
 }
 
+static void every_allocation_of_a_channel_and_its_users_may_fail(void **state)
+{
+    (void)state;
+    fail_each_allocation(for_channel, use_channel);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {TEST(every_allocation_may_fail),
-                                       TEST(every_allocation_of_quick_and_the_emulator_may_fail)};
+                                       TEST(every_allocation_of_quick_and_the_emulator_may_fail),
+                                       TEST(every_allocation_of_a_channel_and_its_users_may_fail)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
