@@ -132,6 +132,19 @@ static void the_stack_has_room_for_each_constant_alloca(void **state)
     release_compiled(&compiled);
 }
 
+/* The emulator has no lane masks, so this reads whether the value written before the block is dead. */
+static void a_move_with_a_lane_mask_needs_the_old_value(void **state)
+{
+    (void)state;
+    const char *kernels[] = {KERNEL(mov.u32 %r2, 9; sass { MOV %r2, 5; } st.global.u32 [%d0], %r2;),
+                             KERNEL(mov.u32 %r2, 9; sass { MOV %r2, 5, 0x1; } st.global.u32 [%d0], %r2;)};
+    for (unsigned has_mask = 0; has_mask < 2; has_mask++) {
+        struct compiled compiled = compile_text(kernels[has_mask], (struct quick_options){.dumps = QUICK_DUMP_LIVE}, true);
+        assert_int_equal(count_of(compiled.dump.bytes, "*(last)  #0x9"), !has_mask);
+        release_compiled(&compiled);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -144,6 +157,7 @@ int main(void)
         cmocka_unit_test(every_pass_has_a_dump),
         cmocka_unit_test(registers_keep_to_the_limit_and_to_the_need),
         cmocka_unit_test(the_stack_has_room_for_each_constant_alloca),
+        cmocka_unit_test(a_move_with_a_lane_mask_needs_the_old_value),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
