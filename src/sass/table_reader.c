@@ -290,8 +290,9 @@ static bool link_form(struct reader *reader, struct sass_form *form)
     if (form->index && strcmp(form[-1].mnemonic, form->mnemonic) == 0) {
         form->mnemonic = form[-1].mnemonic;
         form[-1].next_of_mnemonic = form;
-    } else if (!add_name(reader, &architecture->mnemonics, form->mnemonic, form->index)) {
-        return false;
+    } else if (name_table_find(&architecture->mnemonics, form->mnemonic, strlen(form->mnemonic), NULL) ||
+               !add_name(reader, &architecture->mnemonics, form->mnemonic, form->index)) {
+        return false; /* A second run of a mnemonic's forms would hide the first. */
     }
     for (unsigned i = form->index; i-- > 0 && architecture->forms[i].mnemonic == form->mnemonic;)
         form->ambiguous |= have_same_kinds(&architecture->forms[i], form);
