@@ -60,11 +60,15 @@ static bool apply_suffix(struct source *source, const char *suffix)
     return false;
 }
 
+static uint32_t sign_bits(enum ir_type type)
+{
+    return ir_types[type].bits / ir_types[type].elements == 16 ? 0x80008000 : 0x80000000;
+}
+
 static void apply_signs(struct source *source, unsigned flags, enum ir_type type)
 {
-    const struct ir_type_info *info = &ir_types[type];
-    if (info->type_class == IR_CLASS_FLOAT) {
-        uint32_t sign = info->bits / info->elements == 16 ? 0x80008000 : 0x80000000;
+    if (ir_types[type].type_class == IR_CLASS_FLOAT) {
+        uint32_t sign = sign_bits(type);
         source->keep &= flags & SASS_ABSOLUTE ? ~sign : UINT32_MAX;
         source->flip &= source->keep;
         source->flip ^= flags & SASS_NEGATE ? sign : 0;
@@ -85,10 +89,11 @@ static bool add_source(struct decoder *decoder, const struct sass_operand *opera
     *source = (struct source){.kind = SOURCE_IMMEDIATE, .keep = UINT32_MAX, .value = operand->value};
     if (operand->suffix && !apply_suffix(source, operand->suffix))
         return false;
-    /* .XORSIGN sees the signs that |x| would drop, and is modelled only with those bars, as PTX has it. */
+    /* .XORSIGN sees the signs that |x| would drop, and is modelled only on magnitudes, as PTX has it. */
+    enum ir_type type = op->variant->opcode.source_type;
     if (!ir_has(&op->variant->opcode, IR_MOD_XORSIGN))
-        apply_signs(source, operand->flags, op->variant->opcode.source_type);
-    else if (operand->flags != SASS_ABSOLUTE && operand->kind != SASS_FLOAT)
+        apply_signs(source, operand->flags, type);
+    else if (operand->kind == SASS_FLOAT ? operand->value & sign_bits(type) : operand->flags != SASS_ABSOLUTE)
         return false;
     if (operand->kind == SASS_CONSTANT) {
         source->kind = SOURCE_CONSTANT;
