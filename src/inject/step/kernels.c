@@ -167,7 +167,7 @@ static bool check_others(const struct step *step, const struct records *journal,
     return true;
 }
 
-static bool check_task(const struct step *step, const struct records *journal, uint32_t index)
+static bool check_task(const struct step *step, const struct records *journal, uint32_t index, bool is_part)
 {
     const struct task *task = &step->tasks.items[index];
     struct number number = number_of(index);
@@ -179,7 +179,7 @@ static bool check_task(const struct step *step, const struct records *journal, u
     bool sound = list_kernels(task, journal, &kernels) &&
                  (find_kernel(&(struct name_list){"kernel", kernels.count, name_at, &kernels}, task->request.kernel,
                               &found, &diagnostic) ||
-                  complain(NULL, "%s", diagnostic.message)) &&
+                  complain(NULL, "%s%s", diagnostic.message, is_part && !task->request.source ? "\nIn a build of several sources, --in SOURCE names the one that has the kernel." : "")) &&
                  check_others(step, journal, index, kernels.items[found]);
     free(kernels.items);
     return sound;
@@ -191,7 +191,7 @@ bool step_check_matches(const struct step *step, const struct dry_run *run, cons
         bool wanted = false;
         for (uint32_t j = 0; j < run->units.count; j++)
             wanted |= task_applies(&step->tasks.items[i], run->units.items[j].path);
-        if (wanted && !check_task(step, journal, i))
+        if (wanted && !check_task(step, journal, i, !run->links))
             return false;
     }
     return true;
