@@ -288,12 +288,14 @@ void quick_select_call(struct selector *selector)
     struct list results = list_in(selector, IR_CALL_RESULTS), arguments = list_in(selector, IR_CALL_ARGUMENTS);
     struct extent returned = measure(selector, results), passed = measure(selector, arguments);
     term operands[MAX_OPERANDS] = {0}, *next = operands + returned.registers + passed.registers;
-    struct place overflow = {{TERM_STACK}, 0};
-    if (returned.overflow || passed.overflow) {
-        overflow.offset =
-            -(int64_t)quick_extend_frame(selector->code, 4ULL * MAX(returned.overflow, passed.overflow), 4);
-        quick_add_offset(selector, overflow, next++, 1);
+    uint32_t overflow_bytes = 4 * MAX(returned.overflow, passed.overflow);
+    if (overflow_bytes > selector->overflow_bytes) {
+        selector->overflow_bytes = overflow_bytes;
+        selector->overflow_below = quick_extend_frame(selector->code, overflow_bytes, 4);
     }
+    struct place overflow = {{TERM_STACK}, -(int64_t)selector->overflow_below};
+    if (overflow_bytes)
+        quick_add_offset(selector, overflow, next++, 1);
     send(selector, arguments, operands + returned.registers, overflow);
     if (!is_direct) {
         next += (next - operands - returned.registers) % 2;

@@ -82,6 +82,20 @@ uint32_t quick_extend_frame(struct code *code, uint64_t bytes, unsigned alignmen
     return code->frame_bytes;
 }
 
+/* Variables that have the same place in the IR's frame belong to different calls, so they share one here too. */
+static uint32_t find_room(struct selector *selector, uint32_t index, uint32_t slack)
+{
+    const struct ir_variable *variables = selector->module->variables.items, *variable = &variables[index];
+    uint32_t *recent = &selector->recent_homes[(variable->offset + 7 * variable->size) % RECENT_HOMES];
+    const struct ir_variable *other = *recent ? &variables[*recent - 1] : NULL;
+    if (other && other->offset == variable->offset && other->size == variable->size &&
+        other->alignment == variable->alignment)
+        return selector->code->unit->homes[*recent - 1].bytes_below;
+    *recent = index + 1;
+    return quick_extend_frame(selector->code, align_up(MAX(variable->size, 1), 4) + slack,
+                              MIN(MAX(variable->alignment, 4), STACK_ALIGNMENT));
+}
+
 static struct place place_in_frame(struct selector *selector, uint32_t index)
 {
     const struct ir_variable *variable = &selector->module->variables.items[index];
@@ -89,8 +103,7 @@ static struct place place_in_frame(struct selector *selector, uint32_t index)
     /* The stack pointer is aligned only so far, so a stricter variable gets room to be moved up in. */
     uint32_t slack = variable->alignment > STACK_ALIGNMENT ? variable->alignment - STACK_ALIGNMENT : 0;
     if (!home->bytes_below)
-        home->bytes_below = quick_extend_frame(selector->code, align_up(MAX(variable->size, 1), 4) + slack,
-                                               MIN(MAX(variable->alignment, 4), STACK_ALIGNMENT));
+        home->bytes_below = find_room(selector, index, slack);
     if (!slack)
         return (struct place){{TERM_STACK}, -(int64_t)home->bytes_below};
     term top = quick_compute(selector, BUILTIN_ADD, slack - home->bytes_below, TERM_STACK, 0);

@@ -65,6 +65,8 @@ struct numbered {
     uint32_t position;
 };
 
+enum { RECENT_HOMES = 61 };
+
 struct selector {
     struct code *code;
     struct compiler *compiler;
@@ -78,6 +80,8 @@ struct selector {
     bool has_origins;
     term link, overflow, stack_top, shared_base;
     int logic_lead; /* How many more recent instructions went to the logic unit than to the multiplier. */
+    uint32_t overflow_bytes, overflow_below; /* The part of the frame that its calls share. */
+    uint32_t recent_homes[RECENT_HOMES]; /* Variables in the frame, plus one, by a hash of their place in the IR's. */
     struct producer producers[PRODUCERS];
     struct numbered numbered[1 << NUMBERING_BITS];
 

@@ -132,6 +132,20 @@ static void the_stack_has_room_for_each_constant_alloca(void **state)
     release_compiled(&compiled);
 }
 
+static void calls_share_the_room_for_their_arguments(void **state)
+{
+    (void)state;
+    struct text ptx = {0};
+    text_put(&ptx, HEADER ".func f(.param .align 4 .b8 a[200], .param .b8 b) { ret; } .entry k() {");
+    for (unsigned i = 0; i < 100; i++)
+        text_format(&ptx, "{ .param .align 4 .b8 a[200]; .param .b8 b; st.param.b32 [a], %u; st.param.b8 [b], 1; call f, (a, b); }", i);
+    text_put(&ptx, "}");
+    struct compiled compiled = compile_text(ptx.bytes, (struct quick_options){0}, true);
+    assert_in_range(compiled.cubin.functions.items[0].stack_bytes, 200, 1024);
+    release_compiled(&compiled);
+    text_release(&ptx);
+}
+
 /* The emulator has no lane masks, so this reads whether the value written before the block is dead. */
 static void a_move_with_a_lane_mask_needs_the_old_value(void **state)
 {
@@ -157,6 +171,7 @@ int main(void)
         cmocka_unit_test(every_pass_has_a_dump),
         cmocka_unit_test(registers_keep_to_the_limit_and_to_the_need),
         cmocka_unit_test(the_stack_has_room_for_each_constant_alloca),
+        cmocka_unit_test(calls_share_the_room_for_their_arguments),
         cmocka_unit_test(a_move_with_a_lane_mask_needs_the_old_value),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
