@@ -118,6 +118,7 @@ static void call_function(struct allocator *allocator, uint32_t function, unsign
     struct unit *unit = allocator->code->unit;
     if (function == IR_NO_INDEX) {
         call_label(allocator, LINK_REGISTER, BUILTIN_CALL_INDIRECTLY, 0, arguments_end - 2);
+        allocator->callee_stack_bytes = MAX(allocator->callee_stack_bytes, allocator->compiler->any_target.stack_bytes);
     } else if (unit->module->functions.items[function].is_defined) {
         call_label(allocator, LINK_REGISTER, BUILTIN_CALL,
                    quick_label_of(allocator->compiler, &unit->callees[function]), 0);
@@ -295,7 +296,6 @@ void quick_end_function(struct allocator *allocator)
 {
     struct code *code = allocator->code;
     struct compiler *compiler = allocator->compiler;
-    const struct ir_module *module = code->unit->module;
     quick_extend_frame(code, 0, STACK_ALIGNMENT);
     uint32_t below = allocator->detours.count ? put_detours(allocator) : 0,
              deepest = MAX(below, allocator->callee_stack_bytes);
@@ -305,8 +305,6 @@ void quick_end_function(struct allocator *allocator)
         sass_stream_set_value(allocator->stream, allocator->frame_uses.items[i].index,
                               &quick_builtin(compiler, BUILTIN_ADD)->machine,
                               allocator->frame_uses.items[i].is_negative ? -frame : frame);
-    for (uint32_t i = 0; code->calls_indirectly && i < module->indirect_targets.count; i++)
-        deepest = MAX(deepest, code->unit->callees[module->indirect_targets.items[i]].stack_bytes);
     code->self->stack_bytes = MIN(frame + deepest, 2 * MAX_STACK_BYTES);
     compiler->largest_frame = MAX(compiler->largest_frame, frame);
     for (unsigned word = 0; word < MASK_WORDS; word++) {
@@ -314,4 +312,8 @@ void quick_end_function(struct allocator *allocator)
         compiler->used.words[word] |= allocator->used.words[word];
     }
     code->self->is_compiled = true;
+    if (code->function->address_taken) {
+        compiler->any_target.stack_bytes = MAX(compiler->any_target.stack_bytes, code->self->stack_bytes);
+        compiler->any_target.barriers = MAX(compiler->any_target.barriers, code->self->barriers);
+    }
 }

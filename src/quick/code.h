@@ -145,7 +145,6 @@ struct code {
     uint32_t callee_barriers; /* The most convergence barriers that any callee uses. */
     bool checks_joins;        /* Some of its barriers are shared. */
     bool has_variables;
-    bool calls_indirectly;
     bool allocates;    /* It has an alloca. */
     uint64_t routines; /* A bit for each that it calls. */
 };

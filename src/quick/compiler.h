@@ -123,7 +123,8 @@ struct compiler {
     uint16_t pooled_doubles[1 << CONSTANT_CACHE_BITS]; /* Where recent ones lie in the table, by hash. */
     ARRAY(uint32_t) immediates;
     uint32_t recent_immediates[1 << CONSTANT_CACHE_BITS];
-    uint32_t function_table; /* Its first word plus one, or 0. */
+    uint32_t function_table;  /* Its first word plus one, or 0. */
+    struct callee any_target; /* Of a call through a pointer: the most stack and barriers that one needs so far. */
     uint32_t trap_label;
     ARRAY(struct given_code) given;
     struct register_mask used;

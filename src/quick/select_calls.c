@@ -264,10 +264,7 @@ static term find_indirect_callee(struct selector *selector)
     struct compiler *compiler = selector->compiler;
     if (!compiler->function_table)
         compiler->function_table = make_function_table(selector) + 1;
-    for (uint32_t i = 0; !selector->code->calls_indirectly && i < selector->module->indirect_targets.count; i++)
-        note_callee(selector, &selector->code->unit->callees[selector->module->indirect_targets.items[i]]);
-    selector->code->calls_indirectly = true;
-    note_callee(selector, &(struct callee){0});
+    note_callee(selector, &compiler->any_target);
     term address;
     quick_read(selector, selector->operands[IR_CALL_CALLEE], &address, 1);
     _Static_assert(IR_FUNCTION_ADDRESS_STEP == 4 * sizeof(uint32_t),
