@@ -38,8 +38,7 @@ class Examples(Case):
             self.assertEqual(output.splitlines()[-1], b"%d in all" % (count * 8000))
 
     def test_steer(self):
-        result = self.launch(EXAMPLES / "steer.cu", "--block", 256, "channel", 4200, input="hot\n100\n")
-        self.assertIn("'hot' is not a whole number", result.stdout)
+        result = self.launch(EXAMPLES / "steer.cu", "--block", 256, "channel", 4200, input="")
         self.assertIn("progress: 4200 of 4200", result.stderr)
         middle = re.search(r"after 4200 steps the middle is at (.*)", result.stdout)[1]
         self.assertAlmostEqual(float(middle), middle_of_rod(100, 4200), delta=0.006)
@@ -49,6 +48,18 @@ class Examples(Case):
             self.assertIn("] 100%", result.stderr)
             # By then the temperature falls evenly over the 257 gaps.
             self.assertAlmostEqual(float(result.stdout.split()[-1]), 256, delta=1)
+
+    def test_steering(self):
+        command = [self.program, "run", "--engine", self.engine, EXAMPLES / "steer.cu", "--block=256", "--timeout=60"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+        with subprocess.Popen([*command, "channel", "4000000000"], env=self.environment, **pipes) as process:
+            process.stdin.write("hot\n7\n")
+            process.stdin.flush()
+            lines = [process.stdout.readline() for _ in range(3)]
+            process.terminate()
+        self.assertEqual(lines[0], "'hot' is not a whole number\n")
+        self.assertIn("the heater is at 100,", lines[1])
+        self.assertIn("the heater is at 7,", lines[2])
 
     def test_live_edit(self):
         source = (EXAMPLES / "wave.ptx").read_text()
