@@ -44,6 +44,23 @@ INLINE uint32_t float_extremum(uint32_t a, uint32_t b, bool first_wins)
     return __builtin_isnan(F32(a)) ? float_bits(F32(b)) : winner;
 }
 
+INLINE uint32_t float_extremum_or_nan(uint32_t a, uint32_t b, bool first_wins)
+{
+    return __builtin_isunordered(F32(a), F32(b)) ? CANONICAL_NAN : first_wins ? a : b;
+}
+
+/* `tie` settles the sign of two zeros. NaN if either is. */
+INLINE double double_extremum(uint64_t a, uint64_t b, bool first_wins, uint64_t tie)
+{
+    uint64_t winner = first_wins || __builtin_isnan(F64(a)) ? a : b;
+    return F64(F64(a) == F64(b) ? tie : winner);
+}
+
+INLINE uint32_t flushed(uint32_t bits)
+{
+    return bits & 0x7f800000 ? bits : bits & 0x80000000;
+}
+
 INLINE uint32_t truncate_signed(float value)
 {
     int32_t whole = (int32_t)(__builtin_fabsf(value) < 0x1p31F ? value : 0);
