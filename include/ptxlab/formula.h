@@ -44,7 +44,7 @@ typedef enum ptxl_order {
 typedef struct ptxl_programs ptxl_programs;
 
 /* `variables` names the columns of the data, and ends with NULL. If it is NULL itself, each new name in a program adds
- * a variable. */
+ * a variable, and so do e, E and tau. */
 PTXL_API ptxl_status ptxl_programs_create(const char *const *variables, ptxl_programs **programs, ptxl_error **error);
 /* Accepts NULL. */
 PTXL_API void ptxl_programs_free(ptxl_programs *programs);

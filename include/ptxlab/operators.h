@@ -57,6 +57,7 @@ typedef enum ptxl_op {
     PTXL_OP_ASINH = 45,
     PTXL_OP_ACOSH = 46,
     PTXL_OP_ATANH = 47,
+    PTXL_OP_HASH = 48, /* From 0 up to 1, and random but for its operand's bits as an f32: Fidget's rand. */
 
     /* Two operands. */
     PTXL_OP_ADD = 64,
@@ -81,6 +82,7 @@ typedef enum ptxl_op {
     PTXL_OP_GE = 83,
     PTXL_OP_EQ = 84,
     PTXL_OP_NE = 85,
+    PTXL_OP_HASH_MIX = 86, /* An f32 whose bits are a hash of both operands' as f32: Fidget's mix. */
 
     /* Two integers, in a kernel. A shift's count has 32 bits. */
     PTXL_OP_XOR = 128,

@@ -119,12 +119,13 @@ void builder_emit(ptxl_builder *b, uint16_t opcode, struct guard guard, const st
 ptxl_value builder_compute(ptxl_builder *b, uint16_t opcode, ptxl_type result, const ptxl_value *sources,
                            unsigned count);
 
+/* The same for `stem.TYPE`, which has no optional operands. TYPE is that of the first source and of the result. */
+ptxl_value builder_typed(ptxl_builder *b, const char *stem, const ptxl_value *sources, unsigned count);
+
 #define VALUES(...) (const ptxl_value[]){__VA_ARGS__}, sizeof((const ptxl_value[]){__VA_ARGS__}) / sizeof(ptxl_value)
 
 /* ---- values.c ---- */
 
-/* Emits `stem.TYPE result, sources...`, where TYPE is that of the first source and of the result. */
-ptxl_value builder_typed(ptxl_builder *b, const char *stem, const ptxl_value *sources, unsigned count);
 /* Copies a special register or a variable's address. */
 ptxl_value builder_move(ptxl_builder *b, ptxl_type type, struct ir_operand source);
 void builder_assign_if(ptxl_builder *b, struct guard guard, ptxl_value variable, ptxl_value value);

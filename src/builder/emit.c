@@ -175,37 +175,51 @@ uint16_t builder_opcode_named(ptxl_builder *b, const char *mnemonic)
     return (uint16_t)number;
 }
 
+static __attribute__((noinline)) void cache_opcode(ptxl_builder *b, struct cached_opcode *cached, const char *stem,
+                                                   enum ir_type type, enum ir_type source_type)
+{
+    char mnemonic[IR_MAX_SPELLING];
+    snprintf(mnemonic, sizeof mnemonic, "%s%s%s%s%s", stem, type ? "." : "", ir_types[type].name,
+             source_type ? "." : "", ir_types[source_type].name);
+    *cached = (struct cached_opcode){stem, type, source_type, builder_opcode_named(b, mnemonic)};
+}
+
 uint16_t builder_opcode(ptxl_builder *b, const char *stem, enum ir_type type, enum ir_type source_type)
 {
     size_t hash = (uintptr_t)stem * 7 + (size_t)type * 61 + (size_t)source_type * 199;
     struct cached_opcode *cached = &b->opcode_cache[hash % OPCODE_CACHE_SIZE];
-    if (cached->stem != stem || cached->type != type || cached->source_type != source_type) {
-        char mnemonic[IR_MAX_SPELLING];
-        snprintf(mnemonic, sizeof mnemonic, "%s%s%s%s%s", stem, type ? "." : "", ir_types[type].name,
-                 source_type ? "." : "", ir_types[source_type].name);
-        *cached = (struct cached_opcode){stem, type, source_type, builder_opcode_named(b, mnemonic)};
-    }
+    if (cached->stem != stem || cached->type != type || cached->source_type != source_type)
+        cache_opcode(b, cached, stem, type, source_type);
     return cached->opcode;
+}
+
+/* Gives the place for its operands, or NULL after a mistake. */
+static inline struct ir_operand *add_instruction(ptxl_builder *b, uint16_t opcode, struct guard guard)
+{
+    struct ir_pools *pools = &b->pools;
+    if (b->mistake.status ||
+        !builder_fits(b, ARRAY_RESERVE(&pools->instructions, 1) && ARRAY_RESERVE(&pools->operands, IR_MAX_OPERANDS)))
+        return NULL;
+    uint32_t first = pools->operands.count;
+    uint8_t count = b->opcodes.items[opcode].rule_count;
+    pools->operands.count += count;
+    pools->instructions.items[pools->instructions.count++] = (struct ir_instruction){
+        .opcode = opcode,
+        .operand_count = count,
+        .guard_negated = guard.negated,
+        .guard = guard.condition.id ? builder_operand(guard.condition).index : IR_NO_INDEX,
+        .first_operand = first,
+    };
+    return pools->operands.items + first;
 }
 
 void builder_emit(ptxl_builder *b, uint16_t opcode, struct guard guard, const struct ir_operand *operands,
                   unsigned count)
 {
-    struct ir_pools *pools = &b->pools;
-    if (b->mistake.status ||
-        !builder_fits(b, ARRAY_RESERVE(&pools->instructions, 1) && ARRAY_RESERVE(&pools->operands, IR_MAX_OPERANDS)))
-        return;
-    const struct ir_opcode *decoded = &b->opcodes.items[opcode];
-    pools->instructions.items[pools->instructions.count++] = (struct ir_instruction){
-        .opcode = opcode,
-        .operand_count = decoded->rule_count,
-        .guard_negated = guard.negated,
-        .guard = guard.condition.id ? builder_operand(guard.condition).index : IR_NO_INDEX,
-        .first_operand = pools->operands.count,
-    };
-    for (unsigned i = 0, given = 0; i < decoded->rule_count; i++) {
-        bool is_left_out = decoded->rules[i].flags & IR_RULE_OPTIONAL || given == count;
-        pools->operands.items[pools->operands.count++] = is_left_out ? (struct ir_operand){0} : operands[given++];
+    struct ir_operand *places = add_instruction(b, opcode, guard);
+    for (unsigned i = 0, given = 0; places && i < b->opcodes.items[opcode].rule_count; i++) {
+        bool is_left_out = b->opcodes.items[opcode].rules[i].flags & IR_RULE_OPTIONAL || given == count;
+        places[i] = is_left_out ? (struct ir_operand){0} : operands[given++];
     }
 }
 
@@ -219,6 +233,22 @@ ptxl_value builder_compute(ptxl_builder *b, uint16_t opcode, ptxl_type result, c
         operands[1 + i] = builder_operand(sources[i]);
     builder_emit(b, opcode, (struct guard){0}, operands, 1 + count);
     return b->mistake.status ? (ptxl_value){0} : value;
+}
+
+/* Most of any kernel comes this way, so it writes straight into the pool. */
+__attribute__((flatten)) ptxl_value builder_typed(ptxl_builder *b, const char *stem, const ptxl_value *sources,
+                                                  unsigned count)
+{
+    ptxl_type type = type_of(sources[0]);
+    ptxl_value value = builder_register(b, type, VALUE_RESULT);
+    struct ir_operand *places =
+        add_instruction(b, builder_opcode(b, stem, builder_ir_types[type], IR_NONE), (struct guard){0});
+    if (!places)
+        return (ptxl_value){0};
+    places[0] = builder_operand(value);
+    for (unsigned i = 0; i < count; i++)
+        places[1 + i] = builder_operand(sources[i]);
+    return value;
 }
 
 uint32_t builder_add_variable(ptxl_builder *b, struct ir_variable variable)

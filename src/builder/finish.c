@@ -262,8 +262,9 @@ static ptxl_status check_complete(const ptxl_builder *b, struct diagnostic *diag
 
 ptxl_status builder_finish(const ptxl_builder *b, struct ir_module **module, struct diagnostic *diagnostic)
 {
-    if (check_complete(b, diagnostic))
-        return diagnostic->status;
+    ptxl_status status = check_complete(b, diagnostic);
+    if (status)
+        return status;
     struct finisher f = {.builder = b, .module = calloc(1, sizeof *f.module), .line = FIRST_FREE_LINE};
     f.failed = !f.module || !copy_arrays(b, f.module);
     if (!f.failed)
@@ -324,7 +325,7 @@ ptxl_status ptxl_builder_load(const ptxl_builder *b, ptxl_context *context, cons
     struct diagnostic diagnostic;
     ptxl_module_options chosen;
     struct ir_module *ir = NULL;
-    if (options_copy(&chosen, sizeof chosen, options, &diagnostic) || builder_finish(b, &ir, &diagnostic))
+    if (options_copy(&chosen, sizeof chosen, options, &diagnostic) || builder_finish(b, &ir, &diagnostic) || !ir)
         return error_report(&diagnostic, NULL, NULL, error);
     if (!chosen.name)
         chosen.name = b->name;

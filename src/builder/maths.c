@@ -56,6 +56,19 @@ static ptxl_value round_away(ptxl_builder *b, ptxl_value x)
     return SELECT(GE(ABS(SUB(x, whole)), 0.5), ADD(whole, BINARY(COPYSIGN, 1, x)), whole);
 }
 
+/* The PCG hash, from Jarzynski and Olano's "Hash Functions for GPU Rendering". */
+static ptxl_value scramble(ptxl_builder *b, ptxl_value word)
+{
+    word = FMA(word, 747796405, 2891336453);
+    word = MUL(BINARY(XOR, word, SHR(word, ADD(SHR(word, 28), 4))), 277803737);
+    return BINARY(XOR, word, SHR(word, 22));
+}
+
+static ptxl_value seed_of(ptxl_builder *b, ptxl_value x)
+{
+    return BITS_AS(PTXL_U32, CONVERT(PTXL_F32, x));
+}
+
 ptxl_value maths_unary(ptxl_builder *b, ptxl_op op, ptxl_value x)
 {
     bool fast = maths_is_fast(b, x);
@@ -72,15 +85,14 @@ ptxl_value maths_unary(ptxl_builder *b, ptxl_op op, ptxl_value x)
     case PTXL_OP_ROUND_AWAY: return round_away(b, x);
     case PTXL_OP_SIGN: return BINARY(COMPARE, x, 0);
     case PTXL_OP_NOT: return CONVERT(type_of(x), EQ(x, 0));
+    case PTXL_OP_HASH: return MUL(CONVERT(type_of(x), SHR(scramble(b, seed_of(b, x)), 9)), 0x1p-23);
     default: break;
     }
     return op >= PTXL_OP_SIN && op <= PTXL_OP_ATAN ? maths_trigonometric(b, op, x) : maths_exponential(b, op, x);
 }
 
-static ptxl_value divide(ptxl_builder *b, ptxl_value x, ptxl_value y)
+static ptxl_value fast_divide(ptxl_builder *b, ptxl_value x, ptxl_value y)
 {
-    if (!maths_is_fast(b, x))
-        return builder_typed(b, "div.rn", VALUES(x, y));
     if (kind_of(y) != VALUE_CONSTANT)
         return MUL(x, UNARY(RECIPROCAL, y));
     float divisor;
@@ -105,7 +117,7 @@ static ptxl_value extreme(ptxl_builder *b, bool least, ptxl_value x, ptxl_value 
 static ptxl_value hypotenuse(ptxl_builder *b, ptxl_value x, ptxl_value y)
 {
     const struct float_format *format = format_of(x);
-    double edge = ldexp(1, format->bias / 4), step = ldexp(1, format->bias * 3 / 4);
+    double edge = ldexp(1, format->bias * 2 / 5), step = ldexp(1, format->bias * 3 / 4);
     ptxl_value most = builder_typed(b, "max", VALUES(ABS(x), ABS(y)));
     ptxl_value large = GT(most, edge), small = LT(most, 1 / edge), one = NUMBER(format->type, 1);
     ptxl_value scale = SELECT(large, 1 / step, SELECT(small, step, one));
@@ -157,11 +169,12 @@ static ptxl_value three_way(ptxl_builder *b, ptxl_value x, ptxl_value y)
 
 ptxl_value maths_binary(ptxl_builder *b, ptxl_op op, ptxl_value x, ptxl_value y)
 {
+    /* A table, since a switch would be mispredicted on most of what generators build. */
+    static const char *const stems[] = {"add.rn", "sub.rn", "mul.rn", "div.rn"};
+    if (op <= (maths_is_fast(b, x) ? PTXL_OP_MUL : PTXL_OP_DIV))
+        return builder_typed(b, stems[op - PTXL_OP_ADD], VALUES(x, y));
     switch (op) {
-    case PTXL_OP_ADD: return builder_typed(b, "add.rn", VALUES(x, y));
-    case PTXL_OP_SUB: return builder_typed(b, "sub.rn", VALUES(x, y));
-    case PTXL_OP_MUL: return builder_typed(b, "mul.rn", VALUES(x, y));
-    case PTXL_OP_DIV: return divide(b, x, y);
+    case PTXL_OP_DIV: return fast_divide(b, x, y);
     case PTXL_OP_MIN:
     case PTXL_OP_MAX: return extreme(b, op == PTXL_OP_MIN, x, y);
     case PTXL_OP_POW: return maths_pow(b, x, y);
@@ -174,6 +187,8 @@ ptxl_value maths_binary(ptxl_builder *b, ptxl_op op, ptxl_value x, ptxl_value y)
     case PTXL_OP_COMPARE: return three_way(b, x, y);
     case PTXL_OP_AND: return SELECT(EQ(x, 0), x, y);
     case PTXL_OP_OR: return SELECT(NE(x, 0), x, y);
+    case PTXL_OP_HASH_MIX:
+        return CONVERT(type_of(x), BITS_AS(PTXL_F32, scramble(b, ADD(seed_of(b, x), scramble(b, seed_of(b, y))))));
     default: return CONVERT(type_of(x), ptxl_build_binary(b, op, x, y));
     }
 }

@@ -3,12 +3,6 @@
 
 #include "formula/operators.h"
 
-ptxl_value builder_typed(ptxl_builder *b, const char *stem, const ptxl_value *sources, unsigned count)
-{
-    ptxl_type type = type_of(sources[0]);
-    return builder_compute(b, builder_opcode(b, stem, builder_ir_types[type], IR_NONE), type, sources, count);
-}
-
 static ptxl_value compute_bits(ptxl_builder *b, const char *stem, const ptxl_value *sources, unsigned count)
 {
     ptxl_type type = type_of(sources[0]);
@@ -76,7 +70,8 @@ ptxl_value ptxl_build_binary(ptxl_builder *b, ptxl_op op, ptxl_value x, ptxl_val
     ptxl_type type = type_of(x), second = type;
     if (op == PTXL_OP_SHIFT_LEFT || op == PTXL_OP_SHIFT_RIGHT)
         second = type_of(y) == PTXL_S32 ? PTXL_S32 : PTXL_U32;
-    const char *name = operator_name(op) ? operator_name(op) : "an operator";
+    const char *name = operator_name(op);
+    name = name ? name : "an operator";
     if (!builder_accepts(b, x, name) || !builder_accepts_as(b, y, second, name))
         return (ptxl_value){0};
     if (operator_is_comparison(op) && type != PTXL_BOOL)

@@ -41,7 +41,7 @@ static const char *skip_quoted(struct records *records, const char *at)
 /* Leaves `next` on what ends the cell. */
 static ptxl_status read_cell(struct records *records, struct cell *cell, struct diagnostic *diagnostic)
 {
-    const char *start = skip_padding(records, records->next), *at = start, *end;
+    const char *start = skip_padding(records, records->next), *at, *end;
     *cell = (struct cell){.line = records->line, .column = (uint32_t)(start - records->line_start) + 1};
     bool is_quoted = start < records->end && *start == '"';
     const char *closing = is_quoted ? skip_quoted(records, start) : NULL;

@@ -327,7 +327,10 @@ static bool read_name(struct reader *reader)
         return read_call(reader, bare);
     if (programs_find_variable(reader->programs, name, &index))
         return emit(reader, PTXL_TOKEN(PTXL_OP_VARIABLE, index));
-    for (size_t i = 0; i < COUNT_OF(constants); i++)
+    /* With no columns to go by, these three are too likely to be meant as variables. */
+    bool is_open =
+        !reader->programs->variables_are_fixed && (word_is(name, "e") || word_is(name, "E") || word_is(name, "tau"));
+    for (size_t i = 0; !is_open && i < COUNT_OF(constants); i++)
         if (word_is(bare, constants[i].name))
             return emit_constant(reader, constants[i].value);
     if (reader->programs->variables_are_fixed && find_function(bare, &function))

@@ -10,9 +10,9 @@
 /* The operators of formulas are two unbroken runs of numbers. */
 enum {
     FIRST_UNARY = PTXL_OP_NEG,
-    UNARY_COUNT = PTXL_OP_ATANH + 1 - FIRST_UNARY,
+    UNARY_COUNT = PTXL_OP_HASH + 1 - FIRST_UNARY,
     FIRST_BINARY = PTXL_OP_ADD,
-    BINARY_COUNT = PTXL_OP_NE + 1 - FIRST_BINARY,
+    BINARY_COUNT = PTXL_OP_HASH_MIX + 1 - FIRST_BINARY,
 };
 
 static inline bool operator_is_unary(ptxl_op op)

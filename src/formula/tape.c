@@ -36,13 +36,21 @@ static struct word next_word(struct tape *tape)
     return tape->word;
 }
 
-/* Three of Fidget's names mean something else in a formula, or nothing. */
 static ptxl_op find_operator(struct word name)
 {
-    return word_is(name, "round")   ? PTXL_OP_ROUND_AWAY
-           : word_is(name, "not")   ? PTXL_OP_NOT
-           : word_is(name, "recip") ? PTXL_OP_RECIPROCAL
-                                    : operator_find(name.start, name.length);
+    /* These mean something else in a formula, or nothing. */
+    static const struct {
+        const char *name;
+        ptxl_op op;
+    } own[] = {{"round", PTXL_OP_ROUND_AWAY},
+               {"not", PTXL_OP_NOT},
+               {"recip", PTXL_OP_RECIPROCAL},
+               {"rand", PTXL_OP_HASH},
+               {"mix", PTXL_OP_HASH_MIX}};
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        if (word_is(name, own[i].name))
+            return own[i].op;
+    return operator_find(name.start, name.length);
 }
 
 static ptxl_status read_constant(struct tape *tape, struct node *node)
@@ -144,7 +152,7 @@ static ptxl_status read_lines(struct tape *tape, const char *text, const char *e
                            "a tape is text, and this is a zero byte");
         text++;
     }
-    return tape->nodes.count ? PTXL_OK : fail(tape->diagnostic, PTXL_ERROR_INPUT, "the tape has no values");
+    return PTXL_OK;
 }
 
 static void count_users(struct node *nodes, uint32_t count)
@@ -173,6 +181,8 @@ static ptxl_status write_node(struct tape *tape, uint32_t index)
 
 static ptxl_status write_tokens(struct tape *tape)
 {
+    if (!tape->nodes.count)
+        return fail(tape->diagnostic, PTXL_ERROR_INPUT, "the tape has no values");
     uint32_t *path = malloc(tape->nodes.count * sizeof *path), length = 0;
     if (!path)
         return fail_memory(tape->diagnostic);
@@ -196,7 +206,7 @@ static ptxl_status write_tokens(struct tape *tape)
 ptxl_status programs_add_tape(ptxl_programs *programs, const char *text, size_t size, struct diagnostic *diagnostic)
 {
     struct tape tape = {.programs = programs, .diagnostic = diagnostic};
-    ptxl_status status = read_lines(&tape, text, text + size);
+    ptxl_status status = ARRAY_RESERVE(&tape.nodes, 1) ? read_lines(&tape, text, text + size) : fail_memory(diagnostic);
     if (!status)
         status = write_tokens(&tape);
     if (!status)

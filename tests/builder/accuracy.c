@@ -40,9 +40,9 @@ static const struct function functions[] = {
 
 /* Each comes with both signs, and a function of two takes every pair. The last is the f64 nearest to a multiple of
  * pi/2. */
-static const double edges[] = {0,       0.5,     1,       2,       3,        INFINITY,     NAN,
-                               FLT_MIN, FLT_MAX, DBL_MIN, DBL_MAX, 0x1p-149, DBL_TRUE_MIN, M_PI,
-                               M_PI_2,  88.72,   89.4,    709.78,  710.4,    744,          0x1.6ac5b262ca1ffp+849};
+static const double edges[] = {
+    0,        0.5,          1,    2,      3,         INFINITY, NAN,  FLT_MIN, FLT_MAX, DBL_MIN, DBL_MAX,
+    0x1p-149, DBL_TRUE_MIN, M_PI, M_PI_2, 0x1.fp-32, 88.72,    89.4, 709.78,  710.4,   744,     0x1.6ac5b262ca1ffp+849};
 enum { EDGE_COUNT = 2 * COUNT_OF(edges) };
 
 struct trial {
@@ -74,6 +74,9 @@ static void choose_arguments(struct trial trial, size_t index, struct random *ra
         else
             pair[i] = any_size(random, index % 4 ? most_exponent : 18);
     }
+    /* Two arguments of one size, whatever that is, test any scaling. */
+    if (!trial.fast && index >= edge_cases && index % 8 == 2)
+        pair[1] = pair[0] * uniform(random, -2, 2);
     /* A power is hardest where it is nearly out of range. */
     if (trial.function->op == PTXL_OP_POW && !trial.fast && index >= edge_cases && index % 4 == 1)
         pair[1] = uniform(random, -most_exponent, most_exponent) / log2(pair[0]);
@@ -136,9 +139,10 @@ static double error_of(struct trial trial, const double pair[2], double result)
 static bool measure(const struct harness *harness, struct trial trial)
 {
     const char *asked = getenv("PTXLAB_SAMPLES");
-    size_t count = align_up(asked ? strtoul(asked, NULL, 10) : 2500, 128), worst = 0;
+    size_t count = align_up(asked ? strtoul(asked, NULL, 10) : 4000, 128), worst = 0;
     double(*arguments)[2] = calloc(count, sizeof *arguments), (*results)[2] = calloc(count, sizeof *results), most = 0;
-    assert_true(arguments && results);
+    if (!arguments || !results)
+        abort();
     struct random random = {trial.function->op};
     for (size_t i = 0; i < count; i++) {
         choose_arguments(trial, i, &random, arguments[i]);

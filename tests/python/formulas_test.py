@@ -46,6 +46,9 @@ class Formulas(unittest.TestCase):
         self.check([f"np.{name}(x / 3)" for name in unary.split()] + [f"{name}(x, y)" for name in binary.split()])
         self.check(["where(x > 0, log(x), where(y > 0, y, pi))", "clip(x, -1, e)", "(x > 0) & (y > 1) | (x == y)"])
 
+    def test_a_column_hides_a_constant(self):
+        assert_array_equal(ptxlab.evaluate("E + e", {"E": [1]}), [[1 + np.e]])
+
     def test_sympy_as_text_and_as_expressions(self):
         x, y = sympy.symbols("x y")
         expressions = [
