@@ -40,6 +40,7 @@ static const struct experiment experiments[] = {
     {"batch.interpreted_1m", 1 << 20, {FAST, INTERPRETED}, 16, false},
     {"batch.new_constants_1m", 1 << 20, {FAST}, 16, true},
     {"batch.exact_f32_16k", 1 << 14, {.type = PTXL_F32}, 16, false},
+
     {"batch.exact_f32_1m", 1 << 20, {.type = PTXL_F32}, 16, false},
     {"batch.f64_16k", 1 << 14, {.type = PTXL_F64}, 16, false},
     {"batch.f64_1m", 1 << 20, {.type = PTXL_F64}, 16, false},
@@ -92,14 +93,17 @@ static bool renew(struct bench *bench, const struct experiment *experiment, cons
 static struct estimate reference_loss(const struct numbers *host, const ptxl_token *tokens, uint32_t length,
                                       uint32_t rows, double roundoff)
 {
-    struct estimate sum = {0};
-    for (uint32_t row = 0; row < rows && isfinite(sum.error); row++) {
+    long double sum = 0;
+    double error = 0;
+    for (uint32_t row = 0; row < rows && isfinite(error); row++) {
         struct estimate value = tree_evaluate(tokens, length, host->data + row, MOST_ROWS, host->constants, roundoff);
         double miss = fabs(value.value - host->data[VARIABLES * MOST_ROWS + row]);
-        sum.value += miss * miss;
-        sum.error += value.error > 1e-2 * (miss + 1) ? INFINITY : (2 * miss + value.error) * value.error;
+        sum += miss * miss;
+        error += value.error > 1e-2 * (miss + 1) ? INFINITY : (2 * miss + value.error) * value.error;
     }
-    return (struct estimate){sum.value / rows, (sum.error + 64 * roundoff * sum.value) / rows};
+    /* A chunk is added up in the batch's type, and the chunks in f64. */
+    double mean = (double)(sum / rows);
+    return (struct estimate){mean, error / rows + (64 * roundoff + rows * 0x1p-62) * mean};
 }
 
 /* Checks programs from all over the population, until two have been confirmed to 1% and some work has been done. */

@@ -20,6 +20,7 @@ typedef enum ptxl_method {
     PTXL_METHOD_AUTO = 0,
     PTXL_METHOD_INTERPRETER = 1, /* Nothing is compiled, and the host never waits. */
     PTXL_METHOD_DIRECT = 2,      /* Machine code. It waits for the stream, and loading waits for running kernels. */
+    PTXL_METHOD_CPU = 3,         /* Kernels made of the programs, on the cpu engine. Only for a CPU context. */
 } ptxl_method;
 
 typedef struct ptxl_batch_options {

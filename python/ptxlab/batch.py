@@ -26,8 +26,10 @@ from ._library import (
 from .devices import Device
 from .programs import ORDERS, Programs
 
-_METHODS = ("auto", "interpreter", "direct")
+_METHODS = ("auto", "interpreter", "direct", "cpu")
 _LOSSES = ("", "mse", "mae")
+# Programs that were read with no columns to go by have these as variables.
+_CONSTANTS = {"e": np.e, "E": np.e, "tau": 2 * np.pi}
 
 
 @dataclass
@@ -68,6 +70,8 @@ def _column_names(data: Any) -> dict[str, Any]:
 
 def _column(data: Any, name: str) -> Any:
     names = _column_names(data)
+    if name not in names and name in _CONSTANTS and names:
+        return np.full(np.shape(data[next(iter(names.values()))]), _CONSTANTS[name])
     if name not in names:
         raise InputError(f"unknown variable {name!r}; the columns are {', '.join(names)}")
     return data[names[name]]
@@ -101,7 +105,7 @@ class Batch:
         self._sent: tuple[object, int] = (None, 0)
         self.programs = programs
         self.method: str | None = None
-        """How the last evaluation ran: "interpreter" or "direct"."""
+        """How the last evaluation ran: "interpreter", "direct" or "cpu"."""
         self.faults: Any = None
         """After an evaluation of `Tokens`, a `Fault` for each program."""
 

@@ -7,7 +7,8 @@ target_link_libraries(batch_generator PRIVATE ptxlab_batch_kernels)
 set_target_properties(batch_generator PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # sm_90 gets its kernels ready made. Any other GPU compiles them at first use, into the cache.
-foreach(stem prepare_f32 prepare_fast prepare_f64 interpret_f32 interpret_fast interpret_f64 finish_f32 finish_f64)
+foreach(stem prepare_f32 prepare_fast prepare_f64 gather_f32 interpret_f32 interpret_fast interpret_f64
+             finish_f32 finish_f64)
   string(REPLACE "_" ";" words ${stem})
   set(path ${CMAKE_CURRENT_BINARY_DIR}/${stem})
   add_custom_command(OUTPUT ${path}.ptx

@@ -37,6 +37,19 @@ ptxl_status batch_leave(ptxl_batch *batch, struct call *call, ptxl_status status
     return status;
 }
 
+ptxl_status batch_launch(const ptxl_batch *batch, ptxl_module *module, ptxl_launch_options options,
+                         struct arguments *arguments, struct diagnostic *diagnostic)
+{
+    void *pointers[PARAMETER_COUNT];
+    for (size_t i = 0; i < PARAMETER_COUNT; i++)
+        pointers[i] = &arguments->values[i]; /* A narrower one is its low bytes. */
+    options.size = sizeof options;
+    options.engine = batch_engine(batch->context);
+    ptxl_error *error;
+    return batch_absorb(ptxl_launch(ptxl_module_kernel(module, 0), &options, pointers, NULL, &error), &error,
+                        diagnostic);
+}
+
 /* ---- Creating and freeing ---- */
 
 static ptxl_status configure(ptxl_batch *batch, const ptxl_batch_options *given, struct diagnostic *diagnostic)
@@ -46,8 +59,10 @@ static ptxl_status configure(ptxl_batch *batch, const ptxl_batch_options *given,
         return diagnostic->status;
     if (options->type != PTXL_F32 && options->type != PTXL_F64)
         return fail(diagnostic, PTXL_ERROR_ARGUMENT, "a batch's type is PTXL_F32 or PTXL_F64, not %d", options->type);
-    if ((unsigned)options->method > PTXL_METHOD_DIRECT)
+    if ((unsigned)options->method > PTXL_METHOD_CPU)
         return fail(diagnostic, PTXL_ERROR_ARGUMENT, "%d is not a ptxl_method", (int)options->method);
+    if (options->method == PTXL_METHOD_CPU && batch->context->on_gpu)
+        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "the cpu method needs a context made with PTXL_DEVICE_CPU");
     if (options->window > MAX_WINDOW)
         return fail(diagnostic, PTXL_ERROR_LIMIT, "the window is limited to %d values", MAX_WINDOW);
     if (!options->window)

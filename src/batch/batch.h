@@ -54,12 +54,23 @@ ptxl_status batch_absorb(ptxl_status status, ptxl_error **error, struct diagnost
 /* Brackets a public call: holds the lock, and makes the GPU's context current. */
 ptxl_status batch_enter(ptxl_batch *batch, struct call *call);
 ptxl_status batch_leave(ptxl_batch *batch, struct call *call, ptxl_status status, ptxl_error **error);
+/* `options` needs only the launch's shape and stream. */
+ptxl_status batch_launch(const ptxl_batch *batch, ptxl_module *module, ptxl_launch_options options,
+                         struct arguments *arguments, struct diagnostic *diagnostic);
 ptxl_status batch_check_address(const char *name, uint64_t address, unsigned alignment, struct diagnostic *diagnostic);
 /* Copies and checks what the caller says of its arrays. */
 ptxl_status batch_take_arrays(const ptxl_token_arrays *given, unsigned constant_alignment, ptxl_token_arrays *arrays,
                               struct diagnostic *diagnostic);
 /* Reads the caller's own arrays into the population, and drops machine code that was made from other programs. */
 ptxl_status batch_read_back(ptxl_batch *batch, ptxl_stream stream, struct diagnostic *diagnostic);
+
+/* ---- straight.c ---- */
+
+/* A program can become a hundred times as many instructions. */
+enum { STRAIGHT_MAX_TOKENS = 100000 };
+
+/* Does the interpreter's part of one slab, on the cpu engine. */
+ptxl_status straight_run(const ptxl_batch *batch, struct arguments *arguments, struct diagnostic *diagnostic);
 
 /* ---- images.c ---- */
 

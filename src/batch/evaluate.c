@@ -6,17 +6,18 @@
 
 enum { SLAB_BYTES = 128 << 20, SPILL_BYTES = 512 << 20, CPU_SLAB_BYTES = 16 << 20, SCRATCH_ALIGNMENT = 256 };
 
-/* Measured on an H100, for a token and for a token in a row. */
-#define LOWERING_SECONDS 40e-9
-#define LOADING_SECONDS 500e-6
-#define SECONDS_SAVED_BY_DIRECT 0.9e-13
+/* Seconds, as measured on an H100 with 16 host cores. The first is for each row, in f32. */
+#define SAVED_ON_A_TOKEN 0.6e-13
+#define LOWERING_AN_INSTRUCTION 40e-9
+#define LOADING_AT_ALL 1e-3
+#define LAUNCHING_MODULES 150e-6
 
 struct run {
     ptxl_batch *batch;
     const ptxl_evaluation *evaluation;
     struct diagnostic *diagnostic;
     struct arguments arguments;
-    bool is_direct;
+    ptxl_method method;
     uint64_t slab_rows;
     uint32_t blocks, warps; /* The interpreter's. */
 };
@@ -50,12 +51,13 @@ static ptxl_status check(const ptxl_batch *batch, const ptxl_evaluation *evaluat
 
 /* Programs that stay from one evaluation to the next are lowered once the interpreter has lost as much as that costs.
  * Then no run of evaluations takes more than twice the best. */
-static bool direct_would_pay(const ptxl_batch *batch, const ptxl_evaluation *evaluation)
+static bool direct_would_pay(const ptxl_batch *batch, const ptxl_evaluation *evaluation, struct direct_size size)
 {
-    double tokens = (double)batch->token_count, rows = (double)evaluation->rows;
-    double saving = tokens * SECONDS_SAVED_BY_DIRECT * type_bytes(batch->variant.type) / sizeof(float);
-    return saving * rows > LOADING_SECONDS / 4 &&
-           saving * (rows + batch->rows_interpreted) > tokens * LOWERING_SECONDS + LOADING_SECONDS;
+    double saving = size.tokens * SAVED_ON_A_TOKEN * type_bytes(batch->variant.type) / sizeof(float),
+           rows = (double)evaluation->rows;
+    double cost =
+        direct_is_loaded(batch, evaluation) ? 0 : size.instructions * LOWERING_AN_INSTRUCTION + LOADING_AT_ALL;
+    return saving * rows > LAUNCHING_MODULES && saving * (rows + batch->rows_interpreted) > cost;
 }
 
 static bool is_capturing(const ptxl_context *context, ptxl_stream stream)
@@ -64,27 +66,34 @@ static bool is_capturing(const ptxl_context *context, ptxl_stream stream)
     return context->on_gpu && (context->gpu.driver->stream_is_capturing(stream, &capture) || capture);
 }
 
+/* What the programs themselves may yet rule out. At best they take one instruction for each operator. */
+static ptxl_method likely_method(const ptxl_batch *batch, const ptxl_evaluation *evaluation, bool allows_direct)
+{
+    struct direct_size least = {(double)batch->token_count, (double)batch->token_count / 2};
+    if (!batch->context->on_gpu)
+        return batch->longest <= STRAIGHT_MAX_TOKENS ? PTXL_METHOD_CPU : PTXL_METHOD_INTERPRETER;
+    return allows_direct && direct_would_pay(batch, evaluation, least) ? PTXL_METHOD_DIRECT : PTXL_METHOD_INTERPRETER;
+}
+
 static ptxl_status choose_method(struct run *run)
 {
     ptxl_batch *batch = run->batch;
     const ptxl_evaluation *evaluation = run->evaluation;
     ptxl_method asked = batch->options.method;
-    bool is_possible = direct_suits(batch, evaluation) && !is_capturing(batch->context, evaluation->stream);
-    if (asked == PTXL_METHOD_DIRECT && !is_possible)
+    bool allows_direct = direct_suits(batch, evaluation) && !is_capturing(batch->context, evaluation->stream);
+    if (asked == PTXL_METHOD_DIRECT && !allows_direct)
         return fail(run->diagnostic, PTXL_ERROR_DECLINED,
                     "direct lowering needs an sm_90 GPU, a stream that is not being captured, and under 4 GiB of "
                     "values for each program");
-    run->is_direct = asked == PTXL_METHOD_DIRECT || (asked == PTXL_METHOD_AUTO && is_possible &&
-                                                     batch->context->on_gpu && direct_would_pay(batch, evaluation));
-    if (!run->is_direct) {
-        batch->rows_interpreted += batch->starts ? (double)evaluation->rows : 0;
-        return PTXL_OK;
-    }
-    if (!batch->starts && batch_read_back(batch, evaluation->stream, run->diagnostic))
+    run->method = asked ? asked : likely_method(batch, evaluation, allows_direct);
+    if (run->method != PTXL_METHOD_INTERPRETER && !batch->starts &&
+        batch_read_back(batch, evaluation->stream, run->diagnostic))
         return run->diagnostic->status;
-    if (asked == PTXL_METHOD_AUTO && !direct_takes_most(batch))
-        run->is_direct = false;
-    return run->is_direct ? direct_prepare(batch, evaluation, run->diagnostic) : PTXL_OK;
+    if (!asked && run->method == PTXL_METHOD_DIRECT && !direct_would_pay(batch, evaluation, direct_measure(batch)))
+        run->method = PTXL_METHOD_INTERPRETER;
+    if (run->method == PTXL_METHOD_INTERPRETER && batch->starts)
+        batch->rows_interpreted += (double)evaluation->rows;
+    return run->method == PTXL_METHOD_DIRECT ? direct_prepare(batch, evaluation, run->diagnostic) : PTXL_OK;
 }
 
 /* ---- Working memory ---- */
@@ -110,8 +119,8 @@ static uint64_t spill_tiles(const struct run *run)
     return MAX(MIN(need * run->blocks * run->warps, bound / TILE_BYTES), need);
 }
 
-static const enum parameter scratch_parts[] = {P_NEEDS,    P_PENDING, P_CODE,  P_CHUNKS,
-                                               P_PARTIALS, P_TOTALS,  P_MARKS, P_SPILL};
+static const enum parameter scratch_parts[] = {P_NEEDS,  P_PENDING, P_CODE,  P_CHUNKS, P_PARTIALS,
+                                               P_TOTALS, P_MARKS,   P_TASKS, P_SPILL};
 
 /* Fills in offsets, and gives the size of the whole. */
 static uint64_t lay_out_scratch(struct run *run)
@@ -126,14 +135,16 @@ static uint64_t lay_out_scratch(struct run *run)
     plan_interpreter(run);
 
     uint64_t *values = run->arguments.values, total = 0, has_loss = run->evaluation->loss != PTXL_LOSS_NONE;
-    values[P_SPILL_TILES] = spill_tiles(run);
+    uint64_t is_direct = run->method == PTXL_METHOD_DIRECT;
+    values[P_SPILL_TILES] = run->method == PTXL_METHOD_CPU ? 0 : spill_tiles(run);
     const uint64_t sizes[] = {2 * sizeof(uint32_t),
-                              batch->token_count * sizeof(ptxl_token),
+                              batch->token_count * 2 * size,
                               variant_code_bytes(&batch->variant, programs, batch->token_count),
                               chunks * chunk_bytes,
                               has_loss * chunks * (programs + 1) * size,
                               has_loss * programs * 2 * sizeof(double),
-                              run->is_direct * chunks * divide_up(programs, 32) * sizeof(uint32_t),
+                              is_direct * chunks * divide_up(programs, 32) * sizeof(uint32_t),
+                              is_direct * (1 + chunks * programs) * sizeof(uint32_t),
                               values[P_SPILL_TILES] * TILE_BYTES};
     for (size_t i = 0; i < COUNT_OF(scratch_parts); i++) {
         values[scratch_parts[i]] = total;
@@ -149,8 +160,8 @@ static ptxl_status allocate_scratch(struct run *run, uint64_t *scratch)
         return run->diagnostic->status;
     for (size_t i = 0; i < COUNT_OF(scratch_parts); i++)
         run->arguments.values[scratch_parts[i]] += *scratch;
-    if (!run->is_direct)
-        run->arguments.values[P_MARKS] = 0;
+    if (run->method != PTXL_METHOD_DIRECT)
+        run->arguments.values[P_TASKS] = 0;
     return PTXL_OK;
 }
 
@@ -192,32 +203,42 @@ static void describe_slab(struct run *run, uint64_t first)
 
 static ptxl_status launch(struct run *run, enum kernel_kind kind, uint64_t blocks, uint32_t threads, uint32_t shared)
 {
-    void *pointers[PARAMETER_COUNT];
-    for (size_t i = 0; i < PARAMETER_COUNT; i++)
-        pointers[i] = &run->arguments.values[i]; /* A narrower one is its low bytes. */
-    ptxl_launch_options options = {.size = sizeof options,
-                                   .grid = {(uint32_t)blocks},
-                                   .block = {threads},
-                                   .shared_bytes = shared,
-                                   .engine = batch_engine(run->batch->context),
-                                   .stream = run->evaluation->stream};
-    ptxl_error *error;
-    return batch_absorb(ptxl_launch(ptxl_module_kernel(run->batch->modules[kind], 0), &options, pointers, NULL, &error),
-                        &error, run->diagnostic);
+    ptxl_launch_options options = {
+        .grid = {(uint32_t)blocks}, .block = {threads}, .shared_bytes = shared, .stream = run->evaluation->stream};
+    return batch_launch(run->batch, run->batch->modules[kind], options, &run->arguments, run->diagnostic);
+}
+
+static ptxl_status gather_marks(struct run *run)
+{
+    const uint64_t *values = run->arguments.values;
+    uint64_t words = divide_up(values[P_ROWS], CHUNK_ROWS) * divide_up(values[P_PROGRAMS], 32);
+    ptxl_status status =
+        scratch_clear(run->batch->context, values[P_TASKS], sizeof(uint32_t), run->evaluation->stream, run->diagnostic);
+    return status ? status : launch(run, KERNEL_GATHER, divide_up(words, GATHER_THREADS), GATHER_THREADS, 0);
+}
+
+static ptxl_status run_programs(struct run *run)
+{
+    ptxl_batch *batch = run->batch;
+    if (run->method == PTXL_METHOD_CPU)
+        return straight_run(batch, &run->arguments, run->diagnostic);
+    if (run->method == PTXL_METHOD_DIRECT) {
+        ptxl_status status = direct_launch(batch, &run->arguments, run->evaluation->stream, run->diagnostic);
+        if (status || !direct_leaves_marks(batch->direct) || (status = gather_marks(run)))
+            return status;
+    }
+    return launch(run, KERNEL_INTERPRET, run->blocks, run->warps * WARP_LANES,
+                  interpreter_shared_bytes(run->warps, batch->options.window));
 }
 
 static ptxl_status run_slab(struct run *run)
 {
-    ptxl_batch *batch = run->batch;
     const uint64_t *values = run->arguments.values;
     uint64_t packers = divide_up(values[P_ROWS], CHUNK_ROWS) * (values[P_VARIABLES] + EXTRA_COLUMNS) * WARP_LANES;
     ptxl_status status =
         launch(run, KERNEL_PREPARE, values[P_TRANSLATORS] + divide_up(packers, PREPARE_THREADS), PREPARE_THREADS, 0);
-    if (!status && run->is_direct)
-        status = direct_launch(batch, &run->arguments, run->evaluation->stream, run->diagnostic);
-    if (!status && (!run->is_direct || direct_leaves_marks(batch->direct)))
-        status = launch(run, KERNEL_INTERPRET, run->blocks, run->warps * WARP_LANES,
-                        interpreter_shared_bytes(run->warps, batch->options.window));
+    if (!status)
+        status = run_programs(run);
     if (!status && run->evaluation->loss)
         status = launch(run, KERNEL_FINISH, divide_up(values[P_PROGRAMS], FINISH_THREADS), FINISH_THREADS, 0);
     return status;
@@ -251,13 +272,14 @@ ptxl_status ptxl_batch_evaluate(ptxl_batch *batch, const ptxl_evaluation *evalua
         return error_report_null(__func__, error);
     struct call call;
     ptxl_evaluation chosen;
-    struct run run = {.batch = batch, .evaluation = &chosen, .diagnostic = &call.diagnostic};
+    struct run run = {
+        .batch = batch, .evaluation = &chosen, .diagnostic = &call.diagnostic, .method = PTXL_METHOD_INTERPRETER};
     ptxl_status status = batch_enter(batch, &call);
     if (!status)
         status = options_copy(&chosen, sizeof chosen, evaluation, &call.diagnostic);
     if (!status)
         status = evaluate(&run);
     if (!status && method)
-        *method = run.is_direct ? PTXL_METHOD_DIRECT : PTXL_METHOD_INTERPRETER;
+        *method = run.method;
     return batch_leave(batch, &call, status, error);
 }

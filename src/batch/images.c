@@ -23,10 +23,11 @@ static const struct image {
 
 static const struct image *find_image(const ptxl_batch *batch, enum kernel_kind kind)
 {
-    static const char *const kinds[] = {"prepare", "interpret", "finish"};
-    bool is_fast = batch->variant.fast_math && kind != KERNEL_FINISH;
+    /* Some do not depend on all of the variant. */
+    bool is_fast = batch->variant.fast_math && (kind == KERNEL_PREPARE || kind == KERNEL_INTERPRET);
+    ptxl_type type = kind == KERNEL_GATHER ? PTXL_F32 : batch->variant.type;
     char name[32];
-    snprintf(name, sizeof name, "%s_%s", kinds[kind], is_fast ? "fast" : builder_type_name(batch->variant.type));
+    snprintf(name, sizeof name, "%s_%s", kernel_name(kind), is_fast ? "fast" : builder_type_name(type));
     for (const struct image *image = images; image->name && batch->context->gpu.sm == 90; image++)
         if (strcmp(image->name, name) == 0)
             return image;

@@ -1,4 +1,4 @@
-/* Batches against a reference in double precision, and the two methods against each other. */
+/* Batches against a reference in double precision, and the methods against each other. */
 #include "base/numbers.h"
 #include "formula/programs.h"
 #include "trial.h"
@@ -62,32 +62,34 @@ static void expect_reference(const struct trial *trial, const double *values, do
     assert_true(informative > (size_t)trial->programs * trial->rows / 2);
 }
 
-static double *run_direct(struct trial *trial, ptxl_loss loss)
+static double *run_by(struct trial *trial, ptxl_method method, ptxl_loss loss)
 {
-    trial->options.method = PTXL_METHOD_DIRECT;
+    trial->options.method = method;
     double *results = trial_run(trial, loss);
     trial->options.method = PTXL_METHOD_INTERPRETER;
     return results;
 }
 
-static void expect_same_by_direct(struct trial *trial, ptxl_loss loss, const double *interpreted)
+static void expect_same_by_other_methods(struct trial *trial, ptxl_loss loss, const double *interpreted)
 {
+    ptxl_method last = trial->harness->engine == PTXL_ENGINE_CPU ? PTXL_METHOD_CPU : PTXL_METHOD_DIRECT;
     /* The cpu engine and the emulator approximate in different ways. */
-    if (trial->options.fast_math && scale(trial->harness) == 1)
-        return;
-    double *direct = run_direct(trial, loss);
-    assert_same_numbers(interpreted, direct, loss ? trial->programs : (size_t)trial->programs * trial->rows);
-    free(direct);
+    bool skips_direct = trial->options.fast_math && scale(trial->harness) == 1;
+    for (ptxl_method method = PTXL_METHOD_DIRECT + skips_direct; method <= last; method++) {
+        double *results = run_by(trial, method, loss);
+        assert_same_numbers(interpreted, results, loss ? trial->programs : (size_t)trial->programs * trial->rows);
+        free(results);
+    }
 }
 
 static void expect_right_values(struct trial *trial, const struct flavour *flavour)
 {
     double *values = trial_run(trial, PTXL_LOSS_NONE);
     expect_reference(trial, values, flavour->roundoff);
-    expect_same_by_direct(trial, PTXL_LOSS_NONE, values);
+    expect_same_by_other_methods(trial, PTXL_LOSS_NONE, values);
     free(values);
     if (flavour->fast_math) {
-        expect_reference(trial, values = run_direct(trial, PTXL_LOSS_NONE), flavour->roundoff);
+        expect_reference(trial, values = run_by(trial, PTXL_METHOD_DIRECT, PTXL_LOSS_NONE), flavour->roundoff);
         free(values);
     }
 }
@@ -96,8 +98,8 @@ static void values_match_the_reference(void **state)
 {
     struct trial trial = trial_create(*state, 40 * scale(*state), 160, 15, 1024 * scale(*state) + 37);
     plant_trees(&trial);
-    FOR_EACH_FLAVOUR(trial)
-    expect_right_values(&trial, flavour);
+    FOR_EACH_FLAVOUR (trial)
+        expect_right_values(&trial, flavour);
     trial_release(&trial);
 }
 
@@ -120,9 +122,8 @@ static void deep_stacks_spill_and_return(void **state)
                 *token++ = depth % 3 ? PTXL_OP_SUB : PTXL_OP_ADD;
         }
     }
-    FOR_EACH_FLAVOUR(trial)
-    {
-        trial.options.window = flavour->type == PTXL_F64 ? 16 : flavour->fast_math ? 3 : 1;
+    FOR_EACH_FLAVOUR (trial) {
+        trial.options.window = flavour->type == PTXL_F64 ? 8 : flavour->fast_math ? 3 : 1;
         expect_right_values(&trial, flavour);
     }
     trial_release(&trial);
@@ -148,7 +149,7 @@ static void expect_right_losses(struct trial *trial, const double *values, ptxl_
                             : expected < 1e30 && !(fabs(losses[i] - expected) <= 80 * roundoff * expected))
             fail_msg("program %u has a loss of %.17g, not %.17g", i, losses[i], expected);
     }
-    expect_same_by_direct(trial, loss, losses);
+    expect_same_by_other_methods(trial, loss, losses);
     free(losses);
 }
 
@@ -158,8 +159,7 @@ static void losses_are_the_means_of_the_values(void **state)
     plant_trees(&trial);
     trial.data[5] = NAN;
     trial.weights[5] = 0;
-    FOR_EACH_FLAVOUR(trial)
-    {
+    FOR_EACH_FLAVOUR (trial) {
         double *values = trial_run(&trial, PTXL_LOSS_NONE);
         for (unsigned way = 0; way < 4; way++) {
             trial.is_weighted = way % 2;
@@ -185,8 +185,24 @@ static void slabs_add_up(void **state)
     trial_release(&trial);
 }
 
+union single {
+    float number;
+    uint32_t bits;
+};
+
+static uint32_t pcg(uint32_t seed)
+{
+    uint32_t state = seed * 747796405U + 2891336453U, word = (state ^ state >> (4 + (state >> 28))) * 277803737U;
+    return word ^ word >> 22;
+}
+
 static double by_the_c_library(ptxl_op op, double x, double y)
 {
+    union single first = {(float)x}, second = {(float)y};
+    if (op == PTXL_OP_HASH)
+        return (union single){.bits = 0x3f800000 | pcg(first.bits) >> 9}.number - 1;
+    if (op == PTXL_OP_HASH_MIX)
+        return (union single){.bits = pcg(first.bits + pcg(second.bits))}.number;
     double rest = fmod(x, y), floored = rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
     const double unary[UNARY_COUNT] = {-x,       fabs(x),  x * x,    sqrt(x),           1 / x,    floor(x), ceil(x),
                                        trunc(x), rint(x),  round(x), (x > 0) - (x < 0), x == 0,   exp(x),   exp2(x),
@@ -214,7 +230,7 @@ static double by_the_c_library(ptxl_op op, double x, double y)
                                          x >= y,
                                          x == y,
                                          x != y};
-    return operator_is_unary(op) ? unary[op - FIRST_UNARY] : binary[op - FIRST_BINARY];
+    return operator_is_unary(op) ? unary[op - FIRST_UNARY] : operator_is_binary(op) ? binary[op - FIRST_BINARY] : NAN;
 }
 
 /* Each way that an operator can get its operands: from leaves, from the top, or from beneath it. */
@@ -235,13 +251,12 @@ static void every_operator_in_every_mode(void **state)
     struct trial trial = trial_create(*state, (UNARY_COUNT + BINARY_COUNT) * WAYS, 8, 2, 512);
     trial.data[1] = trial.data[trial.rows + 2] = 0;
     trial.data[3] = trial.data[trial.rows + 3];
-    ptxl_op ops[UNARY_COUNT + BINARY_COUNT];
+    ptxl_op ops[UNARY_COUNT + BINARY_COUNT] = {0};
     for (unsigned i = 0; i < trial.programs; i++) {
         ops[i / WAYS] = i / WAYS < UNARY_COUNT ? FIRST_UNARY + i / WAYS : FIRST_BINARY + i / WAYS - UNARY_COUNT;
         plant_operator(trial_program(&trial, i), ops[i / WAYS], i % WAYS);
     }
-    FOR_EACH_FLAVOUR(trial)
-    {
+    FOR_EACH_FLAVOUR (trial) {
         double *values = trial_run(&trial, PTXL_LOSS_NONE),
                tolerance = flavour->fast_math ? 2e-3 : 10 * flavour->roundoff;
         for (size_t i = 0; i < (size_t)trial.programs * trial.rows; i++) {
@@ -257,7 +272,7 @@ static void every_operator_in_every_mode(void **state)
                          expected);
         }
 
-        expect_same_by_direct(&trial, PTXL_LOSS_NONE, values);
+        expect_same_by_other_methods(&trial, PTXL_LOSS_NONE, values);
         free(values);
     }
     trial_release(&trial);
@@ -288,7 +303,7 @@ static void prefix_means_the_same(void **state)
     trial.order = PTXL_PREFIX;
     double *prefix = trial_run(&trial, PTXL_LOSS_NONE);
     assert_same_numbers(postfix, prefix, (size_t)trial.programs * trial.rows);
-    expect_same_by_direct(&trial, PTXL_LOSS_NONE, prefix);
+    expect_same_by_other_methods(&trial, PTXL_LOSS_NONE, prefix);
     free(postfix);
     free(prefix);
     trial_release(&trial);
@@ -330,7 +345,7 @@ static void malformed_programs_fail_alone(void **state)
             kinds |= 1U << trial.faults[i];
         }
         assert_int_equal(kinds, (1U << PTXL_FAULT_DEPTH) - 1);
-        expect_same_by_direct(&trial, PTXL_LOSS_MSE, after);
+        expect_same_by_other_methods(&trial, PTXL_LOSS_MSE, after);
         free(after);
     }
     free(before);

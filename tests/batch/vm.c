@@ -139,7 +139,7 @@ static void write_program(ptxl_token *tokens, struct random *random)
             continue;
         index = op == PTXL_VM_VARIABLE   ? index % VARIABLES
                 : op == PTXL_VM_CONSTANT ? index % CONSTANTS
-                : op <= PTXL_VM_SWAP     ? index % depth
+                : op <= PTXL_VM_SWAP     ? index % MAX(depth, 1)
                 : op < SUBTRACT          ? MAX(place + index % 12, 3) - 3
                                          : 0;
         tokens[place++] = (bits >> 16) % 900 ? PTXL_TOKEN(op, index) : (ptxl_token)(bits >> 26) & 0xffff1f;

@@ -8,7 +8,8 @@
 
 #include <stdlib.h>
 
-enum { MAX_WORKERS = 32, TOKENS_PER_WORKER = 16384, SAMPLED_PROGRAMS = 64 };
+/* The driver loads one module at a time, so a share must take longer to lower than a small module takes to load. */
+enum { MAX_WORKERS = 64, TOKENS_PER_WORKER = 40000, SAMPLED_PROGRAMS = 64 };
 
 struct worker {
     ptxl_batch *batch;
@@ -24,15 +25,14 @@ struct direct {
     struct snippets snippets;
     struct code_kind kind;
     struct worker workers[MAX_WORKERS];
-    uint32_t worker_count; /* 0 if nothing is loaded. */
+    ARRAY(struct piece) pieces;
+    bool is_current; /* Pieces of earlier programs stay until there is time to unload them. */
     bool has_constants;
 };
 
-#define FOR_EACH_PIECE(direct, piece)                                                                               \
-    for (const struct worker *worker = (direct)->workers; worker < (direct)->workers + (direct)->worker_count;      \
-         worker++)                                                                                                  \
-        for (const struct piece *piece = worker->pieces.items; piece < worker->pieces.items + worker->pieces.count; \
-             piece++)
+#define FOR_EACH_PIECE(direct, piece)                                                                                 \
+    for (const struct piece *piece = (direct)->pieces.items; piece < (direct)->pieces.items + (direct)->pieces.count; \
+         piece++)
 
 bool direct_suits(const ptxl_batch *batch, const ptxl_evaluation *evaluation)
 {
@@ -40,28 +40,52 @@ bool direct_suits(const ptxl_batch *batch, const ptxl_evaluation *evaluation)
            (evaluation->loss || evaluation->rows <= UINT32_MAX / type_bytes(batch->variant.type));
 }
 
-bool direct_takes_most(const ptxl_batch *batch)
+static struct direct_size measure_program(const struct variant *variant, const ptxl_token *tokens, size_t length)
+{
+    enum { USING_THE_RESULT = 3 };
+    struct direct_size size = {(double)length, USING_THE_RESULT};
+    for (const ptxl_token *token = tokens; token < tokens + length; token++) {
+        unsigned instructions = snippets_length(variant, PTXL_TOKEN_OP(*token));
+        if (!instructions && PTXL_TOKEN_OP(*token) > PTXL_OP_RECALL)
+            return (struct direct_size){0};
+        size.instructions += instructions;
+    }
+    return size;
+}
+
+struct direct_size direct_measure(const ptxl_batch *batch)
 {
     const struct population *population = &batch->population;
-    uint32_t count = population->starts.count - 1, taken = 0, sampled = 0;
-    for (uint32_t i = 0; i < count; i += count / SAMPLED_PROGRAMS + 1, sampled++) {
-        const ptxl_token *token = population->tokens.items + population->starts.items[i];
-        const ptxl_token *end =
-            token + tokens_length(token, population->starts.items[i + 1] - population->starts.items[i]);
-        for (ptxl_op op; token < end; token++)
-            if ((operator_is_unary(op = PTXL_TOKEN_OP(*token)) || operator_is_binary(op)) &&
-                !snippets_have(&batch->variant, op))
-                break;
-        taken += token == end;
+    uint32_t count = population->starts.count - 1, step = count / SAMPLED_PROGRAMS + 1;
+    struct direct_size total = {0};
+    for (uint32_t i = 0; i < count; i += step) {
+        const uint32_t *start = &population->starts.items[i];
+        const ptxl_token *tokens = population->tokens.items + *start;
+        struct direct_size size = measure_program(&batch->variant, tokens, tokens_length(tokens, start[1] - *start));
+        total.tokens += size.tokens * MIN(step, count - i);
+        total.instructions += size.instructions * MIN(step, count - i);
     }
-    return 2 * taken > sampled;
+    return total;
+}
+
+static struct code_kind kind_for(const ptxl_evaluation *evaluation)
+{
+    return (struct code_kind){evaluation->variables, evaluation->loss, evaluation->weights != 0};
+}
+
+bool direct_is_loaded(const ptxl_batch *batch, const ptxl_evaluation *evaluation)
+{
+    const struct direct *direct = batch->direct;
+    struct code_kind kind = kind_for(evaluation);
+    return direct && direct->is_current && kind.variables == direct->kind.variables && kind.loss == direct->kind.loss &&
+           kind.is_weighted == direct->kind.is_weighted;
 }
 
 bool direct_leaves_marks(const struct direct *direct)
 {
     bool marks = false;
-    FOR_EACH_PIECE(direct, piece)
-    marks |= piece->marks;
+    FOR_EACH_PIECE (direct, piece)
+        marks |= piece->marks;
     return marks;
 }
 
@@ -107,53 +131,68 @@ static void *work(void *argument)
     return NULL;
 }
 
-/* A worker that gets no thread works on this one. */
+static void free_piece(const struct piece *piece)
+{
+    ptxl_module_free(piece->module);
+    free(piece->constants.items);
+}
+
+static void unload(struct direct *direct)
+{
+    while (direct->pieces.count)
+        free_piece(&direct->pieces.items[--direct->pieces.count]);
+}
+
+static ptxl_status collect(struct direct *direct, struct worker *worker, struct diagnostic *diagnostic)
+{
+    if (worker->has_thread)
+        pthread_join(worker->thread, NULL);
+    else
+        work(worker);
+    ptxl_status status = worker->diagnostic.status;
+    if (status)
+        *diagnostic = worker->diagnostic;
+    for (uint32_t i = 0; i < worker->pieces.count; i++) {
+        if (!ARRAY_PUSH(&direct->pieces, worker->pieces.items[i])) {
+            free_piece(&worker->pieces.items[i]);
+            status = fail_memory(diagnostic);
+        }
+    }
+    free(worker->pieces.items);
+    return status;
+}
+
+/* This thread unloads the old modules meanwhile, and then does the work of any worker that got no thread. */
 static ptxl_status lower_population(ptxl_batch *batch, struct direct *direct, struct diagnostic *diagnostic)
 {
     struct lowering lowering = {&batch->variant, &direct->snippets, &batch->population, direct->kind};
     uint64_t groups = divide_up(batch->arrays.programs, GROUP_PROGRAMS);
     uint64_t count = MIN(MIN(host_cores(), MAX_WORKERS), MIN(groups, batch->token_count / TOKENS_PER_WORKER + 1));
-    direct->worker_count = (uint32_t)count;
     for (uint64_t i = 0; i < count; i++) {
         struct worker *worker = &direct->workers[i];
         *worker = (struct worker){.batch = batch,
                                   .lowering = &lowering,
                                   .first_group = (uint32_t)(groups * i / count),
                                   .end_group = (uint32_t)(groups * (i + 1) / count)};
-        worker->has_thread = i + 1 < count && pthread_create(&worker->thread, NULL, work, worker) == 0;
-        if (!worker->has_thread)
-            work(worker);
+        worker->has_thread = count > 1 && pthread_create(&worker->thread, NULL, work, worker) == 0;
     }
-    ptxl_status status = PTXL_OK;
-    for (struct worker *worker = direct->workers; worker < direct->workers + count; worker++) {
-        if (worker->has_thread)
-            pthread_join(worker->thread, NULL);
-        if (worker->diagnostic.status)
-            status = fail(diagnostic, worker->diagnostic.status, "%s", worker->diagnostic.message);
-    }
-    if (status)
-        direct_forget(direct);
-    return status;
+    unload(direct);
+    bool is_sound = true;
+    for (uint64_t i = 0; i < count; i++)
+        is_sound &= !collect(direct, &direct->workers[i], diagnostic);
+    direct->is_current = direct->has_constants = is_sound;
+    return is_sound ? PTXL_OK : diagnostic->status;
 }
 
 static ptxl_status fill_bank(const ptxl_batch *batch, const struct piece *piece, ptxl_stream stream,
                              struct diagnostic *diagnostic)
 {
-    size_t size = type_bytes(batch->variant.type);
-    void *bank = malloc(piece->constants.count * size + 1);
+    size_t bytes;
+    void *bank = piece_bank(piece, &batch->population, batch->variant.type, &bytes);
     if (!bank)
         return fail_memory(diagnostic);
-    for (uint32_t i = 0; i < piece->constants.count; i++) {
-        uint32_t entry = piece->constants.items[i];
-        double constant = batch->population.constants.items[entry & ~CONSTANT_INVERTED];
-        if (size == sizeof(double))
-            ((double *)bank)[i] = constant;
-        else
-            ((float *)bank)[i] = entry & CONSTANT_INVERTED ? 1 / (float)constant : (float)constant;
-    }
     ptxl_error *error;
-    ptxl_status status = ptxl_module_write_variable(piece->module, DIRECT_CONSTANTS, 0, bank,
-                                                    piece->constants.count * size, stream, &error);
+    ptxl_status status = ptxl_module_write_variable(piece->module, DIRECT_CONSTANTS, 0, bank, bytes, stream, &error);
     free(bank);
     return batch_absorb(status, &error, diagnostic);
 }
@@ -175,16 +214,13 @@ ptxl_status direct_prepare(ptxl_batch *batch, const ptxl_evaluation *evaluation,
     if (!batch->direct && create(batch, diagnostic))
         return diagnostic->status;
     struct direct *direct = batch->direct;
-    struct code_kind kind = {evaluation->variables, evaluation->loss, evaluation->weights != 0};
-    if (kind.variables != direct->kind.variables || kind.loss != direct->kind.loss ||
-        kind.is_weighted != direct->kind.is_weighted)
-        direct_forget(direct);
-    direct->kind = kind;
-    if (!direct->worker_count && lower_population(batch, direct, diagnostic))
-        return diagnostic->status;
-    FOR_EACH_PIECE(direct, piece)
-    if (!direct->has_constants && fill_bank(batch, piece, evaluation->stream, diagnostic))
-        return diagnostic->status;
+    if (!direct_is_loaded(batch, evaluation)) {
+        direct->kind = kind_for(evaluation);
+        return lower_population(batch, direct, diagnostic);
+    }
+    FOR_EACH_PIECE (direct, piece)
+        if (!direct->has_constants && fill_bank(batch, piece, evaluation->stream, diagnostic))
+            return diagnostic->status;
     direct->has_constants = true;
     return PTXL_OK;
 }
@@ -205,8 +241,7 @@ ptxl_status direct_launch(ptxl_batch *batch, const struct arguments *arguments, 
 {
     const uint64_t *values = arguments->values;
     uint64_t size = type_bytes(batch->variant.type), chunks = divide_up(values[P_ROWS], CHUNK_ROWS);
-    FOR_EACH_PIECE(batch->direct, piece)
-    {
+    FOR_EACH_PIECE (batch->direct, piece) {
         uint64_t first = (uint64_t)piece->first_group * GROUP_PROGRAMS;
         struct direct_arguments own = {
             .chunks = values[P_CHUNKS],
@@ -237,16 +272,8 @@ ptxl_status direct_launch(ptxl_batch *batch, const struct arguments *arguments, 
 
 void direct_forget(struct direct *direct)
 {
-    if (!direct)
-        return;
-    FOR_EACH_PIECE(direct, piece)
-    {
-        ptxl_module_free(piece->module);
-        free(piece->constants.items);
-    }
-    while (direct->worker_count)
-        free(direct->workers[--direct->worker_count].pieces.items);
-    direct->has_constants = false;
+    if (direct)
+        direct->is_current = false;
 }
 
 void direct_note_constants(struct direct *direct)
@@ -259,7 +286,8 @@ void direct_free(struct direct *direct)
 {
     if (!direct)
         return;
-    direct_forget(direct);
+    unload(direct);
+    free(direct->pieces.items);
     arena_release(&direct->snippets.arena);
     free(direct);
 }

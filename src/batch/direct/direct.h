@@ -11,8 +11,15 @@
 #include "batch/batch.h"
 
 bool direct_suits(const ptxl_batch *batch, const ptxl_evaluation *evaluation);
-/* Whether most of the population, by a sample, has only operators that there is code for. */
-bool direct_takes_most(const ptxl_batch *batch);
+
+/* Of the programs that have only operators that there is code for. */
+struct direct_size {
+    double tokens, instructions;
+};
+
+/* Judges the population by a sample. */
+struct direct_size direct_measure(const ptxl_batch *batch);
+bool direct_is_loaded(const ptxl_batch *batch, const ptxl_evaluation *evaluation);
 
 /* Lowers and loads the population, unless that has been done for such an evaluation, and writes its constants. */
 ptxl_status direct_prepare(ptxl_batch *batch, const ptxl_evaluation *evaluation, struct diagnostic *diagnostic);

@@ -14,7 +14,8 @@ enum {
     ROOMY_REGISTERS = 62,   /* With no more than these, a block can have 32 warps. */
     MAX_HOMES = 12,         /* Variables that stay in registers for a row. */
     WORKING_VALUES = 6,     /* The most that an operator needs beyond the stack: see `apply`. */
-    MAX_STACK = 256,
+    MAX_STACK = 64,
+    HOME_CANDIDATES = 64, /* Only so many of the first variables can. */
     MAX_LOAD_OFFSET = (1 << 23) - 1,
     MAX_PIECE_TOKENS = 1 << 19,
     BANK_3 = 3 << 16,
@@ -27,10 +28,6 @@ struct operand {
     uint32_t number;
 };
 
-struct home {
-    uint32_t variable, value, reciprocal;
-};
-
 struct program {
     const ptxl_token *tokens;
     uint32_t length; /* 0 if it is left to the interpreter. */
@@ -40,8 +37,13 @@ struct group {
     struct program programs[GROUP_PROGRAMS];
     uint32_t declined; /* A bit for each program. */
     uint32_t constants, tokens, most_values;
-    struct home homes[MAX_HOMES];
-    uint32_t home_count;
+    uint64_t variables; /* A bit for each that is used. */
+};
+
+/* The tokens of random programs cannot be predicted, so what they need is looked up. */
+struct rule {
+    uint32_t limit; /* Of its index; 0 if there is no code for it. */
+    uint8_t operands;
 };
 
 struct lowerer {
@@ -51,9 +53,13 @@ struct lowerer {
     unsigned width;      /* Of a value, in registers. */
     uint32_t first_free; /* The lowest register that is handed out. */
     uint64_t vacant[4];  /* A bit for each value's first register. */
-    uint16_t users[256];
-    uint32_t spare_values; /* For reciprocals. */
-    struct group *group;
+    uint32_t users[256];
+    uint8_t homes[HOME_CANDIDATES + 1]; /* By variable: its register. */
+    uint8_t reciprocals[256];           /* By register: the one that holds its reciprocal, if it is a home. */
+    bool is_home[256];
+    struct rule rules[256]; /* By operator. */
+    uint32_t spare_values;  /* For reciprocals. */
+
     uint32_t bit; /* The program's mark. */
     bool failed;
 };
@@ -74,8 +80,7 @@ static uint32_t take_register(struct lowerer *l)
 
 static void release(struct lowerer *l, uint32_t number)
 {
-    if (number != NO_REGISTER && --l->users[number] == 0)
-        l->vacant[number / 64] |= 1ULL << number % 64;
+    l->vacant[number / 64] |= (uint64_t)((--l->users[number] == 0) & (number != NO_REGISTER)) << number % 64;
 }
 
 static uint32_t share(struct lowerer *l, uint32_t number)
@@ -113,19 +118,13 @@ static bool is_constant(struct operand operand)
     return PTXL_TOKEN_OP(operand.token) == PTXL_OP_CONSTANT;
 }
 
-static uint32_t bank_place(struct lowerer *l, struct operand constant)
+/* Room has been reserved. Unless `is_used`, the place stays free. */
+static uint32_t bank_place(struct lowerer *l, struct operand constant, bool is_used)
 {
-    uint32_t offset = l->piece->constants.count * l->width * sizeof(uint32_t);
-    l->failed |= !ARRAY_PUSH(&l->piece->constants, PTXL_TOKEN_INDEX(constant.token) | constant.number);
-    return BANK_3 | offset;
-}
-
-static struct home *find_home(struct group *group, ptxl_token token)
-{
-    for (uint32_t i = 0; PTXL_TOKEN_OP(token) == PTXL_OP_VARIABLE && i < group->home_count; i++)
-        if (group->homes[i].variable == PTXL_TOKEN_INDEX(token))
-            return &group->homes[i];
-    return NULL;
+    uint32_t index = l->piece->constants.count;
+    l->piece->constants.items[index] = PTXL_TOKEN_INDEX(constant.token) | constant.number;
+    l->piece->constants.count += is_used;
+    return BANK_3 | index * l->width * sizeof(uint32_t);
 }
 
 /* The caller releases it. */
@@ -133,12 +132,9 @@ static uint32_t in_register(struct lowerer *l, struct operand operand)
 {
     if (!operand.token)
         return operand.number;
-    const struct home *home = find_home(l->group, operand.token);
-    if (home)
-        return share(l, home->value);
     uint32_t number = take_register(l);
     if (is_constant(operand))
-        put(l, SNIPPET_CONSTANT, number, 0, 0, bank_place(l, operand));
+        put(l, SNIPPET_CONSTANT, number, 0, 0, bank_place(l, operand, true));
     else
         put(l, SNIPPET_LOAD, number, 0, 0, column_offset(l, PTXL_TOKEN_INDEX(operand.token)));
     return number;
@@ -148,23 +144,26 @@ static uint32_t in_register(struct lowerer *l, struct operand operand)
 static struct operand apply(struct lowerer *l, ptxl_op op, struct operand first, struct operand second)
 {
     const struct snippet *snippets = l->lowering->snippets->all;
-    enum operand_form form = is_constant(second) ? FORM_CONSTANT_SECOND : is_constant(first) ? FORM_CONSTANT_FIRST : 0;
-    if (!operator_is_binary(op) || !snippets[SNIPPET_FOR(op, form)].count)
-        form = FORM_REGISTERS;
-    unsigned id = SNIPPET_FOR(op, form);
-    uint32_t x = form == FORM_CONSTANT_FIRST ? NO_REGISTER : in_register(l, first);
-    uint32_t y = form == FORM_CONSTANT_SECOND ? NO_REGISTER : in_register(l, second);
-    uint32_t number = form == FORM_REGISTERS ? l->bit : bank_place(l, form == FORM_CONSTANT_FIRST ? first : second);
+    unsigned id = SNIPPET_FOR(op, FORM_REGISTERS);
+    bool has_forms = operator_is_binary(op) && snippets[id + FORM_CONSTANT_FIRST].count;
+    unsigned form =
+        has_forms * MIN(is_constant(first) * FORM_CONSTANT_FIRST + is_constant(second) * FORM_CONSTANT_SECOND,
+                        FORM_CONSTANT_SECOND);
+    struct operand operands[] = {{0}, first, second}; /* By the form that takes it from the bank. */
+    const uint32_t numbers[] = {l->bit, bank_place(l, operands[form], form != FORM_REGISTERS)};
+    operands[form] = operands[0];
+    uint32_t x = in_register(l, operands[1]), y = in_register(l, operands[2]);
+    id += form;
     /* A single instruction may write over its own source. */
     uint32_t result = snippets[id].count > 1 ? take_register(l) : NO_REGISTER;
     if (result) {
-        put(l, id, result, x, y, number);
+        put(l, id, result, x, y, numbers[form != FORM_REGISTERS]);
         l->piece->marks |= snippets[id].marks;
     }
     release(l, x);
     release(l, y);
     if (!result)
-        put(l, id, result = take_register(l), x, y, number);
+        put(l, id, result = take_register(l), x, y, numbers[form != FORM_REGISTERS]);
     return (struct operand){.number = result};
 }
 
@@ -173,15 +172,23 @@ static struct operand fast_reciprocal(struct lowerer *l, struct operand divisor)
 {
     if (is_constant(divisor))
         return (struct operand){divisor.token, CONSTANT_INVERTED};
-    struct home *home = find_home(l->group, divisor.token);
-    if (home && home->reciprocal)
-        return (struct operand){.number = share(l, home->reciprocal)};
+    if (l->reciprocals[divisor.number]) {
+        release(l, divisor.number);
+        return (struct operand){.number = share(l, l->reciprocals[divisor.number])};
+    }
     struct operand reciprocal = apply(l, PTXL_OP_RECIPROCAL, divisor, (struct operand){0});
-    if (home && l->spare_values) {
+    if (l->is_home[divisor.number] && l->spare_values) {
         l->spare_values--;
-        home->reciprocal = share(l, reciprocal.number);
+        l->reciprocals[divisor.number] = (uint8_t)share(l, reciprocal.number);
     }
     return reciprocal;
+}
+
+static struct operand leaf(struct lowerer *l, ptxl_token token)
+{
+    uint32_t variable = MIN(PTXL_TOKEN_INDEX(token), HOME_CANDIDATES);
+    uint32_t home = l->homes[variable] * (PTXL_TOKEN_OP(token) == PTXL_OP_VARIABLE);
+    return (struct operand){token * (home == NO_REGISTER), share(l, home)};
 }
 
 static struct operand apply_binary(struct lowerer *l, ptxl_op op, struct operand first, struct operand second)
@@ -212,8 +219,7 @@ static uint32_t lower_program(struct lowerer *l, struct program program)
             slots[slot] = share(l, top->number);
             slot_count = MAX(slot_count, slot + 1);
         } else {
-            *++top =
-                op == PTXL_OP_RECALL ? (struct operand){.number = share(l, slots[slot])} : (struct operand){token, 0};
+            *++top = op == PTXL_OP_RECALL ? (struct operand){.number = share(l, slots[slot])} : leaf(l, token);
         }
     }
     while (slot_count)
@@ -223,41 +229,48 @@ static uint32_t lower_program(struct lowerer *l, struct program program)
 
 /* ---- Groups ---- */
 
-/* Whether there is code for the program, and room for it. If so, the group takes note of its needs. */
-static bool survey_program(const struct lowerer *l, struct group *group, struct program program)
+static void write_rules(struct lowerer *l)
 {
     const struct lowering *lowering = l->lowering;
-    const struct population *population = lowering->population;
-    size_t position;
-    if (program.length > MAX_PIECE_TOKENS - group->tokens ||
-        tokens_check(program.tokens, program.length, population->order, lowering->kind.variables,
-                     population->constants.count, &position))
-        return false;
-    bool is_computed[MAX_STACK + 1] = {0};
+    l->rules[PTXL_OP_VARIABLE].limit = lowering->kind.variables;
+    l->rules[PTXL_OP_CONSTANT].limit = lowering->population->constants.count;
+    l->rules[PTXL_OP_KEEP].operands = 1;
+    for (ptxl_op op = (ptxl_op)FIRST_UNARY; op < FIRST_BINARY + BINARY_COUNT; op++)
+        if (snippets_length(lowering->variant, op))
+            l->rules[op] = (struct rule){UINT32_MAX, 1 + operator_is_binary(op)};
+}
+
+/* Whether the program is sound, and there is code and room for it. If so, the group takes note of its needs. */
+static bool survey_program(const struct lowerer *l, struct group *group, struct program program)
+{
+    bool backward = l->lowering->population->order == PTXL_PREFIX, is_wrong = false;
     uint32_t depth = 0, computed = 0, most_computed = 0, slots = 0, constants = group->constants;
-    for (uint32_t i = 0; i < program.length; i++) {
-        ptxl_token token = program.tokens[population->order == PTXL_PREFIX ? program.length - 1 - i : i];
-        ptxl_op op = PTXL_TOKEN_OP(token);
-        bool computes = op >= (int)FIRST_UNARY;
-        if (computes && !lowering->snippets->all[SNIPPET_FOR(op, FORM_REGISTERS)].count)
-            return false;
-        for (int operands = operator_is_binary(op) + (computes || op == PTXL_OP_KEEP); operands; operands--)
-            computed -= is_computed[depth--];
-        if (depth == MAX_STACK)
-            return false;
-        computed += is_computed[++depth] = op > PTXL_OP_CONSTANT;
+    uint64_t are_computed = 0, variables = 0; /* The top of the stack is the lowest bit. */
+    for (uint32_t i = 0; i < program.length && !is_wrong; i++) {
+        ptxl_token token = program.tokens[backward ? program.length - 1 - i : i];
+        uint32_t op = PTXL_TOKEN_OP(token), index = PTXL_TOKEN_INDEX(token), computes = op > PTXL_OP_CONSTANT;
+        struct rule rule = l->rules[op];
+        if (op - PTXL_OP_KEEP <= PTXL_OP_RECALL - PTXL_OP_KEEP && !backward) {
+            rule.limit = slots + (op == PTXL_OP_KEEP);
+            slots += index == slots;
+        }
+        is_wrong = (index >= rule.limit) | (depth < rule.operands) | (depth == MAX_STACK);
+        depth += 1 - rule.operands;
+        uint32_t taken = (uint32_t)are_computed & ((1U << rule.operands) - 1);
+        computed += computes - (taken & 1) - (taken >> 1);
+        are_computed = are_computed >> rule.operands << 1 | computes;
         most_computed = MAX(most_computed, computed);
-        slots = op == PTXL_OP_KEEP ? MAX(slots, PTXL_TOKEN_INDEX(token) + 1) : slots;
         constants += op == PTXL_OP_CONSTANT;
-        if (op == PTXL_OP_VARIABLE && group->home_count < MAX_HOMES && !find_home(group, token))
-            group->homes[group->home_count++] = (struct home){.variable = PTXL_TOKEN_INDEX(token)};
+        variables |= (uint64_t)((op == PTXL_OP_VARIABLE) & (index < HOME_CANDIDATES)) << index % HOME_CANDIDATES;
     }
-    if (most_computed + slots + MAX_HOMES + WORKING_VALUES > value_capacity(l, REGISTER_LIMIT) ||
+    if (is_wrong || depth != 1 || program.length > MAX_PIECE_TOKENS - group->tokens ||
+        most_computed + slots + MAX_HOMES + WORKING_VALUES > value_capacity(l, REGISTER_LIMIT) ||
         constants * l->width * sizeof(uint32_t) > CUBIN_BANK_BYTES)
         return false;
     group->most_values = MAX(group->most_values, most_computed + slots);
     group->constants = constants;
     group->tokens += program.length;
+    group->variables |= variables;
     return true;
 }
 
@@ -289,11 +302,35 @@ static void use_result(struct lowerer *l, uint32_t index, uint32_t result)
     release(l, result);
 }
 
-static void lower_row(struct lowerer *l, struct group *group)
+static void load_homes(struct lowerer *l, const struct group *group)
+{
+    uint32_t count = 0;
+    for (uint64_t left = group->variables; left && count < MAX_HOMES; left &= left - 1, count++) {
+        uint32_t variable = (uint32_t)__builtin_ctzll(left), number = take_register(l);
+        l->homes[variable] = (uint8_t)number;
+        l->is_home[number] = true;
+        put(l, SNIPPET_LOAD, number, 0, 0, column_offset(l, variable));
+    }
+    /* Fast operators take two working values at most. */
+    uint32_t needed = count + group->most_values + 2, roomy = value_capacity(l, ROOMY_REGISTERS);
+    l->spare_values = roomy > needed ? roomy - needed : 0;
+}
+
+static void release_homes(struct lowerer *l)
+{
+    for (uint8_t *home = l->homes; home < l->homes + HOME_CANDIDATES; home++) {
+        release(l, *home);
+        release(l, l->reciprocals[*home]);
+        l->is_home[*home] = false;
+        l->reciprocals[*home] = NO_REGISTER;
+        *home = NO_REGISTER;
+    }
+}
+
+static void lower_row(struct lowerer *l, const struct group *group)
 {
     struct code_kind kind = l->lowering->kind;
-    for (struct home *home = group->homes; home < group->homes + group->home_count; home++)
-        put(l, SNIPPET_LOAD, home->value = take_register(l), 0, 0, column_offset(l, home->variable));
+    load_homes(l, group);
     if (kind.loss) {
         put(l, SNIPPET_LOAD, TARGET_REGISTER, 0, 0, column_offset(l, kind.variables));
         put(l, SNIPPET_LOAD, WEIGHT_REGISTER, 0, 0, column_offset(l, kind.variables + 1));
@@ -304,20 +341,13 @@ static void lower_row(struct lowerer *l, struct group *group)
         if (group->programs[i].length)
             use_result(l, i, lower_program(l, group->programs[i]));
     }
-    for (struct home *home = group->homes; home < group->homes + group->home_count; home++) {
-        release(l, home->value);
-        release(l, home->reciprocal);
-    }
+    release_homes(l);
     if (!kind.loss)
         put(l, SNIPPET_NEXT_VALUES, 0, 0, 0, WARP_LANES * l->width * sizeof(uint32_t));
 }
 
 static void lower_group(struct lowerer *l, struct group *group, uint32_t end)
 {
-    /* Fast operators take two working values at most. */
-    uint32_t needed = group->home_count + group->most_values + 2, roomy = value_capacity(l, ROOMY_REGISTERS);
-    l->spare_values = roomy > needed ? roomy - needed : 0;
-    l->group = group;
     l->piece->marks |= group->declined != 0;
     if (group->declined)
         put(l, SNIPPET_MARK, 0, 0, 0, group->declined);
@@ -381,12 +411,31 @@ static void lower_kernel(struct lowerer *l, struct group *groups)
     put(l, SNIPPET_END, 0, 0, 0, 0);
 }
 
+void *piece_bank(const struct piece *piece, const struct population *population, ptxl_type type, size_t *bytes)
+{
+    *bytes = (size_t)MAX(piece->constants.count, 1) * type_bytes(type);
+    void *bank = calloc(1, *bytes);
+    for (uint32_t i = 0; bank && i < piece->constants.count; i++) {
+        uint32_t entry = piece->constants.items[i];
+        double constant = population->constants.items[entry & ~CONSTANT_INVERTED];
+        if (type == PTXL_F64)
+            ((double *)bank)[i] = constant;
+        else
+            ((float *)bank)[i] = entry & CONSTANT_INVERTED ? 1 / (float)constant : (float)constant;
+    }
+    return bank;
+}
+
 static ptxl_status write_cubin(const struct lowerer *l, struct text *file, struct diagnostic *diagnostic)
 {
-    static const uint8_t zeros[CUBIN_BANK_BYTES];
+
     struct sass_word *words;
     uint32_t count;
-    if (!sass_stream_finish(l->stream, &words, &count) || l->failed)
+    size_t bank_bytes;
+    uint8_t *contents = sass_stream_finish(l->stream, &words, &count)
+                            ? piece_bank(l->piece, l->lowering->population, l->lowering->variant->type, &bank_bytes)
+                            : NULL;
+    if (!contents)
         return fail_memory(diagnostic);
     struct cubin_parameter parameter = {.size = sizeof(struct direct_arguments)};
     struct cubin_function kernel = {.name = "batch_direct",
@@ -397,9 +446,11 @@ static ptxl_status write_cubin(const struct lowerer *l, struct text *file, struc
     struct cubin_variable bank = {.name = DIRECT_CONSTANTS,
                                   .space = CUBIN_SPACE_CONST,
                                   .alignment = sizeof(double),
-                                  .data = {zeros, MAX(l->piece->constants.count, 1) * l->width * sizeof(uint32_t)}};
+                                  .data = {contents, bank_bytes}};
     struct cubin cubin = {.sm = 90, .functions = {&kernel, 1, 1}, .variables = {&bank, 1, 1}};
-    return cubin_write(&cubin, file, diagnostic);
+    ptxl_status status = cubin_write(&cubin, file, diagnostic);
+    free(contents);
+    return status;
 }
 
 ptxl_status lower_piece(const struct lowering *lowering, uint32_t end_group, struct piece *piece, struct text *cubin,
@@ -410,6 +461,7 @@ ptxl_status lower_piece(const struct lowering *lowering, uint32_t end_group, str
     for (uint32_t number = l.first_free; number + l.width <= REGISTER_LIMIT; number += l.width)
         l.vacant[number / 64] |= 1ULL << number % 64;
 
+    write_rules(&l);
     ARRAY(struct group) groups = {0};
     uint32_t constants = 0, tokens = 0;
     while (piece->first_group + groups.count < end_group && !(l.failed = !ARRAY_RESERVE(&groups, 1))) {
@@ -422,6 +474,7 @@ ptxl_status lower_piece(const struct lowering *lowering, uint32_t end_group, str
         groups.count++;
     }
     piece->groups = groups.count;
+    l.failed |= !ARRAY_RESERVE(&piece->constants, (size_t)constants + 1);
     l.stream = l.failed ? NULL : sass_stream_open(&(struct sass_stream_options){.expected_count = tokens + 1024});
     if (l.stream)
         lower_kernel(&l, groups.items);

@@ -38,4 +38,7 @@ struct piece {
 ptxl_status lower_piece(const struct lowering *lowering, uint32_t end_group, struct piece *piece, struct text *cubin,
                         struct diagnostic *diagnostic);
 
+/* What the piece's bank should hold, in memory that the caller frees; or NULL if there is none to be had. */
+void *piece_bank(const struct piece *piece, const struct population *population, ptxl_type type, size_t *bytes);
+
 #endif

@@ -191,9 +191,21 @@ static const char *text_of(const struct variant *variant, unsigned id)
     return common_texts[id] ? common_texts[id] : variant->type == PTXL_F32 ? f32_texts[id] : f64_texts[id];
 }
 
-bool snippets_have(const struct variant *variant, ptxl_op op)
+static unsigned count_lines(const char *text)
 {
-    return text_of(variant, SNIPPET_FOR(op, FORM_REGISTERS)) != NULL;
+    unsigned count = 0;
+    for (; text && (text = strchr(text, ';')); text++)
+        count++;
+    return count;
+}
+
+unsigned snippets_length(const struct variant *variant, ptxl_op op)
+{
+    if (op == PTXL_OP_DIV && variant->fast_math)
+        return 2;
+    return operator_is_unary(op) || operator_is_binary(op)
+               ? count_lines(text_of(variant, SNIPPET_FOR(op, FORM_REGISTERS)))
+               : 0;
 }
 
 static unsigned find_open_operand(const struct sass_instruction *instruction)
@@ -251,8 +263,7 @@ ptxl_status snippets_parse(const struct variant *variant, struct snippets *snipp
         struct snippet *snippet = &snippets->all[id];
         if (!text)
             continue;
-        for (const char *at = text; (at = strchr(at, ';')); at++)
-            snippet->count++;
+        snippet->count = (uint8_t)count_lines(text);
         struct line *lines = ARENA_NEW(&snippets->arena, struct line, snippet->count);
         if (!lines)
             return fail_memory(diagnostic);

@@ -83,7 +83,8 @@ struct snippets {
 
 /* Release the arena even after a failure. */
 ptxl_status snippets_parse(const struct variant *variant, struct snippets *snippets, struct diagnostic *diagnostic);
-bool snippets_have(const struct variant *variant, ptxl_op op);
+/* The instructions that an operator takes; 0 if there is no code for it. */
+unsigned snippets_length(const struct variant *variant, ptxl_op op);
 
 /* `number` fills each open number, or is the label to jump to. */
 void snippet_put(struct sass_stream *stream, const struct snippet *snippet, const uint32_t registers[ROLE_COUNT + 1],

@@ -10,12 +10,12 @@
 int main(int argc, char **argv)
 {
     if (argc != 5) {
-        fputs("usage: batch_generator prepare|interpret|finish f32|fast|f64 SM OUT.ptx\n", stderr);
+        fputs("usage: batch_generator KERNEL f32|fast|f64 SM OUT.ptx\n", stderr);
         return 2;
     }
-    enum kernel_kind kind = strcmp(argv[1], "prepare") == 0     ? KERNEL_PREPARE
-                            : strcmp(argv[1], "interpret") == 0 ? KERNEL_INTERPRET
-                                                                : KERNEL_FINISH;
+    enum kernel_kind kind = 0;
+    while (kind + 1 < KERNEL_KIND_COUNT && strcmp(argv[1], kernel_name(kind)) != 0)
+        kind++;
     struct variant variant = variant_for(strcmp(argv[2], "f64") == 0 ? PTXL_F64 : PTXL_F32,
                                          strcmp(argv[2], "fast") == 0, (uint32_t)strtoul(argv[3], NULL, 10));
     ptxl_builder *builder = kernel_build(kind, &variant);

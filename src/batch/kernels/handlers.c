@@ -48,18 +48,33 @@ static ptxl_value apply(ptxl_builder *b, ptxl_op op, ptxl_value x, ptxl_value y)
     return CONVERT(type_of(x), ptxl_build_binary(b, op, x, y));
 }
 
-static void build_short(ptxl_builder *b, const struct tiles *tiles, ptxl_op op, unsigned mode)
+static void build_short(ptxl_builder *b, const struct tiles *tiles, ptxl_op op, unsigned mode, const ptxl_value *firsts,
+                        const ptxl_value *results)
 {
     for (unsigned row = 0; row < tiles->rows; row++) {
-        ptxl_value top = tiles->top[row], other = mode & MODE_CONSTANT ? tiles->constant : tiles->second[row];
-        ASSIGN(top, mode & MODE_REVERSED ? apply(b, op, other, top) : apply(b, op, top, other));
+        ptxl_value first = firsts[row], other = mode & MODE_CONSTANT ? tiles->constant : tiles->second[row];
+        ASSIGN(results[row], mode & MODE_REVERSED ? apply(b, op, other, first) : apply(b, op, first, other));
     }
+}
+
+static void build_aside(ptxl_builder *b, const struct tiles *tiles, ptxl_op op, unsigned mode)
+{
+    ptxl_type type = type_of(tiles->constant);
+    unsigned size = type_bytes(type), run = VECTOR_BYTES / size;
+    ptxl_value loaded[MAX_TILE_ROWS], variable = tiles_variable(b, tiles);
+    for (unsigned row = 0; row < tiles->rows; row++)
+        loaded[row] = builder_register(b, type, VALUE_RESULT);
+    for (unsigned row = 0; row < tiles->rows; row += run)
+        kernel_move_vector(b, false, GLOBAL,
+                           (struct access){.address = variable, .offset = (int32_t)(row * WARP_LANES * size)},
+                           loaded + row);
+    build_short(b, tiles, op, mode, loaded, tiles->second);
 }
 
 static void build_long(ptxl_builder *b, const struct tiles *tiles, ptxl_op op)
 {
-    unsigned turn = rows_in_a_turn(tiles, op), kept = tiles->rows - turn;
-    ptxl_value results[MAX_TILE_ROWS], turns_left = VARIABLE(U32(tiles->rows / turn));
+    unsigned turn = rows_in_a_turn(tiles, op), kept = tiles->rows - turn, turns = tiles->rows / turn;
+    ptxl_value results[MAX_TILE_ROWS], turns_left = VARIABLE(U32(turns));
     ptxl_label again = ptxl_build_label(b);
     ptxl_build_put_label(b, again);
     for (unsigned row = 0; row < turn; row++)
@@ -88,8 +103,8 @@ static void arrange(ptxl_builder *b, const struct tiles *tiles, unsigned mode)
     }
 }
 
-static void build_operator(ptxl_builder *b, const struct tiles *tiles, ptxl_op op, const ptxl_label *modes,
-                           ptxl_label next)
+static void build_operator(ptxl_builder *b, const struct tiles *tiles, ptxl_op op, bool is_aside,
+                           const ptxl_label *modes, ptxl_label next)
 {
     for (unsigned mode = 0; mode < (operator_is_binary(op) ? MODE_COUNT : 1); mode++) {
         if (commutes(op) && mode & MODE_REVERSED)
@@ -97,8 +112,12 @@ static void build_operator(ptxl_builder *b, const struct tiles *tiles, ptxl_op o
         ptxl_build_put_label(b, modes[mode]);
         if (commutes(op))
             ptxl_build_put_label(b, modes[mode | MODE_REVERSED]);
-        if (is_short(b, op))
-            build_short(b, tiles, op, mode);
+        if (is_aside && op > last_operator_aside(b))
+            continue;
+        if (is_aside)
+            build_aside(b, tiles, op, mode);
+        else if (is_short(b, op))
+            build_short(b, tiles, op, mode, tiles->top, tiles->top);
         else if (mode)
             arrange(b, tiles, mode);
         else
@@ -115,8 +134,10 @@ void build_operators(ptxl_builder *b, const struct tiles *tiles, const ptxl_labe
             ASSIGN(tiles->top[row], mode ? tiles->constant : tiles->second[row]);
         ptxl_build_jump(b, next);
     }
+    for (ptxl_op op = PTXL_OP_ADD; op <= PTXL_OP_DIV; op++)
+        build_operator(b, tiles, op, true, &handlers[HANDLER_ASIDE + MODE_COUNT * (op - PTXL_OP_ADD)], next);
     for (unsigned i = 0; i < BINARY_COUNT; i++)
-        build_operator(b, tiles, FIRST_BINARY + i, &handlers[HANDLER_BINARY + MODE_COUNT * i], next);
+        build_operator(b, tiles, FIRST_BINARY + i, false, &handlers[HANDLER_BINARY + MODE_COUNT * i], next);
     for (unsigned i = 0; i < UNARY_COUNT; i++)
-        build_operator(b, tiles, FIRST_UNARY + i, &handlers[HANDLER_UNARY + i], next);
+        build_operator(b, tiles, FIRST_UNARY + i, false, &handlers[HANDLER_UNARY + i], next);
 }

@@ -2,18 +2,16 @@
  * tasks, in the order of their chunks, so that its warps share one chunk in the L1 cache. */
 #include "batch/kernels/parts.h"
 
-#include "ptxlab/batch.h"
-
 struct interpreter {
     const struct variant *variant;
     struct tiles tiles;
     ptxl_value lane;
     ptxl_value page;   /* In shared memory, with the window after it. */
-    ptxl_value places; /* This lane's part of the window, */
-    ptxl_value window; /* and the same as a generic address. */
+    ptxl_value places; /* This lane's part of the window. */
     ptxl_value global; /* This lane's part of the warp's global memory. */
     /* The rest are variables. */
     ptxl_value task;
+
     ptxl_value row;               /* The tile's first. */
     ptxl_value data;              /* This lane's part of the tile, in the chunk's first column. */
     ptxl_value code_offset, next; /* Of the page within the program; the address of the next instruction. */
@@ -22,24 +20,14 @@ struct interpreter {
     ptxl_label next_task, first_page, load_page, dispatch, end_tile;
 };
 
-enum space { GLOBAL, SHARED, GENERIC };
-
-static void move_vector(ptxl_builder *b, bool stores, enum space space, struct access access, const ptxl_value *rows)
-{
-    static const char *const stems[2][2][3] = {
-        {{"ld.global.v4", "ld.shared.v4", "ld.v4"}, {"ld.global.v2", "ld.shared.v2", "ld.v2"}},
-        {{"st.global.v4", "st.shared.v4", "st.v4"}, {"st.global.v2", "st.shared.v2", "st.v2"}}};
-    access.stem = stems[stores][type_bytes(type_of(rows[0])) == 8][space];
-    builder_access(b, access, rows);
-}
-
 static void move_tile(ptxl_builder *b, const struct interpreter *in, bool stores, enum space space, ptxl_value address,
                       ptxl_value condition, const ptxl_value *rows)
 {
     unsigned size = type_bytes(in->variant->type);
     for (unsigned row = 0; row < in->tiles.rows; row += VECTOR_BYTES / size)
-        move_vector(b, stores, space,
-                    (struct access){NULL, address, (int32_t)(row * WARP_LANES * size), {condition, false}}, rows + row);
+        kernel_move_vector(b, stores, space,
+                           (struct access){NULL, address, (int32_t)(row * WARP_LANES * size), {condition, false}},
+                           rows + row);
 }
 
 static const ptxl_value always = {0};
@@ -81,6 +69,13 @@ static void return_if(ptxl_builder *b, ptxl_value condition)
     ptxl_build_end(b);
 }
 
+static void load_if_listed(ptxl_builder *b, ptxl_value index, ptxl_value variable)
+{
+    ptxl_value list = PARAMETER(TASKS);
+    builder_access(b, (struct access){"ld.global", ELEMENT(list, index, sizeof(uint32_t)), 0, {NE(list, 0), false}},
+                   &variable);
+}
+
 /* Shares out the global memory, which decides how many warps can work, and then the tasks. The block's counter holds
  * its next task and its last. */
 static void begin(ptxl_builder *b, struct interpreter *in, ptxl_value counter)
@@ -89,10 +84,11 @@ static void begin(ptxl_builder *b, struct interpreter *in, ptxl_value counter)
     ptxl_value need = ADD(slots, LOAD(PTXL_U32, PARAMETER(NEEDS), sizeof(uint32_t)));
     ptxl_value workers = SELECT(EQ(need, 0), UINT32_MAX, DIV(PARAMETER(SPILL_TILES), GREATER(need, 1)));
     ptxl_value blocks = LESSER(PLACE(GRID_SIZE), workers),
-               tasks = WIDE(MUL(kernel_chunk_count(b), PARAMETER(PROGRAMS)));
+               tasks = VARIABLE(MUL(kernel_chunk_count(b), PARAMETER(PROGRAMS)));
+    load_if_listed(b, U32(0), tasks);
     ptxl_build_if(b, LT(thread, 2));
     STORE(ELEMENT(counter, thread, sizeof(uint32_t)), 0,
-          CONVERT(PTXL_U32, DIV(MUL(tasks, WIDE(ADD(block, thread))), WIDE(blocks))));
+          CONVERT(PTXL_U32, DIV(MUL(WIDE(tasks), WIDE(ADD(block, thread))), WIDE(blocks))));
     ptxl_build_end(b);
     ptxl_build_barrier(b);
 
@@ -102,19 +98,9 @@ static void begin(ptxl_builder *b, struct interpreter *in, ptxl_value counter)
     in->lane = AND(thread, WARP_LANES - 1);
     in->page = FMA(warp, FMA(PARAMETER(WINDOW), TILE_BYTES, PAGE_BYTES), ADD(counter, VECTOR_BYTES));
     in->places = ADD(ELEMENT(in->page, in->lane, VECTOR_BYTES), PAGE_BYTES);
-    in->window = INSTRUCTION("cvta.shared.u64", WIDE(in->places));
+
     in->global = ELEMENT(ELEMENT(SUB(PARAMETER(SPILL), SPILL_OFFSET), FMA(worker, need, slots), TILE_BYTES), in->lane,
                          VECTOR_BYTES);
-}
-
-static void skip_unmarked(ptxl_builder *b, const struct interpreter *in)
-{
-    ptxl_build_if(b, NE(PARAMETER(MARKS), 0));
-    ptxl_value program = task_program(b, in), words = DIV(ADD(PARAMETER(PROGRAMS), 31), 32);
-    ptxl_value index = FMA(task_chunk(b, in), words, DIV(program, 32));
-    ptxl_value marks = LOAD(PTXL_U32, ELEMENT(PARAMETER(MARKS), index, sizeof(uint32_t)), 0);
-    ptxl_build_jump_if(b, EQ(AND(SHR(marks, AND(program, 31)), 1), 0), in->next_task);
-    ptxl_build_end(b);
 }
 
 static void take_task(ptxl_builder *b, const struct interpreter *in, ptxl_value counter)
@@ -128,9 +114,9 @@ static void take_task(ptxl_builder *b, const struct interpreter *in, ptxl_value 
     b->uniform = true;
     ASSIGN(in->task, from_first_lane(b, taken));
     return_if(b, GE(in->task, LOAD(PTXL_U32, counter, sizeof(uint32_t))));
+    load_if_listed(b, ADD(in->task, 1), in->task);
     ptxl_value chunk = DIV(in->task, PARAMETER(PROGRAMS));
     ASSIGN(in->row, MUL(chunk, CHUNK_ROWS));
-    skip_unmarked(b, in);
     ASSIGN(in->data, ELEMENT(kernel_chunk(b, in->variant, chunk), in->lane, VECTOR_BYTES));
     ASSIGN(in->loss, 0);
 }
@@ -144,9 +130,10 @@ static void load_page(ptxl_builder *b, const struct interpreter *in)
     ptxl_value code = kernel_program_code(b, in->variant, program, kernel_program_start(b, program));
     for (int i = 0; i < 4; i++)
         words[i] = builder_register(b, PTXL_U32, VALUE_RESULT);
-    move_vector(b, false, GLOBAL, (struct access){.address = ELEMENT(code, ADD(in->code_offset, offset), 1)}, words);
+    kernel_move_vector(b, false, GLOBAL, (struct access){.address = ELEMENT(code, ADD(in->code_offset, offset), 1)},
+                       words);
     INSTRUCTION("bar.warp.sync", U32(UINT32_MAX));
-    move_vector(b, true, SHARED, (struct access){.address = ADD(in->page, offset)}, words);
+    kernel_move_vector(b, true, SHARED, (struct access){.address = ADD(in->page, offset)}, words);
     INSTRUCTION("bar.warp.sync", U32(UINT32_MAX));
     ASSIGN(in->next, in->page);
 }
@@ -163,12 +150,21 @@ static void dispatch(ptxl_builder *b, struct interpreter *in, const ptxl_label *
     in->operand = halves[1];
     in->tiles.constant = BITS_AS(type, in->operand);
 
+    ptxl_build_if(b, has_flag(b, in, FLAG_FETCH));
     ptxl_value base = SELECT(has_flag(b, in, FLAG_FROM_GLOBAL), in->global, in->data);
-    base = SELECT(has_flag(b, in, FLAG_FROM_WINDOW), in->window, base);
-    move_tile(b, in, false, GENERIC, plus_operand(b, in, base), has_flag(b, in, FLAG_FETCH), in->tiles.second);
+    move_tile(b, in, false, GLOBAL, plus_operand(b, in, base), always, in->tiles.second);
+    ptxl_build_end(b);
+    in->tiles.word = in->word;
+    in->tiles.data = in->data;
+    /* A load or store whose guard is false still takes a turn at the L1 cache, which is what limits the speed. */
+    ptxl_build_if(b, has_flag(b, in, FLAG_PUSH | FLAG_START | FLAG_POP));
+    ptxl_build_if(b, has_flag(b, in, FLAG_POP));
+    move_tile(b, in, false, SHARED, window_place(b, in), always, in->tiles.second);
+    ptxl_build_else(b);
     move_tile(b, in, true, SHARED, window_place(b, in), has_flag(b, in, FLAG_PUSH), in->tiles.top);
-    move_tile(b, in, false, GLOBAL, ELEMENT(in->data, SHR(in->word, START_SHIFT), CHUNK_ROWS * type_bytes(type)),
-              has_flag(b, in, FLAG_START), in->tiles.top);
+    move_tile(b, in, false, GLOBAL, tiles_variable(b, &in->tiles), has_flag(b, in, FLAG_START), in->tiles.top);
+    ptxl_build_end(b);
+    ptxl_build_end(b);
     ptxl_build_switch(b, AND(in->word, HANDLER_MASK), handlers, HANDLER_COUNT);
 }
 
@@ -212,12 +208,8 @@ static void add_losses(ptxl_builder *b, const struct interpreter *in, ptxl_loss 
     ptxl_build_else(b);
     ptxl_value weights = ELEMENT(in->data, ADD(PARAMETER(VARIABLES), 1), CHUNK_ROWS * type_bytes(in->variant->type));
     move_tile(b, in, false, GLOBAL, weights, always, tiles->second);
-    for (unsigned row = 0; row < tiles->rows; row++) {
-        ptxl_value error = tiles->top[row], weight = tiles->second[row];
-        ptxl_value sum =
-            loss == PTXL_LOSS_MSE ? FMA(MUL(weight, error), error, in->loss) : FMA(weight, ABS(error), in->loss);
-        builder_assign_if(b, (struct guard){NE(weight, 0), false}, in->loss, sum);
-    }
+    for (unsigned row = 0; row < tiles->rows; row++)
+        kernel_add_loss(b, loss, in->loss, tiles->top[row], tiles->second[row]);
     ptxl_build_end(b);
 }
 
@@ -249,6 +241,7 @@ static void declare(ptxl_builder *b, struct interpreter *in)
         in->tiles.second[row] = VARIABLE(NUMBER(type, 0));
     }
     in->task = VARIABLE(U32(0));
+
     in->row = VARIABLE(U32(0));
     in->code_offset = VARIABLE(U32(0));
     in->next = VARIABLE(U32(0));

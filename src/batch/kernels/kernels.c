@@ -49,6 +49,20 @@ ptxl_value kernel_program_code(ptxl_builder *b, const struct variant *variant, p
     return ELEMENT(PARAMETER(CODE), ELEMENT(start, program, 2), 4 * type_bytes(variant->type));
 }
 
+void kernel_move_vector(ptxl_builder *b, bool stores, enum space space, struct access access, const ptxl_value *rows)
+{
+    static const char *const stems[2][2][2] = {{{"ld.global.v4", "ld.shared.v4"}, {"ld.global.v2", "ld.shared.v2"}},
+                                               {{"st.global.v4", "st.shared.v4"}, {"st.global.v2", "st.shared.v2"}}};
+    access.stem = stems[stores][type_bytes(type_of(rows[0])) == 8][space];
+    builder_access(b, access, rows);
+}
+
+void kernel_add_loss(ptxl_builder *b, ptxl_loss loss, ptxl_value sum, ptxl_value error, ptxl_value weight)
+{
+    ptxl_value added = loss == PTXL_LOSS_MSE ? FMA(MUL(weight, error), error, sum) : FMA(weight, ABS(error), sum);
+    builder_assign_if(b, (struct guard){NE(weight, 0), false}, sum, added);
+}
+
 static ptxl_value exchange(ptxl_builder *b, ptxl_value word, unsigned distance)
 {
     return INSTRUCTION("shfl.sync.bfly.b32", word, U32(distance), U32(WARP_LANES - 1), U32(UINT32_MAX));
@@ -92,20 +106,37 @@ static void declare_parameters(ptxl_builder *b)
     }
 }
 
-ptxl_builder *kernel_build(enum kernel_kind kind, const struct variant *variant)
+static const struct {
+    const char *name;
+    void (*build)(ptxl_builder *b, const struct variant *variant);
+} kinds[] = {{"prepare", build_preparer},
+             {"gather", build_gatherer},
+             {"interpret", build_interpreter},
+             {"finish", build_finisher}};
+
+const char *kernel_name(enum kernel_kind kind)
 {
-    static const struct {
-        const char *name;
-        void (*build)(ptxl_builder *b, const struct variant *variant);
-    } kinds[] = {
-        {"batch_prepare", build_preparer}, {"batch_interpret", build_interpreter}, {"batch_finish", build_finisher}};
+    return kinds[kind].name;
+}
+
+ptxl_builder *kernel_begin(const char *purpose, const struct variant *variant)
+{
+    char name[32];
+    snprintf(name, sizeof name, "batch_%s", purpose);
     ptxl_builder *b;
-    ptxl_builder_options options = {.size = sizeof options, .name = kinds[kind].name, .fast_math = variant->fast_math};
+    ptxl_builder_options options = {.size = sizeof options, .name = name, .fast_math = variant->fast_math};
     if (ptxl_builder_create(&options, &b, NULL))
         return NULL;
     b->sm = variant->sm;
     b->keeps_loops = true;
     declare_parameters(b);
-    kinds[kind].build(b, variant);
+    return b;
+}
+
+ptxl_builder *kernel_build(enum kernel_kind kind, const struct variant *variant)
+{
+    ptxl_builder *b = kernel_begin(kinds[kind].name, variant);
+    if (b)
+        kinds[kind].build(b, variant);
     return b;
 }

@@ -1,7 +1,8 @@
-/* The three kernels of an evaluation, made with the builder, so that every engine can run them.
+/* The kernels of an evaluation, made with the builder, so that every engine can run them.
  *
  *   prepare    checks each program and translates it to bytecode, and packs the data into chunks
- *   interpret  runs each program over each chunk, a warp to each such task
+ *   gather     lists the tasks that direct code has left to the interpreter
+ *   interpret   runs each program over each chunk, a warp to each such task
  *   finish     adds up each program's partial losses, in order
  *
  * A chunk holds CHUNK_ROWS rows, a column at a time: the variables, the target, then the weights. Row 32k + i is lane
@@ -21,8 +22,9 @@ enum {
     LANE_BYTES = 64,                        /* A value of the interpreter is a tile, with this much in each lane. */
     TILE_BYTES = WARP_LANES * LANE_BYTES,
     MAX_WARPS = 32, /* In one of its blocks. */
-    MAX_WINDOW = 16,
+    MAX_WINDOW = 8,
     PREPARE_THREADS = 64,
+    GATHER_THREADS = 256,
     FINISH_THREADS = 64,
 };
 
@@ -37,7 +39,7 @@ enum {
     X(PROGRAMS, U32)                                                                                            \
     X(FAULTS, U64)                                                                                              \
     X(TRANSLATORS, U32) /* How many of prepare's blocks translate. The rest pack. */                            \
-    X(PENDING, U64)     /* The translators' stacks: a word for each token. */                                   \
+    X(PENDING, U64)     /* The translators' stacks: two numbers for each token. */                              \
     X(CODE, U64)                                                                                                \
     X(NEEDS, U64) /* Two words that start as 0: the most slots, and the most spilled values, of any program. */ \
     X(WINDOW, U32)                                                                                              \
@@ -57,13 +59,14 @@ enum {
     X(PARTIALS, U64) /* [chunk][PROGRAMS + 1]: sums of losses, and last the sum of the weights. */              \
     X(TOTALS, U64)   /* [PROGRAMS][2] f64: both sums over the rows before these. */                             \
     X(IS_FIRST, U32) /* There were no such rows. */                                                             \
-    X(MARKS, U64)    /* [chunk][PROGRAMS / 32, rounded up]: a bit for each task to be interpreted; or 0 for all. */
+    X(MARKS, U64)    /* [chunk][PROGRAMS / 32, rounded up]: a bit for each task that direct code gave up. */    \
+    X(TASKS, U64)    /* Their number, and then each as chunk × PROGRAMS + program; or 0 for every task. */
 
 #define AS_ENUM(id, type) P_##id,
 enum parameter { BATCH_PARAMETERS(AS_ENUM) PARAMETER_COUNT };
 #undef AS_ENUM
 
-enum kernel_kind { KERNEL_PREPARE, KERNEL_INTERPRET, KERNEL_FINISH, KERNEL_KIND_COUNT };
+enum kernel_kind { KERNEL_PREPARE, KERNEL_GATHER, KERNEL_INTERPRET, KERNEL_FINISH, KERNEL_KIND_COUNT };
 
 struct variant {
     ptxl_type type;
@@ -86,6 +89,8 @@ static inline uint64_t variant_code_bytes(const struct variant *variant, uint64_
     return (2 * tokens + 4 * programs) * 2 * type_bytes(variant->type) + PAGE_BYTES;
 }
 
+/* "prepare" and so on. */
+const char *kernel_name(enum kernel_kind kind);
 /* The caller frees the builder, which may hold a mistake if memory ran out. NULL means the same. */
 ptxl_builder *kernel_build(enum kernel_kind kind, const struct variant *variant);
 

@@ -9,17 +9,18 @@
 #include "batch/kernels/kernels.h"
 #include "builder/notation.h"
 #include "formula/operators.h"
+#include "ptxlab/batch.h"
 
-/* The word: a handler, these flags, the place in the window to push to, and the variable to start from. */
+/* The word: a handler, these flags, the place in the window, and the variable to start from. */
 enum {
-    HANDLER_MASK = 0x7f,
-    FLAG_PUSH = 1 << 7,
-    FLAG_START = 1 << 8,
-    /* The operand is the second tile's offset in the chunk, the warp's global memory or its window. */
-    FLAG_FETCH = 1 << 9,
-    FLAG_FROM_GLOBAL = 1 << 10,
-    FLAG_FROM_WINDOW = 1 << 11,
-    PLACE_SHIFT = 12,
+    HANDLER_MASK = 0xff,
+    FLAG_PUSH = 1 << 8,
+    FLAG_START = 1 << 9,
+    /* The operand is the second tile's offset in the chunk, or in the warp's global memory. */
+    FLAG_FETCH = 1 << 10,
+    FLAG_FROM_GLOBAL = 1 << 11,
+    FLAG_POP = 1 << 12, /* The second tile comes from the window. */
+    PLACE_SHIFT = 13,
     START_SHIFT = 16,
 };
 
@@ -35,9 +36,12 @@ enum handler {
     HANDLER_KEEP,  /* Stores the top at the operand's offset in global memory. */
     HANDLER_SPILL, /* Copies the window's place that the word names to there. */
     HANDLER_END,   /* Plus a ptxl_loss. With a loss, the second tile is the target. */
-    HANDLER_UNARY = 8,
-    HANDLER_BINARY = HANDLER_UNARY + UNARY_COUNT,
-    HANDLER_COUNT = HANDLER_BINARY + MODE_COUNT * BINARY_COUNT,
+    HANDLER_BINARY = 2 * MODE_COUNT,
+    /* For + - × ÷ of two leaves, where the next operator takes the result and the top. The word's variable stands in
+     * for the top, and the result becomes the second tile, which spares a push and a pop. */
+    HANDLER_ASIDE = HANDLER_BINARY + MODE_COUNT * BINARY_COUNT,
+    HANDLER_UNARY = HANDLER_ASIDE + MODE_COUNT * 4,
+    HANDLER_COUNT = HANDLER_UNARY + UNARY_COUNT,
 };
 _Static_assert(HANDLER_COUNT <= HANDLER_MASK + 1, "a handler must fit in its field");
 
@@ -46,6 +50,8 @@ _Static_assert(HANDLER_COUNT <= HANDLER_MASK + 1, "a handler must fit in its fie
 #define U32(number) NUMBER(PTXL_U32, number)
 #define WIDE(x) CONVERT(PTXL_U64, x)
 
+/* A builder with the parameters declared; NULL if memory ran out. */
+ptxl_builder *kernel_begin(const char *purpose, const struct variant *variant);
 ptxl_value kernel_parameter(ptxl_builder *b, enum parameter parameter);
 ptxl_value kernel_chunk_count(ptxl_builder *b);
 /* The address of a chunk's first column. */
@@ -54,11 +60,17 @@ ptxl_value kernel_partial(ptxl_builder *b, const struct variant *variant, ptxl_v
 /* The number of tokens before a program's, as a u64. */
 ptxl_value kernel_program_start(ptxl_builder *b, ptxl_value program);
 ptxl_value kernel_program_code(ptxl_builder *b, const struct variant *variant, ptxl_value program, ptxl_value start);
+/* Loads or stores 16 bytes of `rows`. The access needs no stem. */
+enum space { GLOBAL, SHARED };
+void kernel_move_vector(ptxl_builder *b, bool stores, enum space space, struct access access, const ptxl_value *rows);
+/* Adds one row's part to the variable `sum`, unless its weight is 0. */
+void kernel_add_loss(ptxl_builder *b, ptxl_loss loss, ptxl_value sum, ptxl_value error, ptxl_value weight);
 /* The sum over the warp, in every lane. */
 ptxl_value kernel_warp_sum(ptxl_builder *b, ptxl_value x);
 
 void build_translator(ptxl_builder *b, const struct variant *variant, ptxl_value program);
 void build_packer(ptxl_builder *b, const struct variant *variant, ptxl_value warp);
+void build_gatherer(ptxl_builder *b, const struct variant *variant);
 void build_interpreter(ptxl_builder *b, const struct variant *variant);
 void build_finisher(ptxl_builder *b, const struct variant *variant);
 
@@ -70,7 +82,20 @@ struct tiles {
     unsigned rows; /* In each lane. */
     ptxl_value top[MAX_TILE_ROWS], second[MAX_TILE_ROWS];
     ptxl_value constant;
+    ptxl_value word, data; /* The instruction's, and this lane's part of the first variable. */
 };
+
+/* The address of the variable that the word names. */
+static inline ptxl_value tiles_variable(ptxl_builder *b, const struct tiles *tiles)
+{
+    return ELEMENT(tiles->data, SHR(tiles->word, START_SHIFT), CHUNK_ROWS * type_bytes(type_of(tiles->constant)));
+}
+
+/* Division goes aside only where it is short. */
+static inline ptxl_op last_operator_aside(const ptxl_builder *b)
+{
+    return b->fast_math ? PTXL_OP_DIV : PTXL_OP_MUL;
+}
 
 /* Puts the labels of HANDLER_TAKE and of every operator. Each ends by jumping to `next`. */
 void build_operators(ptxl_builder *b, const struct tiles *tiles, const ptxl_label *handlers, ptxl_label next);

@@ -1,8 +1,6 @@
 /* What happens to the rows before the programs run, and to their losses afterwards. */
 #include "batch/kernels/parts.h"
 
-#include "ptxlab/batch.h"
-
 enum { LOADS_IN_FLIGHT = 16 };
 
 /* One column of the caller's. With no address, every row in it is 1. */
@@ -54,6 +52,27 @@ void build_packer(ptxl_builder *b, const struct variant *variant, ptxl_value war
     sum = kernel_warp_sum(b, sum);
     ptxl_build_if(b, AND(AND(EQ(lane, 0), EQ(ADD(index, 1), columns)), NE(PARAMETER(LOSS), PTXL_LOSS_NONE)));
     STORE(kernel_partial(b, variant, chunk, PARAMETER(PROGRAMS)), 0, sum);
+    ptxl_build_end(b);
+    ptxl_build_end(b);
+}
+
+/* A thread to a word of marks. The order of the list changes no result. */
+void build_gatherer(ptxl_builder *b, const struct variant *variant)
+{
+    (void)variant;
+    ptxl_value index = PLACE(GLOBAL_THREAD), programs = PARAMETER(PROGRAMS), words = DIV(ADD(programs, 31), 32);
+    ptxl_value chunk = DIV(index, words), first = FMA(chunk, programs, MUL(SUB(index, MUL(chunk, words)), 32));
+    ptxl_build_if(b, LT(chunk, kernel_chunk_count(b)));
+    ptxl_value marks = VARIABLE(LOAD(PTXL_U32, ELEMENT(PARAMETER(MARKS), index, sizeof(uint32_t)), 0));
+    ptxl_build_if(b, NE(marks, 0));
+    ptxl_value place = VARIABLE(ptxl_build_atomic_add(b, PARAMETER(TASKS), 0, INSTRUCTION("popc.b32", marks)));
+    ptxl_build_loop(b);
+    ptxl_value bit = INSTRUCTION("bfind.u32", marks);
+    ASSIGN(place, ADD(place, 1));
+    STORE(ELEMENT(PARAMETER(TASKS), place, sizeof(uint32_t)), 0, ADD(first, bit));
+    ASSIGN(marks, BINARY(XOR, marks, SHL(U32(1), bit)));
+    ptxl_build_break_if(b, EQ(marks, 0));
+    ptxl_build_end(b);
     ptxl_build_end(b);
     ptxl_build_end(b);
 }

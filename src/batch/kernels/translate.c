@@ -2,27 +2,33 @@
  * tokens until an operator takes them; there, 0 stands for a value that has been computed. */
 #include "batch/kernels/parts.h"
 
-#include "ptxlab/batch.h"
-
 #include <math.h>
+
+enum { SHARED_PENDING = 16, ASIDE = PTXL_OP_RECALL + 1 };
+
+/* An operand is as wide as a number. */
+struct instruction {
+    ptxl_value word, operand;
+};
+
+/* A token, and what its instruction's operand would be. */
+struct entry {
+    ptxl_value token, operand;
+};
 
 struct translator {
     const struct variant *variant;
-    ptxl_value tokens, length, is_prefix, pending, code;
+    ptxl_value tokens, length, is_prefix, code;
+    ptxl_value near_pending, far_pending; /* The entries beneath the top one: the first few are in shared memory. */
     /* The rest are variables. */
-    ptxl_value top, depth; /* `pending` holds the tokens beneath the top one. */
-    ptxl_value slots;
+    struct entry top; /* Its token is ASIDE while its value is the second tile. */
+    ptxl_value depth, slots;
     /* The computed values: the last is in registers, the first `spilled` are in global memory, and those between are
      * in the window, which is a ring whose next free place is `place`. */
     ptxl_value computed, spilled, most_spilled, place;
     ptxl_value written; /* In bytes. */
     ptxl_value fault;
     ptxl_label failed;
-};
-
-/* An operand is as wide as a number. */
-struct instruction {
-    ptxl_value word, operand;
 };
 
 static ptxl_type operand_type(const struct translator *t)
@@ -72,23 +78,50 @@ static void fail_if(ptxl_builder *b, const struct translator *t, ptxl_value cond
     ptxl_build_jump_if(b, condition, t->failed);
 }
 
-static ptxl_value slot_offset(ptxl_builder *b, ptxl_value token)
-{
-    return FMA(NOT(SHR(token, 8)), TILE_BYTES, SPILL_OFFSET);
-}
-
-/* The mode, flags and operand that supply a leaf as the second operand. */
-static struct instruction leaf_operand(ptxl_builder *b, const struct translator *t, ptxl_value leaf)
+/* A constant that does not exist is not read. */
+static ptxl_value fetch_operand(ptxl_builder *b, const struct translator *t, ptxl_value token)
 {
     unsigned size = type_bytes(t->variant->type);
-    ptxl_value is_constant = is_op(b, leaf, PTXL_OP_CONSTANT), is_slot = is_op(b, leaf, PTXL_OP_RECALL);
-    ptxl_value offset = SELECT(is_slot, slot_offset(b, leaf), MUL(SHR(leaf, 8), CHUNK_ROWS * size));
-    ptxl_value operand = VARIABLE(CONVERT(operand_type(t), offset));
-    builder_access(
-        b, (struct access){"ld.global", ELEMENT(PARAMETER(CONSTANTS), SHR(leaf, 8), size), 0, {is_constant, false}},
-        &operand);
-    return (struct instruction){
-        SELECT(is_constant, MODE_CONSTANT, OR(flag_if(b, is_slot, FLAG_FROM_GLOBAL), FLAG_FETCH)), operand};
+    ptxl_value index = SHR(token, 8), slot = FMA(NOT(index), TILE_BYTES, SPILL_OFFSET);
+    ptxl_value operand = VARIABLE(
+        CONVERT(operand_type(t), SELECT(is_op(b, token, PTXL_OP_VARIABLE), MUL(index, CHUNK_ROWS * size), slot)));
+    ptxl_value exists = AND(is_op(b, token, PTXL_OP_CONSTANT), LT(index, PARAMETER(CONSTANT_COUNT)));
+    builder_access(b, (struct access){"ld.global", ELEMENT(PARAMETER(CONSTANTS), index, size), 0, {exists, false}},
+                   &operand);
+    return operand;
+}
+
+/* The mode and flags that supply a leaf as the second operand. */
+static ptxl_value leaf_bits(ptxl_builder *b, ptxl_value leaf)
+{
+    return SELECT(is_op(b, leaf, PTXL_OP_CONSTANT), MODE_CONSTANT,
+                  OR(flag_if(b, is_op(b, leaf, PTXL_OP_RECALL), FLAG_FROM_GLOBAL), FLAG_FETCH));
+}
+
+static ptxl_value pending_address(ptxl_builder *b, const struct translator *t, ptxl_value position)
+{
+    unsigned size = 2 * type_bytes(t->variant->type);
+    return SELECT(LT(position, SHARED_PENDING), ELEMENT(t->near_pending, position, size * PREPARE_THREADS),
+                  ELEMENT(t->far_pending, position, size));
+}
+
+static struct entry load_pending(ptxl_builder *b, const struct translator *t, ptxl_value position)
+{
+    ptxl_value halves[] = {builder_register(b, operand_type(t), VALUE_RESULT),
+                           builder_register(b, operand_type(t), VALUE_RESULT)};
+    builder_access(b, (struct access){.stem = "ld.v2", .address = pending_address(b, t, position)}, halves);
+    return (struct entry){CONVERT(PTXL_U32, halves[0]), halves[1]};
+}
+
+static void assign_entry(ptxl_builder *b, struct entry variable, struct entry value)
+{
+    ASSIGN(variable.token, value.token);
+    ASSIGN(variable.operand, value.operand);
+}
+
+static struct entry select_entry(ptxl_builder *b, ptxl_value condition, struct entry x, struct entry y)
+{
+    return (struct entry){SELECT(condition, x.token, y.token), SELECT(condition, x.operand, y.operand)};
 }
 
 /* Makes room for one more computed value, and gives the bits of a word that pushes the present one. */
@@ -117,78 +150,98 @@ static struct instruction pop(ptxl_builder *b, const struct translator *t)
     ptxl_value entry = SUB(t->computed, 1), is_spilled = LT(entry, t->spilled);
     ASSIGN(t->spilled, LESSER(t->spilled, entry));
     return (struct instruction){
-        SELECT(is_spilled, U32(FLAG_FETCH | FLAG_FROM_GLOBAL), FLAG_FETCH | FLAG_FROM_WINDOW),
-        FMA(SELECT(is_spilled, entry, t->place), TILE_BYTES, flag_if(b, is_spilled, SPILL_OFFSET))};
+        SELECT(is_spilled, FLAG_FETCH | FLAG_FROM_GLOBAL, OR(SHL(t->place, PLACE_SHIFT), FLAG_POP)),
+        FMA(entry, TILE_BYTES, SPILL_OFFSET)};
 }
 
-/* Makes `token` the top in registers, and gives the bits that the next instruction needs for that. */
-static ptxl_value bring_to_top(ptxl_builder *b, const struct translator *t, ptxl_value token)
+/* Makes the entry the top in registers, and gives the bits that the next instruction needs for that. */
+static ptxl_value bring_to_top(ptxl_builder *b, const struct translator *t, struct entry entry)
 {
     ptxl_value bits = VARIABLE(U32(0));
-    ptxl_build_if(b, NE(token, 0));
+    ptxl_build_if(b, NE(entry.token, 0));
     ptxl_value pushes = push(b, t);
-    ptxl_build_if(b, is_op(b, token, PTXL_OP_VARIABLE));
-    ASSIGN(bits, OR(OR(pushes, FLAG_START), SHL(SHR(token, 8), START_SHIFT)));
+    ptxl_build_if(b, is_op(b, entry.token, PTXL_OP_VARIABLE));
+    ASSIGN(bits, OR(OR(pushes, FLAG_START), SHL(SHR(entry.token, 8), START_SHIFT)));
     ptxl_build_else(b);
-    struct instruction take = leaf_operand(b, t, token);
-    emit(b, t, (struct instruction){OR(take.word, pushes), take.operand});
+    emit(b, t, (struct instruction){OR(leaf_bits(b, entry.token), pushes), entry.operand});
     ptxl_build_end(b);
     ptxl_build_end(b);
     return bits;
 }
 
-/* Gives the operator's instruction, and sets *first to the operand that must be the top for it. */
-static struct instruction choose_binary(ptxl_builder *b, const struct translator *t, ptxl_value token,
-                                        ptxl_value *first)
+/* Whether this operator of two leaves can leave its result as the second tile, for the next. */
+static ptxl_value goes_aside(ptxl_builder *b, const struct translator *t, ptxl_value op, struct entry first,
+                             ptxl_value next)
+{
+    ptxl_value follows_top = EQ(load_pending(b, t, SUB(t->depth, 1)).token, 0);
+    return AND(AND(LE(op, last_operator_aside(b)), is_op(b, first.token, PTXL_OP_VARIABLE)),
+               AND(AND(GT(t->depth, 1), follows_top), is_binary(b, next)));
+}
+
+/* What an operator comes to. They are variables. */
+struct choice {
+    struct instruction instruction;
+    struct entry first; /* It must be the top for the instruction. */
+    ptxl_value result;  /* The token that it leaves. */
+};
+
+static void choose_binary(ptxl_builder *b, const struct translator *t, ptxl_value op, ptxl_value next,
+                          struct choice choice)
 {
     ASSIGN(t->depth, SUB(t->depth, 1));
-    ptxl_value left = LOAD(PTXL_U32, ELEMENT(t->pending, t->depth, sizeof(ptxl_token)), 0), right = t->top;
-    ptxl_value exchanged = OR(EQ(right, 0), AND(is_op(b, left, PTXL_OP_CONSTANT), is_op(b, right, PTXL_OP_VARIABLE)));
-    ptxl_value second = SELECT(exchanged, left, right), reversed = BINARY(XOR, exchanged, t->is_prefix);
-    *first = SELECT(exchanged, right, left);
-
-    struct instruction leaf = leaf_operand(b, t, second);
-    ptxl_value word = VARIABLE(leaf.word), op = op_of(b, token);
-    ptxl_build_if(b, EQ(second, 0));
+    struct entry left = load_pending(b, t, t->depth), right = t->top;
+    ptxl_value exchanged =
+        OR(EQ(right.token, 0), AND(is_op(b, left.token, PTXL_OP_CONSTANT), is_op(b, right.token, PTXL_OP_VARIABLE)));
+    struct entry first = select_entry(b, exchanged, right, left), second = select_entry(b, exchanged, left, right);
+    ptxl_value reversed = BINARY(XOR, exchanged, t->is_prefix), word = choice.instruction.word,
+               operand = choice.instruction.operand;
+    ASSIGN(word, SELECT(EQ(second.token, ASIDE), 0, leaf_bits(b, second.token)));
+    ASSIGN(operand, second.operand);
+    ptxl_build_if(b, EQ(second.token, 0));
     struct instruction popped = pop(b, t);
     ASSIGN(word, popped.word);
-    ASSIGN(leaf.operand, CONVERT(operand_type(t), popped.operand));
+    ASSIGN(operand, CONVERT(operand_type(t), popped.operand));
     ptxl_build_end(b);
     if (t->variant->fast_math) {
         ptxl_value inverts = AND(AND(EQ(op, PTXL_OP_DIV), EQ(word, MODE_CONSTANT)), NOT(reversed));
         op = SELECT(inverts, PTXL_OP_MUL, op);
         ptxl_build_if(b, inverts);
-        ASSIGN(leaf.operand, BITS_AS(PTXL_U32, INSTRUCTION("rcp.rn.f32", BITS_AS(PTXL_F32, leaf.operand))));
+        ASSIGN(operand, BITS_AS(PTXL_U32, INSTRUCTION("rcp.rn.f32", BITS_AS(PTXL_F32, operand))));
         ptxl_build_end(b);
     }
-    ptxl_value handler = FMA(SUB(op, FIRST_BINARY), MODE_COUNT, HANDLER_BINARY);
-    return (struct instruction){OR(OR(word, handler), flag_if(b, reversed, MODE_REVERSED)), leaf.operand};
+    ptxl_value aside = goes_aside(b, t, op, first, next);
+    ptxl_value handlers = SELECT(aside, OR(SHL(SHR(first.token, 8), START_SHIFT), HANDLER_ASIDE), HANDLER_BINARY);
+    ASSIGN(word, OR(OR(word, FMA(SUB(op, FIRST_BINARY), MODE_COUNT, handlers)), flag_if(b, reversed, MODE_REVERSED)));
+    assign_entry(b, choice.first, (struct entry){SELECT(aside, 0, first.token), first.operand});
+    ASSIGN(choice.result, flag_if(b, aside, ASIDE));
 }
 
-static void translate_operator(ptxl_builder *b, const struct translator *t, ptxl_value token)
+static void translate_operator(ptxl_builder *b, const struct translator *t, struct entry entry, ptxl_value next)
 {
-    ptxl_value keeps = is_op(b, token, PTXL_OP_KEEP), first = VARIABLE(t->top), chosen;
-    ptxl_value word = VARIABLE(SELECT(keeps, HANDLER_KEEP, ADD(SUB(op_of(b, token), FIRST_UNARY), HANDLER_UNARY)));
-    ptxl_value operand = VARIABLE(CONVERT(operand_type(t), slot_offset(b, token)));
-    ptxl_build_if(b, is_binary(b, token));
-    struct instruction binary = choose_binary(b, t, token, &chosen);
-    ASSIGN(word, binary.word);
-    ASSIGN(operand, binary.operand);
-    ASSIGN(first, chosen);
+    ptxl_value op = op_of(b, entry.token);
+    ptxl_value handler = SELECT(EQ(op, PTXL_OP_KEEP), HANDLER_KEEP, ADD(SUB(op, FIRST_UNARY), HANDLER_UNARY));
+    struct choice choice = {{VARIABLE(handler), VARIABLE(entry.operand)},
+                            {VARIABLE(t->top.token), VARIABLE(t->top.operand)},
+                            VARIABLE(U32(0))};
+    ptxl_build_if(b, is_binary(b, entry.token));
+    choose_binary(b, t, op, next, choice);
     ptxl_build_end(b);
-    emit(b, t, (struct instruction){OR(word, bring_to_top(b, t, first)), operand});
-    ASSIGN(t->top, 0);
+    emit(b, t,
+         (struct instruction){OR(choice.instruction.word, bring_to_top(b, t, choice.first)),
+                              choice.instruction.operand});
+    ASSIGN(t->top.token, choice.result);
 }
 
-static void translate_leaf(ptxl_builder *b, const struct translator *t, ptxl_value token, ptxl_value next)
+static void translate_leaf(ptxl_builder *b, const struct translator *t, struct entry entry, ptxl_value next)
 {
-    STORE(ELEMENT(t->pending, t->depth, sizeof(ptxl_token)), 0, t->top);
+    builder_access(b, (struct access){.stem = "st.v2", .address = pending_address(b, t, t->depth)},
+                   (ptxl_value[]){CONVERT(operand_type(t), t->top.token), t->top.operand});
     ASSIGN(t->depth, ADD(t->depth, 1));
-    ASSIGN(t->top, token);
+    assign_entry(b, t->top, entry);
     /* A slot may be overwritten, so it cannot wait. */
-    ptxl_build_if(b, AND(is_op(b, token, PTXL_OP_RECALL), NOT(is_binary(b, next))));
-    bring_to_top(b, t, token);
-    ASSIGN(t->top, 0);
+    ptxl_build_if(b, AND(is_op(b, entry.token, PTXL_OP_RECALL), NOT(is_binary(b, next))));
+    bring_to_top(b, t, entry);
+    ASSIGN(t->top.token, 0);
     ptxl_build_end(b);
 }
 
@@ -237,19 +290,23 @@ static void find_prefix_end(ptxl_builder *b, const struct translator *t)
     ptxl_build_end(b);
 }
 
+/* Loads are begun a turn before they are needed, since one thread has nothing else to do while it waits. */
 static void translate_tokens(ptxl_builder *b, const struct translator *t)
 {
-    ptxl_value position = VARIABLE(U32(0)), token = VARIABLE(read_token(b, t, position, t->is_prefix));
+    ptxl_value position = VARIABLE(U32(0)), next = read_token(b, t, U32(1), t->is_prefix);
+    struct entry entry = {.token = read_token(b, t, position, t->is_prefix)};
+    entry.operand = fetch_operand(b, t, entry.token);
     ptxl_build_loop(b);
-    ptxl_build_break_if(b, is_op(b, token, PTXL_OP_END));
+    ptxl_build_break_if(b, is_op(b, entry.token, PTXL_OP_END));
     ASSIGN(position, ADD(position, 1));
-    ptxl_value next = read_token(b, t, position, t->is_prefix);
-    ptxl_build_if(b, check_token(b, t, token, SUB(t->length, position)));
-    translate_leaf(b, t, token, next);
+    ptxl_value after_next = read_token(b, t, ADD(position, 1), t->is_prefix), next_operand = fetch_operand(b, t, next);
+    ptxl_build_if(b, check_token(b, t, entry.token, SUB(t->length, position)));
+    translate_leaf(b, t, entry, next);
     ptxl_build_else(b);
-    translate_operator(b, t, token);
+    translate_operator(b, t, entry, next);
     ptxl_build_end(b);
-    ASSIGN(token, next);
+    assign_entry(b, entry, (struct entry){next, next_operand});
+    ASSIGN(next, after_next);
     ptxl_build_end(b);
     fail_if(b, t, EQ(t->depth, 0), PTXL_FAULT_UNDERFLOW);
     fail_if(b, t, GT(t->depth, 1), PTXL_FAULT_LEFTOVER);
@@ -288,11 +345,15 @@ void build_translator(ptxl_builder *b, const struct variant *variant, ptxl_value
     ptxl_value start = kernel_program_start(b, program), end = kernel_program_start(b, ADD(program, 1));
     struct translator t = {.variant = variant, .failed = ptxl_build_label(b)};
     t.tokens = ELEMENT(PARAMETER(TOKENS), start, sizeof(ptxl_token));
-    t.pending = ELEMENT(PARAMETER(PENDING), start, sizeof(ptxl_token));
+    unsigned entry_bytes = 2 * type_bytes(variant->type);
+    ptxl_value near = ptxl_build_shared(b, (size_t)SHARED_PENDING * PREPARE_THREADS * entry_bytes);
+    t.near_pending = INSTRUCTION("cvta.shared.u64", WIDE(ELEMENT(near, PLACE(THREAD), entry_bytes)));
+    t.far_pending = ELEMENT(PARAMETER(PENDING), start, entry_bytes);
+    t.top.operand = VARIABLE(NUMBER(operand_type(&t), 0));
     t.code = kernel_program_code(b, variant, program, start);
     t.length = VARIABLE(CONVERT(PTXL_U32, SUB(end, start)));
     t.is_prefix = NE(PARAMETER(IS_PREFIX), 0);
-    ptxl_value *counters[] = {&t.top,          &t.depth, &t.slots,   &t.computed, &t.spilled,
+    ptxl_value *counters[] = {&t.top.token,    &t.depth, &t.slots,   &t.computed, &t.spilled,
                               &t.most_spilled, &t.place, &t.written, &t.fault};
     for (size_t i = 0; i < sizeof counters / sizeof *counters; i++)
         *counters[i] = VARIABLE(U32(0));
