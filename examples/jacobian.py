@@ -71,7 +71,7 @@ def first_result(kernel: ptxlab.Kernel, engine: str, inputs: Any, entries: int) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bodies", type=int, default=32)
+    parser.add_argument("--bodies", type=int, default=25)
     parser.add_argument("--builder-only", action="store_true", help="do not wait for NVIDIA's compilers")
     options = parser.parse_args()
     device = ptxlab.Device(cache=False)

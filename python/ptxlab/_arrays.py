@@ -169,7 +169,7 @@ def choose_space(device: Device | str | None, arrays: list[Any]) -> Space:
     chosen = find_device(device)
     if not on_gpu:
         return Space(chosen, 0)
-    if not chosen.is_gpu or len(ordinals | ({chosen.ordinal} - {None})) > 1:
+    if not chosen.is_gpu or ordinals - {chosen.ordinal}:
         raise ArgumentError(f"some of these arrays are on a GPU that is not {chosen}")
     space = {"torch": _TorchSpace, "cupy": _CupySpace}.get(_library_of(on_gpu[0]))
     if space:

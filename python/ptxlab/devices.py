@@ -32,6 +32,13 @@ def _on_new_thread(options: Any) -> ctypes.c_void_p:
     return outcome[0]
 
 
+def _current_ordinal() -> int:
+    """Of the GPU that the library takes when none is named."""
+    ordinal = ctypes.c_int()
+    ctypes.CDLL("libcuda.so.1").cuCtxGetDevice(ctypes.byref(ordinal))
+    return ordinal.value
+
+
 class Device:
     """Where work runs: "cpu", "gpu:N", "gpu" for the current one, or "auto" for that if there is one.
 
@@ -43,13 +50,13 @@ class Device:
         if not match:
             raise ArgumentError(f"a device is auto, cpu, gpu or gpu:N, not {name!r}")
         self.name = name
-        self.ordinal = int(match[2]) if match[2] else None
         self._cache = cache
         kind = _GPU if match[1] else _CPU if name == "cpu" else _AUTO
-        options = ContextOptions(device=kind, gpu_ordinal=self.ordinal or 0, no_cache=not cache)
+        options = ContextOptions(device=kind, gpu_ordinal=int(match[2] or 0), no_cache=not cache)
         pointer = _on_new_thread(options) if match[2] else create(library.ptxl_context_create, options.reference)
         self._handle = Handle(pointer, library.ptxl_context_free)
         self.is_gpu: bool = library.ptxl_context_device(self._handle) == _GPU
+        self.ordinal = int(match[2]) if match[2] else _current_ordinal() if self.is_gpu else None
 
     def __repr__(self) -> str:
         return f"Device({self.name!r})"
@@ -59,7 +66,7 @@ class Device:
 
     def _reaches(self, other: "Device") -> bool:
         """Whether its kernels can use memory that the other allocated."""
-        return self is other or (self.is_gpu and other.is_gpu and len({self.ordinal, other.ordinal} - {None}) <= 1)
+        return self is other or (self.is_gpu and self.ordinal == other.ordinal)
 
     def synchronize(self, stream: int = 0) -> None:
         """Waits for the stream's work, and raises FaultError if a kernel in it failed."""
