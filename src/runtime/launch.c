@@ -79,6 +79,13 @@ static ptxl_status run_on_interp(struct request *request, struct diagnostic *dia
     return kernel->module->context->engine->launch(kernel->program, &request->launch, diagnostic);
 }
 
+static ptxl_status launch_code(struct request *request, struct native_function *code, struct diagnostic *diagnostic)
+{
+    if (request->asked == PTXL_ENGINE_AUTO && !request->capturing && request->launch.parameters)
+        return tiering_launch(request->kernel, code, &request->launch, diagnostic);
+    return image_launch(request->kernel, code, &request->launch, diagnostic);
+}
+
 static ptxl_status run_on_quick(struct request *request, struct diagnostic *diagnostic)
 {
     ptxl_kernel *kernel = request->kernel;
@@ -86,9 +93,7 @@ static ptxl_status run_on_quick(struct request *request, struct diagnostic *diag
     ptxl_status status = quick_prepare(kernel, &request->launch, &request->quick, diagnostic);
     if (status)
         return status;
-    if (request->asked == PTXL_ENGINE_AUTO && !request->capturing && request->launch.parameters)
-        return tiering_launch(kernel, request->quick, &request->launch, diagnostic);
-    return image_launch(kernel, &request->quick->function, &request->launch, diagnostic);
+    return launch_code(request, &request->quick->function, diagnostic);
 }
 
 static ptxl_status run_on_native(struct request *request, struct diagnostic *diagnostic)
@@ -102,7 +107,7 @@ static ptxl_status run_on_native(struct request *request, struct diagnostic *dia
     kernel->tiering.stage = TIER_SETTLED;
     if (kernel->module->pinned)
         kernel->module->pinned_engine = PTXL_ENGINE_NATIVE;
-    return image_launch(kernel, &kernel->native, &request->launch, diagnostic);
+    return launch_code(request, &kernel->native, diagnostic);
 }
 
 static bool has_dynamic_shared(const struct ir_module *ir)
@@ -199,8 +204,11 @@ static ptxl_status run_on_best(struct request *request, struct diagnostic *diagn
         kernel->tiering.stage = TIER_SETTLED;
         return run_on_quick(request, diagnostic);
     }
-    if (!kernel->native.handle && !request->capturing)
+    if ((!kernel->native.handle || race_is_running(&kernel->tiering.race)) && !request->capturing)
         tiering_advance(kernel);
+    if (race_picks_quick(&kernel->tiering.race, launch_threads(&request->launch)) &&
+        quick_find(kernel, &request->launch))
+        return run_on_quick(request, diagnostic);
     if (module->pinned_engine == PTXL_ENGINE_INTERP || (module->pinned && ir_has_inline_sass(module->ir)))
         return run_on_own_engine(request, diagnostic);
     if (kernel->native.handle || kernel->needs_native || module->pinned_engine == PTXL_ENGINE_NATIVE) {

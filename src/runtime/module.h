@@ -6,6 +6,7 @@
 #include "engine/engine.h"
 #include "native/native.h"
 #include "runtime/context.h"
+#include "runtime/race.h"
 
 enum { DEFAULT_SM = 90 };
 
@@ -83,7 +84,8 @@ struct tiering {
     double launch_seconds; /* and how long it took. */
     double batch_seconds;  /* Of all that it stood for. */
     double total_seconds;
-    bool on_quick; /* The engine of the last launch timed. */
+    ptxl_engine engine; /* Of the last launch timed. */
+    struct race race;
     bool called_long;
     unsigned failed_drains;
     double next_drain;
@@ -197,8 +199,9 @@ ptxl_status images_update_constant(ptxl_module *module, uint32_t variable, ptxl_
 
 /* Between launches: loads native code if there is any yet, and if that is safe now. */
 void tiering_advance(ptxl_kernel *kernel);
-/* Launches quick's code, or on interp if that is NULL, timing it if no other launch is being timed. */
-ptxl_status tiering_launch(ptxl_kernel *kernel, struct quick_version *quick, const struct engine_launch *launch,
+/* Launches quick's or native's code, or on interp if that is NULL, and times the launch where that could tell anything.
+ */
+ptxl_status tiering_launch(ptxl_kernel *kernel, struct native_function *code, const struct engine_launch *launch,
                            struct diagnostic *diagnostic);
 /* Whether our launches have finished, so that code can be loaded. It waits for no longer than `seconds`. */
 bool tiering_may_load_within(ptxl_kernel *kernel, double seconds);

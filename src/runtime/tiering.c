@@ -74,6 +74,7 @@ static double time_launch(const struct driver *driver, struct tiering *tiering)
     tiering->batch_seconds = tiering->launch_seconds * (double)tiering->launches;
     tiering->total_seconds += tiering->batch_seconds;
     tiering->launches = 0;
+    race_record(&tiering->race, tiering->engine == PTXL_ENGINE_QUICK, tiering->threads, tiering->launch_seconds);
     return tiering->launch_seconds;
 }
 
@@ -88,7 +89,7 @@ static void take_in_progress(ptxl_kernel *kernel)
     if (tiering->stage == TIER_MEASURING && spent > COMPILE_FIXED_SECONDS * SHARE_THAT_REPAYS &&
         spent > compile_estimate(kernel) * SHARE_THAT_REPAYS)
         start_compile(kernel);
-    if (!tiering->called_long && !tiering->on_quick && seconds > LONG_LAUNCH_SECONDS &&
+    if (!tiering->called_long && tiering->engine == PTXL_ENGINE_INTERP && seconds > LONG_LAUNCH_SECONDS &&
         seconds > compile_estimate(kernel)) {
         tiering->called_long = true;
         toolchain_notice(&context->toolchain,
@@ -136,31 +137,34 @@ static bool have_event(const struct driver *driver, cuda_event *event)
 }
 
 /* Timing adds about 10 microseconds, so once a kernel has proved brief, most launches of that size go untimed. */
-static bool is_worth_timing(const struct tiering *tiering, uint64_t threads, bool on_quick)
+static bool is_worth_timing(const struct tiering *tiering, uint64_t threads, ptxl_engine engine)
 {
-    if (tiering->timing || (tiering->stage == TIER_SETTLED && (tiering->called_long || on_quick)))
+    if (race_is_running(&tiering->race))
+        return !tiering->timing;
+    if (tiering->timing || (tiering->stage == TIER_SETTLED && (tiering->called_long || engine != PTXL_ENGINE_INTERP)))
         return false;
     return tiering->samples < BRIEF_LAUNCHES_PER_SAMPLE || threads > tiering->threads ||
            tiering->launch_seconds > BRIEF_LAUNCH_SECONDS || tiering->launches >= BRIEF_LAUNCHES_PER_SAMPLE - 1;
 }
 
-ptxl_status tiering_launch(ptxl_kernel *kernel, struct quick_version *quick, const struct engine_launch *launch,
+ptxl_status tiering_launch(ptxl_kernel *kernel, struct native_function *code, const struct engine_launch *launch,
                            struct diagnostic *diagnostic)
 {
     ptxl_context *context = kernel->module->context;
     const struct driver *driver = context->gpu.driver;
     struct tiering *tiering = &kernel->tiering;
     uint64_t threads = launch_threads(launch);
-    bool timed = is_worth_timing(tiering, threads, quick != NULL) && have_event(driver, &tiering->start) &&
+    ptxl_engine engine = !code ? PTXL_ENGINE_INTERP : code == &kernel->native ? PTXL_ENGINE_NATIVE : PTXL_ENGINE_QUICK;
+    bool timed = is_worth_timing(tiering, threads, engine) && have_event(driver, &tiering->start) &&
                  have_event(driver, &tiering->end) && driver->event_record(tiering->start, launch->stream) == 0;
-    ptxl_status status = quick ? image_launch(kernel, &quick->function, launch, diagnostic)
-                               : context->engine->launch(kernel->program, launch, diagnostic);
+    ptxl_status status = code ? image_launch(kernel, code, launch, diagnostic)
+                              : context->engine->launch(kernel->program, launch, diagnostic);
     tiering->launches += status == PTXL_OK;
     if (!status && timed && driver->event_record(tiering->end, launch->stream) == 0) {
         tiering->timing = true;
         tiering->samples++;
         tiering->threads = threads;
-        tiering->on_quick = quick != NULL;
+        tiering->engine = engine;
         tiering->seen_running = 0;
         watch(context, kernel);
     }
@@ -210,8 +214,12 @@ void tiering_advance(ptxl_kernel *kernel)
     }
     take_in_progress(kernel);
     if (tiering->stage == TIER_COMPILING && native_job_is_done(tiering->job) &&
-        tiering_may_load_within(kernel, INFINITY))
+        tiering_may_load_within(kernel, INFINITY)) {
+        take_in_progress(kernel);
         tiering_finish(kernel);
+        if (kernel->native.handle && tiering->engine == PTXL_ENGINE_QUICK && !tiering->timing)
+            tiering->race = race_begin(tiering->threads, tiering->launch_seconds);
+    }
 }
 
 void tiering_release(ptxl_kernel *kernel)
