@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "batch.h"
+#include "crossover.h"
 #include "data/output.h"
 #include "driver/driver.h"
 #include "exec.h"
@@ -25,6 +26,7 @@ static const char help[] =
     "usage: ptxlab bench [GROUP]... [OPTION]...\n\n"
     "Measures the engines against NVIDIA's compilers, on generated kernels (GROUP interp, quick, exec),\n"
     "asm and disasm against nvdisasm (GROUP sass), and running kernels (GROUP channel, paging, resident).\n"
+    "GROUP auto compares auto with the best single engine, from 1 to 100,000 launches.\n"
     "GROUP batch is the builder, and many formulas over many rows.\n"
     "GROUP studio times the studio's answer to an edit.\n"
     "Without a GPU, only the way from text to bytecode or cubin is measured.\n\n"
@@ -42,12 +44,16 @@ static const char help[] =
 #define CHARTED_WORKLOAD "kinetics325"
 enum { USUAL_RANDOM_KERNELS = 20000, MAX_RANDOM_KERNELS = 100000000 };
 
+enum group { GROUP_INTERP, GROUP_QUICK, GROUP_EXEC, GROUP_AUTO, GROUP_SASS, GROUP_BATCH, GROUP_STUDIO, GROUP_COUNT };
+/* Those of live.h follow. */
+static const char *const group_names[] = {"interp", "quick",   "exec",   "auto",     "sass", "batch",
+                                          "studio", "channel", "paging", "resident", NULL};
+
 struct settings {
     const char *json, *directory, *prepare, *binary, *baselines;
     bool picked[SUITE_WORKLOADS], any_picked, brief, help;
-    bool interp, quick, exec, sass, studio; /* The groups that were named. */
+    bool named[GROUP_COUNT], any_named;
     unsigned live;
-    bool batch;
     unsigned samples;
     long random; /* -1 if it was not given. */
 };
@@ -86,25 +92,14 @@ static enum exit_status parse_random(struct settings *settings, const char *word
 
 static enum exit_status pick_group(struct settings *settings, const char *name)
 {
-    if (strcmp(name, "interp") == 0)
-        settings->interp = true;
-    else if (strcmp(name, "quick") == 0)
-        settings->quick = true;
-    else if (strcmp(name, "exec") == 0)
-        settings->exec = true;
-    else if (strcmp(name, "sass") == 0)
-        settings->sass = true;
-    else if (strcmp(name, "batch") == 0)
-        settings->batch = true;
-    else if (strcmp(name, "studio") == 0)
-        settings->studio = true;
-    else if (live_group(name))
-        settings->live |= live_group(name);
-    else
-        return report_unknown("group", name, strlen(name),
-                              (const char *[]){"interp", "quick", "exec", "sass", "batch", "channel", "paging",
-                                               "resident", "studio", NULL});
-    return EXIT_DONE;
+    settings->any_named = true;
+    for (enum group group = 0; group < GROUP_COUNT; group++)
+        if (strcmp(name, group_names[group]) == 0) {
+            settings->named[group] = true;
+            return EXIT_DONE;
+        }
+    settings->live |= live_group(name);
+    return live_group(name) ? EXIT_DONE : report_unknown("group", name, strlen(name), group_names);
 }
 
 static enum exit_status parse(struct settings *settings, int argc, char **argv)
@@ -192,6 +187,18 @@ static void read_driver_release(struct results *results)
     text_release(&banner);
 }
 
+static void describe_gpu(const struct gpu *gpu, struct results *results)
+{
+    snprintf(results->gpu, sizeof results->gpu, "%s", gpu->name);
+    results->driver_version = gpu->driver_version;
+    read_driver_release(results);
+}
+
+static bool is_full_run(const struct settings *settings)
+{
+    return !settings->any_named && !settings->any_picked && !settings->brief;
+}
+
 static bool compare_random_kernels(const struct settings *settings, struct comparison_totals *totals)
 {
     bool is_full = !settings->brief && !settings->any_picked && !settings->baselines;
@@ -207,7 +214,7 @@ static enum exit_status measure(const struct settings *settings, struct session 
     struct sighting sighting;
     if (!job_call("looking for a GPU", look_for_gpu, NULL, &sighting, sizeof sighting))
         return EXIT_FAILED;
-    if (sighting.absence.status && settings->brief && !settings->quick)
+    if (sighting.absence.status && settings->brief && !settings->named[GROUP_QUICK])
         return report_error(EXIT_DECLINED, NULL, "--brief needs a GPU: %s", sighting.absence.message);
 
     bool sound = make_ptx(session);
@@ -217,9 +224,7 @@ static enum exit_status measure(const struct settings *settings, struct session 
     } else {
         char architecture[16];
         snprintf(architecture, sizeof architecture, "sm_%u", sighting.gpu.sm);
-        snprintf(results->gpu, sizeof results->gpu, "%s", sighting.gpu.name);
-        results->driver_version = sighting.gpu.driver_version;
-        read_driver_release(results);
+        describe_gpu(&sighting.gpu, results);
         if (session->quick && sighting.gpu.sm != QUICK_SM) {
             report("quick was not measured on the GPU: it needs sm_%d", QUICK_SM);
             session->quick = false;
@@ -260,9 +265,8 @@ static enum exit_status publish(const struct results *results, const char *json_
 static enum exit_status run_sass(const struct settings *settings, const char *ptxas, struct results *results)
 {
     char found[PATH_MAX];
-    bool asked = settings->sass || settings->binary;
-    if (!asked && (settings->studio || settings->batch || settings->live || settings->interp || settings->quick ||
-                   settings->exec || settings->any_picked || settings->brief))
+    bool asked = settings->named[GROUP_SASS] || settings->binary;
+    if (!asked && !is_full_run(settings))
         return EXIT_DONE;
     if (!settings->binary && !find_sass_binary(ptxas, found)) {
         report("the sass figures were not measured: cuRAND was not found; name other code with --binary FILE");
@@ -273,10 +277,30 @@ static enum exit_status run_sass(const struct settings *settings, const char *pt
                : EXIT_FAILED;
 }
 
-/* Last, since it starts CUDA in this process. Unless it is asked for, it is part only of a full run on a GPU. */
-static enum exit_status run_live(const struct settings *settings, bool everything, struct results *results)
+/* This and what follows start CUDA in this process. Unless asked for, they are part only of a full run on a GPU. */
+static enum exit_status run_auto(const struct settings *settings, struct results *results)
 {
-    bool is_full = everything && results->gpu[0] && !settings->any_picked && !settings->brief;
+    bool asked = settings->named[GROUP_AUTO];
+    if (!asked && !is_full_run(settings))
+        return EXIT_DONE;
+    struct gpu gpu;
+    struct diagnostic absence;
+    bool suits = !gpu_open(0, &gpu, &absence);
+    if (suits) {
+        describe_gpu(&gpu, results);
+        suits = gpu.sm == QUICK_SM;
+        gpu_close(&gpu);
+    }
+    if (!suits)
+        return asked ? report_error(EXIT_DECLINED, NULL, "auto is measured on an sm_%d GPU; see 'ptxlab doctor'",
+                                    QUICK_SM)
+                     : EXIT_DONE;
+    return measure_crossovers(settings->brief, settings->samples, results) ? EXIT_DONE : EXIT_FAILED;
+}
+
+static enum exit_status run_live(const struct settings *settings, struct results *results)
+{
+    bool is_full = results->gpu[0] && is_full_run(settings);
     if (!settings->live && !is_full)
         return EXIT_DONE;
     enum exit_status status = measure_live(is_full ? ~0U : settings->live, settings->brief, settings->samples, results);
@@ -289,11 +313,9 @@ static enum exit_status run_live(const struct settings *settings, bool everythin
 static enum exit_status run(const struct settings *settings, struct session *session)
 {
     struct results results = {.ptxas_version = session->tools.ptxas_version};
-    bool everything = !settings->interp && !settings->quick && !settings->exec && !settings->sass &&
-                      !settings->studio && !settings->live && !settings->batch;
-    session->interp = settings->interp || everything;
-    session->quick = settings->quick || everything;
-    results.has_exec = session->exec = settings->exec || everything;
+    session->interp = settings->named[GROUP_INTERP] || !settings->any_named;
+    session->quick = settings->named[GROUP_QUICK] || !settings->any_named;
+    results.has_exec = session->exec = settings->named[GROUP_EXEC] || !settings->any_named;
     results.omits_interp = !session->interp;
     results.omits_quick = !session->quick;
     bool uses_suite = session->interp || session->quick || session->exec;
@@ -314,13 +336,15 @@ static enum exit_status run(const struct settings *settings, struct session *ses
     if (!status)
         status = sass_status;
     if (!status)
-        status = run_live(settings, everything, &results);
-    if (!status && (settings->batch || (everything && !settings->any_picked && !settings->brief))) {
+        status = run_auto(settings, &results);
+    if (!status)
+        status = run_live(settings, &results);
+    if (!status && (settings->named[GROUP_BATCH] || is_full_run(settings))) {
         status = measure_batch(settings->brief, settings->samples, &results);
         read_driver_release(&results);
     }
-    bool is_full = everything && !settings->any_picked && !settings->brief;
-    if (!status && (settings->studio || is_full) && !measure_studio(settings->samples, &results))
+    if (!status && (settings->named[GROUP_STUDIO] || is_full_run(settings)) &&
+        !measure_studio(settings->samples, &results))
         status = EXIT_FAILED;
     if (status != EXIT_DECLINED && publish(&results, settings->json))
         status = EXIT_FAILED;

@@ -1,5 +1,9 @@
 #include "device.h"
 
+#include "base/clock.h"
+
+#include <malloc.h>
+
 #define CALL(device, function, ...) \
     (!driver_check((device)->gpu.driver, (device)->gpu.driver->function(__VA_ARGS__), #function, &(device)->diagnostic))
 
@@ -51,6 +55,35 @@ void device_unload(struct device *device, struct contender *contender)
     if (contender->module)
         device->gpu.driver->module_unload(contender->module);
     *contender = (struct contender){0};
+}
+
+void guest_release(struct guest *guest)
+{
+    ptxl_module_free(guest->module);
+    ptxl_context_free(guest->context);
+    *guest = (struct guest){.contender.engine = guest->contender.engine};
+}
+
+bool guest_open(struct device *device, struct guest *guest, double *seconds)
+{
+    ptxl_context_options options = {
+        .size = sizeof options, .device = PTXL_DEVICE_GPU, .no_cache = 1, .stop_compiles_on_exit = 1};
+    ptxl_error *error = NULL;
+    guest_release(guest);
+    malloc_trim(0);
+    double start = clock_seconds();
+    ptxl_status status = ptxl_context_create(&options, &guest->context, &error);
+    *seconds = clock_seconds() - start;
+    return device_accept(device, status, &error);
+}
+
+bool guest_load(struct device *device, struct guest *guest, const struct text *ptx)
+{
+    ptxl_error *error = NULL;
+    ptxl_status status = ptxl_module_load(guest->context, ptx->bytes, ptx->size, NULL, &guest->module, &error);
+    if (!status)
+        status = ptxl_module_find_kernel(guest->module, SUITE_KERNEL, &guest->contender.kernel, &error);
+    return device_accept(device, status, &error);
 }
 
 static bool finish(struct device *device)

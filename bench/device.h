@@ -21,6 +21,13 @@ struct contender {
     ptxl_engine engine;
 };
 
+/* A library context with a kernel of the suite loaded in it. */
+struct guest {
+    ptxl_context *context;
+    ptxl_module *module;
+    struct contender contender;
+};
+
 /* Its context stays current on this thread. A device that failed to open needs no closing. */
 bool device_open(struct device *device, uint32_t max_threads);
 void device_close(struct device *device);
@@ -31,6 +38,11 @@ bool device_accept(struct device *device, ptxl_status status, ptxl_error **error
 /* `image` is a cubin or PTX. Unload even after a failure. */
 bool device_load(struct device *device, const void *image, struct contender *contender);
 void device_unload(struct device *device, struct contender *contender);
+
+/* Starts afresh, so that nothing of an earlier sample is cached, not even its heap pages. It keeps the engine. */
+bool guest_open(struct device *device, struct guest *guest, double *seconds);
+bool guest_load(struct device *device, struct guest *guest, const struct text *ptx);
+void guest_release(struct guest *guest);
 
 /* These wait for the GPU. */
 bool device_clear(struct device *device, size_t bytes);

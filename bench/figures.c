@@ -6,6 +6,7 @@
 #include <assert.h>
 #include <jansson.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,10 +34,20 @@ double median(double *samples, size_t count)
     return (samples[(count - 1) / 2] + samples[count / 2]) / 2;
 }
 
-void figures_add(struct results *results, const char *name, double value)
+void figures_add_named(struct results *results, double value, const char *format, ...)
 {
     assert(results->single_count < MAX_SINGLE_FIGURES);
-    results->singles[results->single_count++] = (struct single_figure){name, value};
+    struct single_figure *single = &results->singles[results->single_count++];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(single->name, sizeof single->name, format, arguments);
+    va_end(arguments);
+    single->value = value;
+}
+
+void figures_add(struct results *results, const char *name, double value)
+{
+    figures_add_named(results, value, "%s", name);
 }
 
 double figures_mean(const struct results *results, enum figure figure)
@@ -153,11 +164,11 @@ void figures_write_table(const struct results *results, struct text *text)
         write_workloads(results, text);
     for (size_t i = 0; i < SASS_FIGURE_COUNT; i++)
         if (results->sass.values[i] > 0)
-            text_format(text, "%s%-32s%12.0f\n", i || !results->count ? "" : "\n", sass_names[i],
+            text_format(text, "%s%-36s%16.0f\n", i || !results->count ? "" : "\n", sass_names[i],
                         results->sass.values[i]);
     for (size_t i = 0; i < results->single_count; i++) {
         const struct single_figure *single = &results->singles[i];
-        text_format(text, "%s%-32s%12.*f\n", i || !text->size ? "" : "\n", single->name,
+        text_format(text, "%s%-36s%16.*f\n", i || !text->size ? "" : "\n", single->name,
                     single->value < 100 && single->value != 0 ? 2 : 0, single->value);
     }
 }

@@ -86,10 +86,10 @@ struct curve {
 
 /* A figure that stands alone. */
 struct single_figure {
-    const char *name;
+    char name[64];
     double value;
 };
-enum { MAX_SINGLE_FIGURES = 64 };
+enum { MAX_SINGLE_FIGURES = 128 };
 
 /* What is not known is "" or 0. */
 struct results {
@@ -106,8 +106,9 @@ struct results {
     size_t single_count;
 };
 
-/* `name` must outlive the results. */
 void figures_add(struct results *results, const char *name, double value);
+__attribute__((format(printf, 3, 4))) void figures_add_named(struct results *results, double value, const char *format,
+                                                             ...);
 
 /* Reorders the samples. */
 double median(double *samples, size_t count);

@@ -9,7 +9,6 @@
 #include "terminal/progress.h"
 #include "terminal/report.h"
 
-#include <malloc.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,13 +21,6 @@ struct trial {
     unsigned samples;
     uint32_t first_threads, run_threads;
     char *output, *reference;
-};
-
-/* A library context with the subject loaded in it. */
-struct guest {
-    ptxl_context *context;
-    ptxl_module *module;
-    struct contender contender;
 };
 
 static bool trial_open(struct trial *trial)
@@ -165,45 +157,22 @@ static bool measure_native(struct trial *trial)
     return true;
 }
 
-static void guest_release(struct guest *guest)
+static bool start_afresh(struct trial *trial, struct guest *guest, double *opening)
 {
-    ptxl_module_free(guest->module);
-    ptxl_context_free(guest->context);
-    *guest = (struct guest){.contender.engine = guest->contender.engine};
+    return clear_output(trial, trial->run_threads) && guest_open(&trial->device, guest, opening);
 }
 
-/* Starts afresh, so that nothing of an earlier sample is cached, not even its heap pages. */
-static bool guest_open(struct trial *trial, struct guest *guest, double *seconds)
+static bool load_subject(struct trial *trial, struct guest *guest)
 {
-    ptxl_context_options options = {
-        .size = sizeof options, .device = PTXL_DEVICE_GPU, .no_cache = 1, .stop_compiles_on_exit = 1};
-    ptxl_error *error = NULL;
-    guest_release(guest);
-    malloc_trim(0);
-    if (!clear_output(trial, trial->run_threads))
-        return false;
-    double start = clock_seconds();
-    ptxl_status status = ptxl_context_create(&options, &guest->context, &error);
-    *seconds = clock_seconds() - start;
-    return device_accept(&trial->device, status, &error);
-}
-
-static bool guest_load(struct trial *trial, struct guest *guest)
-{
-    const struct text *ptx = &trial->subject->ptx;
-    ptxl_error *error = NULL;
-    ptxl_status status = ptxl_module_load(guest->context, ptx->bytes, ptx->size, NULL, &guest->module, &error);
-    if (!status)
-        status = ptxl_module_find_kernel(guest->module, SUITE_KERNEL, &guest->contender.kernel, &error);
-    return device_accept(&trial->device, status, &error);
+    return guest_load(&trial->device, guest, &trial->subject->ptx);
 }
 
 static bool time_first_result(struct trial *trial, struct guest *guest, double *opening, double *seconds)
 {
-    if (!guest_open(trial, guest, opening))
+    if (!start_afresh(trial, guest, opening))
         return false;
     double start = clock_seconds();
-    bool sound = guest_load(trial, guest) && device_run(&trial->device, &guest->contender, trial->first_threads);
+    bool sound = load_subject(trial, guest) && device_run(&trial->device, &guest->contender, trial->first_threads);
     *seconds = clock_seconds() - start;
     return sound && check_output(trial, &guest->contender, trial->first_threads);
 }
@@ -213,7 +182,7 @@ static bool recover_reference(struct trial *trial, struct guest *guest)
 {
     size_t bytes = output_bytes(trial, trial->run_threads);
     double opening;
-    if (!guest_open(trial, guest, &opening) || !guest_load(trial, guest) ||
+    if (!start_afresh(trial, guest, &opening) || !load_subject(trial, guest) ||
         !device_run(&trial->device, &guest->contender, trial->run_threads) ||
         !device_read(&trial->device, trial->output, bytes))
         return false;
@@ -274,9 +243,9 @@ static bool measure_curve(struct trial *trial, struct curve *curve)
     const double enough_seconds = 1.25 * trial->subject->figures[FIGURE_O3_FIRST];
     struct guest guest = {.contender.engine = PTXL_ENGINE_AUTO};
     double elapsed;
-    bool sound = guest_open(trial, &guest, &elapsed);
+    bool sound = start_afresh(trial, &guest, &elapsed);
     double start = clock_seconds();
-    sound = sound && guest_load(trial, &guest);
+    sound = sound && load_subject(trial, &guest);
     size_t count = 0;
     elapsed = 0;
     for (uint32_t launches = 1; sound && count < MAX_CURVE_POINTS && elapsed < enough_seconds; launches++) {
