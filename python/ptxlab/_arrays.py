@@ -43,10 +43,22 @@ def is_on_gpu(array: Any) -> bool:
 
 
 def to_host(array: Any, dtype: DTypeLike | None = None) -> Any:
+    """Converts, but refuses where that would lose more than rounding does."""
+    if isinstance(array, np.ma.MaskedArray) and array.mask.any():
+        raise ArgumentError("a mask would be ignored; fill the array, and give those rows a weight of 0")
     host = np.asarray(array.detach() if _library_of(array) == "torch" else array)
     if dtype is not None and host.dtype.kind not in "biuf":
         raise ArgumentError(f"real numbers are needed here, not an array of {host.dtype}")
+    if dtype is not None and np.dtype(dtype) == np.uint32 and not _fits_words(host):
+        raise ArgumentError(f"32-bit integers are needed here, and this array of {host.dtype} holds other numbers")
     return np.asarray(host, dtype)
+
+
+def _fits_words(host: Any) -> bool:
+    """Signed or not."""
+    if host.size == 0 or (host.dtype.kind != "f" and host.itemsize <= 4):
+        return True
+    return bool(host.min() >= -(2**31) and host.max() < 2**32 and (host == np.trunc(host)).all())
 
 
 def _view(array: Any) -> View:

@@ -66,6 +66,8 @@ class Converter(Generic[T]):
         operands = [self.convert(operand) for operand in node.args]
         if kind in _RECIPROCALS:
             return self._apply("reciprocal", self._apply(_RECIPROCALS[kind], *operands))
+        if kind.startswith("a") and kind[1:] in _RECIPROCALS:
+            return self._apply("a" + _RECIPROCALS[kind[1:]], self._apply("reciprocal", *operands))
         if kind == "Heaviside":
             step = self._apply("max", self._apply("sign", operands[0]), self._number(0))
             return self._apply("select", self._apply("equal", operands[0], self._number(0)), operands[1], step)

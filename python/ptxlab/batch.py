@@ -59,16 +59,26 @@ class Tokens:
         return arrays, [tokens, constants]
 
 
+def _keys(data: Any) -> Any:
+    """Of a dict, a record array, or a table of pandas, Arrow or Polars. Anything else gives None."""
+    if hasattr(data, "keys"):
+        return data.keys()
+    if isinstance(data, np.ndarray):
+        return data.dtype.names
+    return data.column_names if hasattr(data, "column_names") else getattr(data, "columns", None)
+
+
 def _has_named_columns(data: Any) -> bool:
-    return hasattr(data, "keys")
+    return _keys(data) is not None
 
 
 def _column_names(data: Any) -> dict[str, Any]:
-    keys = data.keys()
-    return {str(key): key for key in keys}
+    return {str(key): key for key in _keys(data)}
 
 
 def _column(data: Any, name: str) -> Any:
+    if not _has_named_columns(data):
+        raise ArgumentError(f"this data's columns have no names, so give an array in place of {name!r}")
     names = _column_names(data)
     if name not in names and name in _CONSTANTS and names:
         return np.full(np.shape(data[next(iter(names.values()))]), _CONSTANTS[name])
@@ -108,6 +118,9 @@ class Batch:
         """How the last evaluation ran: "interpreter", "direct" or "cpu"."""
         self.faults: Any = None
         """After an evaluation of `Tokens`, a `Fault` for each program."""
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a Batch stays with its device; pickle its programs instead")
 
     @property
     def programs(self) -> Any:
@@ -155,8 +168,15 @@ class Batch:
         return len(programs), []
 
     def _columns(self, programs: Programs | Tokens, data: Any) -> list[Any]:
-        names = programs.variables if isinstance(programs, Programs) else list(_column_names(data))
-        columns = [_column(data, name) for name in names or list(_column_names(data))[:1]]
+        given = _column_names(data)
+        names = list(given)
+        if isinstance(programs, Programs):
+            # A variable that no program uses, such as a flat model's z, may be missing. Another stands in for it.
+            spare = [name for name in programs.variables if name in given][:1] or names[:1]
+            wanted = programs.variables
+            names = [name if name in given or not spare or programs._uses(name) else spare[0] for name in wanted]
+            names = names or spare
+        columns = [_column(data, name) for name in names]
         if len({np.shape(column) for column in columns}) != 1 or len(np.shape(columns[0])) != 1:
             raise ArgumentError("the data needs columns of one dimension and one length")
         return columns

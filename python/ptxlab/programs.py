@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._arrays import to_host
 from ._library import (
     FIRST_BINARY,
     OPERATORS,
     ArgumentError,
     Handle,
     InputError,
+    LimitError,
     call,
     choice,
     create,
@@ -29,6 +31,7 @@ from ._symbolic import Converter
 
 ORDERS = ("postfix", "prefix")
 _PICKLE_VERSION = 1
+_MOST_TOKENS = 1 << 22
 _NAMES = {op: name for name, op in OPERATORS.items()}
 _INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/", "and": "and", "or": "or"}
 
@@ -117,7 +120,7 @@ class Programs:
         call(library.ptxl_programs_add_constants, self._handle, values.ctypes.data, values.size)
 
     def _add_tokens(self, tokens: ArrayLike, order: int = 0) -> None:
-        words = np.ascontiguousarray(tokens, np.uint32)
+        words = np.ascontiguousarray(to_host(tokens, np.uint32))
         call(library.ptxl_programs_add_tokens, self._handle, words.ctypes.data, words.size, order)
 
     def _add_expression(self, expression: Any, names: list[str]) -> None:
@@ -126,12 +129,16 @@ class Programs:
             return [token("constant", self._constant_memory()[1] - 1)]
 
         def apply(name: str, *operands: list[int]) -> list[int]:
+            # What an expression shares is written out each time, so a small one can be a vast tree.
+            if sum(map(len, operands)) >= _MOST_TOKENS:
+                raise LimitError(f"a program is limited to {_MOST_TOKENS} tokens; Builder.sympy takes larger ones")
             if name != "select":
                 return [*(word for operand in operands for word in operand), token(name)]
+            # As in a formula: the side not chosen gives -0, which changes no sum.
             condition, if_true, if_false = operands
-            return apply(
-                "or", apply("and", condition, if_true), apply("and", apply("logical_not", condition), if_false)
-            )
+            fails = apply("logical_not", condition)
+            first = apply("and", apply("neg", apply("logical_not", fails)), if_true)
+            return apply("add", first, apply("and", apply("neg", fails), if_false))
 
         used = getattr(expression, "free_symbols", ())
         if missing := sorted(str(symbol) for symbol in used if str(symbol) not in names):
@@ -160,6 +167,10 @@ class Programs:
         while (name := library.ptxl_programs_variable(self._handle, len(names))) is not None:
             names.append(name.decode(errors="surrogateescape"))
         return names
+
+    def _uses(self, variable: str) -> bool:
+        word = token("variable", self.variables.index(variable))
+        return any(word in self.tokens(index) for index in range(len(self)))
 
     def _constant_memory(self) -> tuple[int, int]:
         count = ctypes.c_size_t()
@@ -211,7 +222,12 @@ class Programs:
 
 
 def _listed(formulas: Any) -> list[Any]:
-    return list(formulas) if isinstance(formulas, Iterable) or hasattr(formulas, "shape") else [formulas]
+    is_many = (isinstance(formulas, Iterable) and not isinstance(formulas, bytes)) or hasattr(formulas, "shape")
+    items = list(formulas) if is_many else [formulas]
+    for item in items:
+        if not isinstance(item, str | int | float) and not hasattr(item, "free_symbols"):
+            raise ArgumentError(f"a formula is a string or a SymPy expression, not a {type(item).__name__}")
+    return items
 
 
 def _names_in(items: Sequence[Any]) -> list[str]:

@@ -120,20 +120,22 @@ static void rotate(struct reader *reader, uint32_t start, uint32_t middle)
     reverse(tokens + start, tokens + here(reader));
 }
 
-/* A choice is (c and a) or (not c and b), so the value not chosen leaves no NaN behind. This takes the tokens of `a`,
- * from `start`, and of `c`, from `middle`. Those of `b` and then end_choice must follow. */
+/* A choice is (-bool(c) and a) + (-(not c) and b). The side not chosen gives -0, and adding that changes no number, not
+ * even a zero's sign. This takes the tokens of `a`, from `start`, and of `c`, from `middle`. Those of `b` and then
+ * end_choice must follow. */
 static bool begin_choice(struct reader *reader, uint32_t start, uint32_t middle)
 {
     uint32_t slot = reader->slots++;
-    if (!emit(reader, PTXL_TOKEN(PTXL_OP_KEEP, slot)))
+    if (!emit(reader, PTXL_OP_NOT) || !emit(reader, PTXL_TOKEN(PTXL_OP_KEEP, slot)) || !emit(reader, PTXL_OP_NOT) ||
+        !emit(reader, PTXL_OP_NEG))
         return false;
     rotate(reader, start, middle);
-    return emit(reader, PTXL_OP_AND) && emit(reader, PTXL_TOKEN(PTXL_OP_RECALL, slot)) && emit(reader, PTXL_OP_NOT);
+    return emit(reader, PTXL_OP_AND) && emit(reader, PTXL_TOKEN(PTXL_OP_RECALL, slot)) && emit(reader, PTXL_OP_NEG);
 }
 
 static bool end_choice(struct reader *reader)
 {
-    return emit(reader, PTXL_OP_AND) && emit(reader, PTXL_OP_OR);
+    return emit(reader, PTXL_OP_AND) && emit(reader, PTXL_OP_ADD);
 }
 
 /* ---- Calls, each read from after its '(' to before its ')' ---- */
@@ -233,6 +235,12 @@ static const struct compound {
     {"sech", NULL, PTXL_OP_COSH, {PTXL_OP_RECIPROCAL}},
     {"csch", NULL, PTXL_OP_SINH, {PTXL_OP_RECIPROCAL}},
     {"coth", NULL, PTXL_OP_TANH, {PTXL_OP_RECIPROCAL}},
+    {"asec", NULL, PTXL_OP_RECIPROCAL, {PTXL_OP_ACOS}},
+    {"acsc", NULL, PTXL_OP_RECIPROCAL, {PTXL_OP_ASIN}},
+    {"acot", NULL, PTXL_OP_RECIPROCAL, {PTXL_OP_ATAN}},
+    {"asech", NULL, PTXL_OP_RECIPROCAL, {PTXL_OP_ACOSH}},
+    {"acsch", NULL, PTXL_OP_RECIPROCAL, {PTXL_OP_ASINH}},
+    {"acoth", NULL, PTXL_OP_RECIPROCAL, {PTXL_OP_ATANH}},
     {"logical_and", NULL, PTXL_OP_AND, {PTXL_OP_NOT, PTXL_OP_NOT}},
     {"logical_or", NULL, PTXL_OP_OR, {PTXL_OP_NOT, PTXL_OP_NOT}},
     {"And", NULL, PTXL_OP_AND, {PTXL_OP_NOT, PTXL_OP_NOT}},

@@ -21,3 +21,7 @@ ptxlab_cli_test(sass_on_gpu auto sass_gpu_test)
 set_tests_properties(cli_sass PROPERTIES ENVIRONMENT
                      "NVCC=${PTXLAB_NVCC};NVDISASM=${PTXLAB_NVDISASM};CUOBJDUMP=${PTXLAB_CUOBJDUMP}")
 ptxlab_cli_test(eval cpu eval_test)
+foreach(engine interp quick)
+  ptxlab_cli_test(eval_on_${engine} ${engine} eval_test.Eval.test_values_at_full_precision eval_test.Eval.test_ranking
+                  eval_test.Eval.test_image)
+endforeach()

@@ -46,6 +46,12 @@ class Formulas(unittest.TestCase):
         self.check([f"np.{name}(x / 3)" for name in unary.split()] + [f"{name}(x, y)" for name in binary.split()])
         self.check(["where(x > 0, log(x), where(y > 0, y, pi))", "clip(x, -1, e)", "(x > 0) & (y > 1) | (x == y)"])
 
+    def test_a_choice_keeps_the_sign_of_zero(self):
+        x, y = sympy.symbols("x y")
+        choices = ["y if x > 0 else -y", sympy.Piecewise((y, x > 0), (-y, True))]
+        values = ptxlab.evaluate(choices, {"x": [1, 1, -1, -1], "y": [0.0, -0.0, 0.0, -0.0]})
+        assert_array_equal(np.signbit(values), [[False, True, True, False]] * 2)
+
     def test_a_column_hides_a_constant(self):
         assert_array_equal(ptxlab.evaluate("E + e", {"E": [1]}), [[1 + np.e]])
 
@@ -55,6 +61,8 @@ class Formulas(unittest.TestCase):
             sympy.Piecewise((sympy.sqrt(x), x > 0), (sympy.Abs(y) ** -3, y < 0), (sympy.E, True)),
             sympy.Max(x, y, 1) - sympy.sec(x) / (3 * y) + sympy.Heaviside(x - 1) * sympy.ceiling(y),
             sympy.Mod(x, y) + sympy.log(x**2, 10) - x**5 / sympy.pi,
+            sympy.acot(x) + sympy.asec(4 * y) - 2 * sympy.acsc(4 * x) + sympy.acoth(5 * y),
+            sympy.asech(x**2 / 60) + sympy.acsch(y),
         ]
         expected = [[float(each.subs({x: a, y: b})) for a, b in TABLE] for each in expressions]
         assert_allclose(ptxlab.evaluate(expressions, DATA), expected, rtol=1e-13)
@@ -73,7 +81,8 @@ class Formulas(unittest.TestCase):
     def test_losses_and_layouts(self):
         errors = np.array([DATA["x"] - DATA["y"], DATA["x"] ** 2 - DATA["y"]])
         batch, weights = ptxlab.Batch(["x", "x*x"], variables="xy"), np.arange(6)
-        for data in (TABLE, np.asfortranarray(TABLE), TABLE.tolist(), DATA):
+        records = np.rec.fromarrays([DATA["y"], DATA["x"]], names="y,x")
+        for data in (TABLE, np.asfortranarray(TABLE), TABLE.tolist(), DATA, records):
             assert_allclose(batch.losses(data, DATA["y"]), (errors**2).mean(axis=1), rtol=1e-6)
         losses = batch.losses(DATA, "y", loss="mae", weights=weights)
         assert_allclose(losses, np.average(abs(errors), axis=1, weights=weights), rtol=1e-6)
@@ -88,6 +97,19 @@ class Formulas(unittest.TestCase):
         assert_array_equal(batch.faults, [ptxlab.Fault.NONE, ptxlab.Fault.UNDERFLOW])
         tokens[1] = divide, two, x
         assert_allclose(batch.values(TABLE)[1], 2 / DATA["x"], rtol=1e-7)
+
+    def test_a_flat_model_needs_no_z(self):
+        tape = ptxlab.Programs.from_tape("a var-x\nb var-y\nc sub a b")
+        assert_array_equal(ptxlab.evaluate(tape, DATA), [DATA["x"] - DATA["y"]])
+        self.assertRaisesRegex(ValueError, "unknown variable 'y'", ptxlab.evaluate, tape, {"x": [1]})
+
+    def test_nothing_is_misread(self):
+        self.assertRaisesRegex(ValueError, "mask", ptxlab.evaluate, "x", {"x": np.ma.array([1, 2], mask=[0, 1])})
+        self.assertRaisesRegex(ValueError, "not a bytes", ptxlab.evaluate, b"x", DATA)
+        self.assertRaisesRegex(ValueError, "have no names", ptxlab.evaluate, "x0", TABLE, "y")
+        for word in (1.5, 2**32 + 1):
+            self.assertRaisesRegex(ValueError, "32-bit integers", ptxlab.evaluate, ptxlab.Tokens([[word]]), TABLE)
+            self.assertRaisesRegex(ValueError, "32-bit integers", ptxlab.Programs.from_tokens, [[word]], "x")
 
     def test_data_that_does_not_fit(self):
         self.assertRaisesRegex(ValueError, "'z'; the columns are x, y", ptxlab.evaluate, "x + z", DATA)

@@ -52,6 +52,13 @@ class WithLibrary:
         assert_array_equal(self.to_numpy(batch.values(data)), [[9], [np.nan], [6]])
         assert_array_equal(self.to_numpy(batch.faults), [0, ptxlab.Fault.OPERATOR, 0])
 
+    def test_data_is_not_copied(self):
+        table, batch = self.zeros((3, 1 << 20)), ptxlab.Batch("a + b", variables="ab")
+        data, target = table[:2].T, table[2]
+        with self.count_allocations() as allocated:
+            assert_array_equal(self.to_numpy(batch.losses(data, target)), [0])
+            self.assertLess(allocated(), 1 << 16)
+
     def test_arrays_that_cannot_be_used(self):
         table = self.zeros((4, 4))
         saxpy = ptxlab.load(SAXPY, device="gpu:0").kernel()
@@ -74,6 +81,12 @@ class WithCupy(WithLibrary, unittest.TestCase):
         with self.cupy.cuda.Stream(non_blocking=True) as stream:
             yield lambda: not stream.done
 
+    @contextlib.contextmanager
+    def count_allocations(self):
+        pool = self.cupy.cuda.MemoryPool()
+        with self.cupy.cuda.using_allocator(pool.malloc):
+            yield pool.total_bytes
+
 
 @unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")
 class WithTorch(WithLibrary, unittest.TestCase):
@@ -90,6 +103,22 @@ class WithTorch(WithLibrary, unittest.TestCase):
         stream = self.torch.cuda.Stream()
         with self.torch.cuda.stream(stream):
             yield lambda: not stream.query()
+
+    @contextlib.contextmanager
+    def count_allocations(self):
+        self.torch.cuda.reset_peak_memory_stats()
+        before = self.torch.cuda.memory_allocated()
+        yield lambda: self.torch.cuda.max_memory_allocated() - before
+
+    def test_an_evaluation_can_be_captured_in_a_graph(self):
+        batch, data = ptxlab.Batch("x * x"), self.from_numpy(np.array([3.0], np.float32))
+        batch.values(data)
+        graph = self.torch.cuda.CUDAGraph()
+        with self.torch.cuda.graph(graph):
+            values = batch.values(data)
+        data += 1
+        graph.replay()
+        assert_array_equal(self.to_numpy(values), [[16]])
 
 
 if __name__ == "__main__":
