@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import ptxlab
 import sympy
+from sympy.printing.c import C99CodePrinter
 
 SYSTEMS = 64
 
@@ -43,11 +44,20 @@ def by_builder(symbols: list[Any], entries: list[Any]) -> ptxlab.Builder:
     return builder
 
 
+class CudaPrinter(C99CodePrinter):  # type: ignore[misc]
+    """Writes powers as the builder does. Calls to pow would give the compiler more to do."""
+
+    def _print_Pow(self, power: Any) -> str:
+        base = f"{'sqrt' if power.exp.q == 2 else ''}({self._print(power.base)})"
+        return f"({'1 / ' if power.exp < 0 else ''}({' * '.join([base] * abs(power.exp.p))}))"
+
+
 def as_cuda(symbols: list[Any], entries: list[Any]) -> str:
+    code = CudaPrinter({"order": "none"}).doprint
     shared, results = sympy.cse(entries, sympy.numbered_symbols("t"), order="none")
     lines = [f"const double {symbol} = in[{index * SYSTEMS}];" for index, symbol in enumerate(symbols)]
-    lines += [f"const double {name} = {sympy.ccode(value, order='none')};" for name, value in shared]
-    lines += [f"out[{index * SYSTEMS}] = {sympy.ccode(value, order='none')};" for index, value in enumerate(results)]
+    lines += [f"const double {name} = {code(value)};" for name, value in shared]
+    lines += [f"out[{index * SYSTEMS}] = {code(value)};" for index, value in enumerate(results)]
     heading = 'extern "C" __global__ void jacobian(const double *__restrict__ in, double *__restrict__ out) {'
     return "\n".join([heading, "in += threadIdx.x; out += threadIdx.x;", *lines, "}"])
 
