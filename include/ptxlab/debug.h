@@ -5,13 +5,12 @@
 #ifndef PTXLAB_DEBUG_H
 #define PTXLAB_DEBUG_H
 
+#include "ptxlab/protocol.h"
 #include "ptxlab/ptxlab.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-enum { PTXL_LANES = 32 };
 
 typedef struct ptxl_debugger ptxl_debugger;
 
