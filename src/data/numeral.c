@@ -25,7 +25,7 @@ static size_t group_mark(const char *at, const char *end, enum numeral_style sty
 
 bool numeral_read(const char *text, size_t length, enum numeral_style style, double *value)
 {
-    char plain[MAX_LENGTH + 1], *out = plain;
+    char plain[1 + MAX_LENGTH + 1], *out = plain; /* A sign is added where there is none. */
     const char *end = text + length;
     if (length == 0 || length > MAX_LENGTH)
         return false;
