@@ -55,7 +55,9 @@ static inline void set_predicates(const struct variant *variant, struct values *
     values->outputs[1] = combined(variant, ~tests, values->inputs[0]);
 }
 
-#ifdef __x86_64__
+/* Clang 14 drops the arguments of a call that comes before the clones' definition, and ThreadSanitizer is not yet
+ * running when one is chosen. */
+#if defined __x86_64__ && !defined __clang__ && !defined __SANITIZE_THREAD__
 #define ALSO_FOR(extension) __attribute__((target_clones(extension, "default")))
 #else
 #define ALSO_FOR(extension)
