@@ -1,8 +1,11 @@
+# All but main is an archive, from which the studio's fuzzer takes that command's jobs.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_executable(ptxlab ${sources})
-target_include_directories(ptxlab PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(ptxlab PRIVATE ptxlab_bench ptxlab_debug ptxlab_inject ptxlab_studio ptxlab_runtime
-                      ptxlab_terminal ptxlab_data jansson)
+list(FILTER sources EXCLUDE REGEX "/main.c$")
+add_library(ptxlab_commands STATIC ${sources})
+target_include_directories(ptxlab_commands PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(ptxlab_commands PUBLIC ptxlab_debug ptxlab_studio ptxlab_terminal ptxlab_data jansson)
+
+add_executable(ptxlab main.c)
+target_link_libraries(ptxlab PRIVATE ptxlab_commands ptxlab_bench ptxlab_inject ptxlab_batch png)
 add_dependencies(ptxlab ptxlab-step ptxlab-preload ptxlab-guest)
-target_link_libraries(ptxlab PRIVATE ptxlab_batch png)
 install(TARGETS ptxlab)

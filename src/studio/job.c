@@ -102,7 +102,7 @@ static bool receive(void *destination, size_t size)
     return true;
 }
 
-static void carry_out(struct job *job, const struct job_kind *kinds, const char *message, size_t size)
+void job_carry_out(struct job *job, const struct job_kind *kinds, const char *message, size_t size)
 {
     const char *newline = memchr(message, '\n', size);
     job->request = newline ? json_loadb(message, (size_t)(newline - message), 0, NULL) : NULL;
@@ -143,7 +143,7 @@ enum exit_status job_serve(const struct job_kind *kinds)
         struct job job = {.reply = json_pack("{s[]}", "problems")};
         bool sound = message && job.reply && receive(message, frame.size);
         if (sound)
-            carry_out(&job, kinds, message, frame.size);
+            job_carry_out(&job, kinds, message, frame.size);
         sound = sound && answer(&job);
         json_decref(job.request);
         json_decref(job.reply);

@@ -21,6 +21,8 @@ struct job_kind {
 
 /* The list ends with a zeroed kind. */
 enum exit_status job_serve(const struct job_kind *kinds);
+/* One message of the server's. The job comes with its reply begun, and leaves with its request, to be released. */
+void job_carry_out(struct job *job, const struct job_kind *kinds, const char *message, size_t size);
 
 /* A field of the request; "" or 0 if it is missing. */
 const char *job_string(const struct job *job, const char *name);
