@@ -1,0 +1,16 @@
+add_executable(stress stress.c chores.c meter.c)
+target_link_libraries(stress PRIVATE test_support ptxlab_batch ptxlab_debug)
+add_dependencies(stress ptxlab-compile)
+foreach(name malloc calloc realloc aligned_alloc strdup pthread_create driver_load)
+  target_link_options(stress PRIVATE LINKER:--wrap=${name})
+endforeach()
+foreach(engine cpu quick-cpu interp quick)
+  add_test(NAME stress_${engine} COMMAND stress ${engine})
+  set_tests_properties(stress_${engine} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+endforeach()
+ptxlab_emulated_test(stress_quick stress quick)
+
+# A sanitizer needs more address space than the cap allows.
+if(NOT PTXLAB_SANITIZERS)
+  add_test(NAME stress_limits COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/limits.py $<TARGET_FILE:ptxlab>)
+endif()
