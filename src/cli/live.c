@@ -1,5 +1,6 @@
 #include "cli/live.h"
 
+#include "inject/programs.h"
 #include "ptxlab/paging.h"
 #include "terminal/progress.h"
 
@@ -64,18 +65,28 @@ static void show_progress(void *user, uint64_t done, uint64_t total)
 
 /* ---- To the kernel ---- */
 
+/* After the reason has been reported. */
+static bool refuse_input(struct live *live)
+{
+    live->bad_input = true;
+    ptxl_channel_cancel(live->channel);
+    return false;
+}
+
 static bool send_line(struct live *live, const char *line, size_t size, uint64_t number)
 {
     static const char mark[] = "\xef\xbb\xbf";
     if (number == 1 && size >= strlen(mark) && memcmp(line, mark, strlen(mark)) == 0)
         line += strlen(mark), size -= strlen(mark);
+    if (number == 1 && size >= 2 && (memcmp(line, "\xff\xfe", 2) == 0 || memcmp(line, "\xfe\xff", 2) == 0)) {
+        report_error(EXIT_FAILED, NULL, "standard input is UTF-16, whose lines cannot be messages; save it as UTF-8");
+        return refuse_input(live);
+    }
     size -= size && line[size - 1] == '\r';
     if (size > PTXL_MAX_MESSAGE_BYTES) {
         report_error(EXIT_FAILED, NULL, "line %" PRIu64 " of standard input is longer than a message's %d bytes",
                      number, PTXL_MAX_MESSAGE_BYTES);
-        live->bad_input = true;
-        ptxl_channel_cancel(live->channel);
-        return false;
+        return refuse_input(live);
     }
     ptxl_status status;
     do
@@ -85,7 +96,7 @@ static bool send_line(struct live *live, const char *line, size_t size, uint64_t
 }
 
 /* 0 at the end of the input, and negative once the run is over. */
-static ssize_t read_input(const struct live *live, char *bytes, size_t capacity)
+static ssize_t read_input(struct live *live, char *bytes, size_t capacity)
 {
     struct pollfd sources[] = {{STDIN_FILENO, POLLIN, 0}, {live->stop_pipe[0], POLLIN, 0}};
     ssize_t size;
@@ -94,7 +105,12 @@ static ssize_t read_input(const struct live *live, char *bytes, size_t capacity)
             return -1;
         size = read(STDIN_FILENO, bytes, capacity);
     } while (size < 0 && (errno == EINTR || errno == EAGAIN));
-    return size < 0 ? 0 : size;
+    /* A job in the background gets the first, and one under nohup the second. */
+    if (size >= 0 || errno == EIO || errno == EBADF)
+        return size < 0 ? 0 : size;
+    report_error(EXIT_FAILED, NULL, "cannot read standard input: %s", strerror(errno));
+    refuse_input(live);
+    return -1;
 }
 
 static void *forward_input(void *user)
@@ -166,10 +182,31 @@ static void handle_signals(void (*handler)(int))
 
 /* ---- The run ---- */
 
+/* Each handle has a cache of its own, and an output takes its file's place at the end. */
+static enum exit_status check_sharing(const struct run *run, const struct argument *paged)
+{
+    if (!paged->writable)
+        return EXIT_DONE;
+    if (same_file(paged->input, run->source))
+        return report_usage("%s would let the kernel write over its own source", paged->text);
+    bool is_replaced = run->options->stats && same_file(paged->input, run->options->stats);
+    for (const struct argument *other = run->arguments; other < run->arguments + run->argument_count; other++) {
+        if (other != paged && other->form == ARGUMENT_PAGED && same_file(paged->input, other->input))
+            return report_usage("%s and %s are one file, and neither would see the other's writes", paged->text,
+                                other->text);
+        is_replaced |= other->output && same_file(paged->input, other->output);
+    }
+    return is_replaced
+               ? report_usage("an output goes to %s, so what the kernel writes there would be lost", paged->input)
+               : EXIT_DONE;
+}
+
 static enum exit_status open_file(struct run *run, size_t index)
 {
     struct argument *argument = &run->arguments[index];
     const struct options *given = run->options;
+    if (check_sharing(run, argument))
+        return EXIT_USAGE;
     /* Under --timeout, a wait ends first, and says what it was for. */
     ptxl_paged_options options = {.size = sizeof options,
                                   .path = argument->input,

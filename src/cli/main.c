@@ -167,9 +167,10 @@ int main(int argc, char **argv)
 {
     /* Past a file size limit, a write should fail and be cleaned up like any other. */
     signal(SIGXFSZ, SIG_IGN);
-    /* Otherwise the first file opened would pass for standard input. */
-    if (fcntl(STDIN_FILENO, F_GETFD) < 0)
-        open("/dev/null", O_RDONLY);
+    /* Otherwise the first file opened would pass for a closed stream, and messages would be written into it. */
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
     int status = start(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
         return report_error(EXIT_FAILED, NULL, "cannot write to standard output: %s", strerror(errno));

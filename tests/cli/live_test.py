@@ -1,5 +1,6 @@
 """`channel` and `paged:` arguments: hand-written PTX, live messages and Ctrl-C."""
 
+import os
 import signal
 import struct
 import subprocess
@@ -88,6 +89,11 @@ class Live(Case):
         self.assertEqual(result.stdout, "".join(f"{i}: {line}\n" for i, line in enumerate(many, 1)))
         result = self.launch(ECHO, "channel", input="x" * 5000, status=FAILED)
         self.assert_says(result, "line 1 of standard input is longer")
+        with open(self.folder / self.write("wide", "a\nb\n".encode("utf-16"))) as wide:
+            self.assert_says(self.launch(ECHO, "channel", stdin=wide, status=FAILED), "is UTF-16")
+        folder = os.open(self.folder, os.O_RDONLY)
+        self.addCleanup(os.close, folder)
+        self.assert_says(self.launch(ECHO, "channel", stdin=folder, status=FAILED), "cannot read standard input")
 
     def test_a_file_is_changed_through_a_small_cache(self):
         self.write("a:b", words(range(1000)))
@@ -101,6 +107,15 @@ class Live(Case):
         self.assert_says(self.launch(DOUBLE, 0, "paged:none", status=FAILED), "cannot open none")
         self.assert_says(self.launch(DOUBLE, 0, "paged:.", status=USAGE), "not a regular file")
         self.assertEqual(self.read("data"), words([1, 2]))
+
+    def test_a_written_file_has_no_other_writer(self):
+        self.write("data", words([1, 2]))
+        (self.folder / "link").symlink_to("data")
+        for other, phrase in (("paged:link", "are one file"), ("out:u8:1:link", "would be lost")):
+            self.assert_says(self.launch(DOUBLE, other, "paged:data:rw", status=USAGE), phrase)
+        self.assert_says(self.launch(DOUBLE, 0, "paged:kernel.ptx:rw", status=USAGE), "its own source")
+        self.launch(DOUBLE, "--block", 2, 0, "paged:data:rw", preexec_fn=lambda: os.close(2))
+        self.assertEqual(self.read("data"), words([2, 4]))
 
     def test_calls_reach_the_host(self):
         body = """call (%r1), ptxl_submit, (%d0, 9, %d2, 8, 8, %d2, -2); call (%r1), ptxl_wait, (%d0, %d2, %d2, -2);
