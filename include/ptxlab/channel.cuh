@@ -75,7 +75,7 @@ PTXL_INLINE ptxl_outcome ptxl_call(ptxl_link *link, ptxl_u32 function, const Arg
     return ptxl_call_bytes(link, function, &argument, sizeof argument, result, sizeof *result, timeout);
 }
 
-/* One thread's claim on a result. It keeps a slot from all other calls until it is spent. */
+/* One thread's claim on a result. It keeps a slot from all other calls until it is spent, or the channel is reset. */
 typedef ptxl_detail::seat ptxl_ticket;
 
 /* Starts a call. It waits only for a free slot. */
@@ -113,7 +113,7 @@ PTXL_INLINE ptxl_outcome ptxl_wait(ptxl_link *link, ptxl_ticket *ticket, void *r
         return ptxl_detail::refuse_foreign(host.link);
     bool seated = ticket->lanes;
     if (!seated)
-        complain(host.link, PTXL_BAD_REQUEST);
+        complain(host.link, PTXL_BAD_REQUEST, PTXL_TROUBLE_SPENT_TICKET);
     patience wait = patience_for(timeout, host.timeout);
     ptxl_outcome outcome = await(host, present(), seated, *ticket, result, ticket->result_bytes, wait);
     if (outcome != PTXL_PENDING)

@@ -57,7 +57,8 @@ PTXL_API void ptxl_channel_cancel(ptxl_channel *channel);
 
 /* Reports the first failure on either side, its paged spaces' included, or else a cancellation. */
 PTXL_API ptxl_status ptxl_channel_check(ptxl_channel *channel, ptxl_error **error);
-/* Forgets failures, a cancellation, a close and unread messages. No kernel may be using the channel. */
+/* Forgets failures, a cancellation, a close, unread messages and unspent tickets. No kernel may be using the channel.
+ */
 PTXL_API ptxl_status ptxl_channel_reset(ptxl_channel *channel, ptxl_error **error);
 
 #ifdef __cplusplus

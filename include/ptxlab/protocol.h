@@ -17,7 +17,7 @@ typedef enum ptxl_outcome {
     PTXL_IO_ERROR = 8,
     PTXL_OUT_OF_RANGE = 9,
     PTXL_READ_ONLY = 10,
-    PTXL_CACHE_FULL = 11, /* Time ran out while every frame that it tried was pinned. */
+    PTXL_CACHE_FULL = 11, /* Time ran out while every frame that it tried was pinned, or the page has 2^23 pins. */
 } ptxl_outcome;
 
 enum {
@@ -100,14 +100,42 @@ struct ptxl_letter {
     ptxl_u64 words[PTXL_MAX_MESSAGE_BYTES / 8];
 };
 
+/* What went wrong in a kernel, where the host would not otherwise hear of it. */
+enum ptxl_trouble {
+    PTXL_TROUBLE_NO_SLOT = 1,
+    PTXL_TROUBLE_NO_ANSWER,
+    PTXL_TROUBLE_NO_TRANSFER,
+    PTXL_TROUBLE_LONG_PRINT,
+    PTXL_TROUBLE_LARGE_PAYLOAD,
+    PTXL_TROUBLE_SMALL_BUFFER,
+    PTXL_TROUBLE_FOREIGN_HANDLE,
+    PTXL_TROUBLE_SPENT_TICKET,
+    PTXL_TROUBLE_HIGH_FUNCTION,
+    PTXL_TROUBLE_OUT_OF_RANGE,
+    PTXL_TROUBLE_READ_ONLY,
+    PTXL_TROUBLE_CACHE_FULL,
+    PTXL_TROUBLE_CROWDED_PAGE,
+    PTXL_TROUBLE_FAILED_PAGE, /* The host knew of it, but may have been reset since. */
+};
+
 /* In mapped memory. */
 struct ptxl_board {
     ptxl_u32 cancelled; /* The host writes these two. */
     ptxl_u32 closed;
     ptxl_u32 padding[14];
-    ptxl_u32 trouble; /* The GPU writes the first outcome that the host would not otherwise hear of. */
+    ptxl_u32 trouble; /* The GPU writes the first ptxl_trouble. */
     ptxl_u32 more_padding[15];
     struct ptxl_letter letters[PTXL_LETTERS];
+};
+
+/* A claim's state. Its holders set a counter to BUSY + (32 - their number) * LEAVER. Each adds LEAVER as it goes, so
+ * the last one's carry clears BUSY and advances the count of requests, with no need to know that it was last. */
+enum {
+    PTXL_CLAIM_ABANDONED = 1, /* A holder left before its answer came, so the host may still be using the slot. */
+    PTXL_CLAIM_WANTED = 2,    /* Someone else tried for it while it was last held. */
+    PTXL_CLAIM_LEAVER = 4,
+    PTXL_CLAIM_BUSY = PTXL_LANES * PTXL_CLAIM_LEAVER,
+    PTXL_CLAIM_REQUESTS_SHIFT = 8,
 };
 
 /* In GPU memory, where the threads settle among themselves who may write a slot. */
@@ -142,6 +170,7 @@ enum { PTXL_TRANSFER_READ, PTXL_TRANSFER_READ_AHEAD, PTXL_TRANSFER_WRITE, PTXL_T
 /* A frame's state. It is evicted only while it has no pins and none of the flags from DIRTY on. */
 enum {
     PTXL_FRAME_PINS = (1 << 24) - 1,
+    PTXL_FRAME_CROWDED = 1 << 23, /* The top bit of that count. More pins are refused, so that it cannot overflow. */
     PTXL_FRAME_READY = 1 << 24,
     PTXL_FRAME_FAILED = 1 << 25,
     PTXL_FRAME_USED = 1 << 26, /* Since the clock's hand last came by. */

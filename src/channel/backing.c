@@ -20,6 +20,19 @@ static ptxl_status fail_on_file(const struct backing *backing, const char *actio
     return fail(diagnostic, PTXL_ERROR_SYSTEM, "cannot %s %s: %s", action, name_of(backing), strerror(errno));
 }
 
+/* A flush makes a new file's bytes durable, but not its name. Some file systems cannot sync a folder. */
+static void sync_folder_of(const char *path)
+{
+    char folder[PATH_MAX];
+    if (!realpath(path, folder))
+        return;
+    path_to_parent(folder);
+    int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor >= 0)
+        fsync(descriptor);
+    file_close(descriptor);
+}
+
 static ptxl_status open_file(struct backing *backing, struct diagnostic *diagnostic)
 {
     ptxl_paged_options *options = &backing->options;
@@ -40,6 +53,8 @@ static ptxl_status open_file(struct backing *backing, struct diagnostic *diagnos
                     (uint64_t)size, options->bytes);
     if (options->bytes > (uint64_t)size && ftruncate(backing->descriptor, (off_t)options->bytes))
         return fail_on_file(backing, "lengthen", diagnostic);
+    if (options->bytes && !size)
+        sync_folder_of(options->path);
     options->bytes = options->bytes ? options->bytes : (uint64_t)size;
     return PTXL_OK;
 }

@@ -63,7 +63,22 @@ void channel_close(struct channel *channel)
     pthread_mutex_destroy(&channel->lock);
 }
 
-struct ptxl_link channel_restart(struct channel *channel, uint64_t mapped_address, struct channel_layout layout)
+size_t channel_link_bytes(const struct channel *channel)
+{
+    return sizeof(struct ptxl_link) + channel->options.slots * sizeof(struct ptxl_claim);
+}
+
+/* The slot is free, whatever tickets were left unspent, but not before the host has answered its last request. */
+static struct ptxl_claim free_claim(const struct channel *channel, unsigned slot)
+{
+    ptxl_u32 sequence = mapped_acquire(&channel->server.doorbells[slot].request) & PTXL_SEQUENCE_MASK;
+    bool is_answered = (mapped_acquire(&channel->slots[slot].answers[0][0]) & PTXL_SEQUENCE_MASK) == sequence;
+    return (struct ptxl_claim){.state =
+                                   sequence << PTXL_CLAIM_REQUESTS_SHIFT | (is_answered ? 0 : PTXL_CLAIM_ABANDONED)};
+}
+
+void channel_restart(struct channel *channel, uint64_t mapped_address, struct channel_layout layout,
+                     struct ptxl_link *link)
 {
     struct ptxl_board *board = channel->board;
     pthread_mutex_lock(&channel->lock);
@@ -75,13 +90,15 @@ struct ptxl_link channel_restart(struct channel *channel, uint64_t mapped_addres
     mapped_release(&board->closed, 0);
     mapped_release(&board->cancelled, 0);
     pthread_mutex_unlock(&channel->lock);
-    return (struct ptxl_link){.version = PTXL_LINK_VERSION,
-                              .slot_count = channel->options.slots,
-                              .timeout = channel_nanoseconds(channel->options.timeout_seconds),
-                              .board = (void *)machine_host_pointer(mapped_address),
-                              .doorbells = (void *)machine_host_pointer(mapped_address + layout.doorbells),
-                              .slots = (void *)machine_host_pointer(mapped_address + layout.slots),
-                              .received = FIRST_MESSAGE};
+    *link = (struct ptxl_link){.version = PTXL_LINK_VERSION,
+                               .slot_count = channel->options.slots,
+                               .timeout = channel_nanoseconds(channel->options.timeout_seconds),
+                               .board = (void *)machine_host_pointer(mapped_address),
+                               .doorbells = (void *)machine_host_pointer(mapped_address + layout.doorbells),
+                               .slots = (void *)machine_host_pointer(mapped_address + layout.slots),
+                               .received = FIRST_MESSAGE};
+    for (unsigned slot = 0; slot < channel->options.slots; slot++)
+        ((struct ptxl_claim *)(link + 1))[slot] = free_claim(channel, slot);
 }
 
 ptxl_status channel_register(struct channel *channel, unsigned number, ptxl_host_function *run, size_t argument_bytes,
@@ -149,38 +166,59 @@ void channel_note_failure(struct channel *channel, const struct diagnostic *fail
     pthread_mutex_unlock(&channel->lock);
 }
 
-static ptxl_status explain_trouble(ptxl_u32 outcome, struct diagnostic *diagnostic)
+static ptxl_status explain_trouble(ptxl_u32 trouble, struct diagnostic *diagnostic)
 {
-    switch (outcome) {
-    case PTXL_TIMED_OUT: return fail(diagnostic, PTXL_ERROR_TIMEOUT, "the kernel timed out waiting for the host");
-    case PTXL_TOO_LARGE:
+    switch (trouble) {
+    case PTXL_TROUBLE_NO_SLOT:
+        return fail(diagnostic, PTXL_ERROR_TIMEOUT,
+                    "the kernel timed out waiting for a free slot: the host is too slow, or tickets hold them all");
+    case PTXL_TROUBLE_NO_ANSWER:
+        return fail(diagnostic, PTXL_ERROR_TIMEOUT, "the kernel timed out waiting for the host to answer");
+    case PTXL_TROUBLE_NO_TRANSFER:
+        return fail(diagnostic, PTXL_ERROR_TIMEOUT, "the kernel timed out waiting for a page to be read or written");
+    case PTXL_TROUBLE_LONG_PRINT:
         return fail(diagnostic, PTXL_ERROR_LIMIT,
-                    "the kernel's printf passed %d bytes of text, its call passed %d bytes, or its buffer was too "
-                    "small for a message",
-                    PTXL_MAX_PRINT_TEXT_BYTES, PTXL_MAX_PAYLOAD_BYTES);
-    case PTXL_BAD_REQUEST:
-        return fail(diagnostic, PTXL_ERROR_ARGUMENT,
-                    "the kernel took a channel for a paged space or the reverse, or used a spent ticket or a function "
-                    "number of %d or more",
+                    "a printf from the kernel has more than %d bytes of format and strings, or too few arguments",
+                    PTXL_MAX_PRINT_TEXT_BYTES);
+    case PTXL_TROUBLE_LARGE_PAYLOAD:
+        return fail(diagnostic, PTXL_ERROR_LIMIT, "the kernel's call has an argument or a result of more than %d bytes",
+                    PTXL_MAX_PAYLOAD_BYTES);
+    case PTXL_TROUBLE_SMALL_BUFFER:
+        return fail(diagnostic, PTXL_ERROR_LIMIT, "the kernel's buffer was too small for a message");
+    case PTXL_TROUBLE_FOREIGN_HANDLE:
+        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "the kernel took a channel for a paged space, or the reverse");
+    case PTXL_TROUBLE_SPENT_TICKET:
+        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "the kernel used a spent ticket, or one whose submit had failed");
+    case PTXL_TROUBLE_HIGH_FUNCTION:
+        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "the kernel called a host function with a number of %d or more",
                     PTXL_MAX_FUNCTIONS);
-    case PTXL_OUT_OF_RANGE:
+    case PTXL_TROUBLE_OUT_OF_RANGE:
         return fail(diagnostic, PTXL_ERROR_FAULT, "the kernel reached past the end of a paged space");
-    case PTXL_READ_ONLY: return fail(diagnostic, PTXL_ERROR_FAULT, "the kernel wrote to a read-only paged space");
-    case PTXL_CACHE_FULL:
+    case PTXL_TROUBLE_READ_ONLY:
+        return fail(diagnostic, PTXL_ERROR_FAULT, "the kernel wrote to a read-only paged space");
+    case PTXL_TROUBLE_CACHE_FULL:
         return fail(diagnostic, PTXL_ERROR_LIMIT,
                     "the page cache is too small for the pages that the kernel keeps pinned");
+    case PTXL_TROUBLE_CROWDED_PAGE:
+        return fail(diagnostic, PTXL_ERROR_LIMIT, "the kernel pinned one page %d times without unpinning it",
+                    PTXL_FRAME_CROWDED);
+    case PTXL_TROUBLE_FAILED_PAGE:
+        return fail(
+            diagnostic, PTXL_ERROR_SYSTEM,
+            "the kernel met a read or a write that had failed earlier; ptxl_paged_flush lets it be tried again");
     default: return fail(diagnostic, PTXL_ERROR_FAULT, "the kernel overwrote the channel's memory");
     }
 }
 
 ptxl_status channel_check(struct channel *channel, struct diagnostic *diagnostic)
 {
+    /* First, since a failure that the kernel has passed on was noted here before that, and says more. */
+    ptxl_u32 trouble = mapped_acquire(&channel->board->trouble);
     pthread_mutex_lock(&channel->lock);
     ptxl_status status = channel->failure.status;
     if (status)
         *diagnostic = channel->failure;
     pthread_mutex_unlock(&channel->lock);
-    ptxl_u32 trouble = mapped_acquire(&channel->board->trouble);
     if (!status && trouble)
         return explain_trouble(trouble, diagnostic);
     return !status && mapped_acquire(&channel->board->cancelled) ? fail_cancelled(diagnostic) : status;

@@ -45,8 +45,11 @@ ptxl_status channel_start(struct channel *channel, void *mapped, struct channel_
                           struct diagnostic *diagnostic);
 void channel_close(struct channel *channel);
 
-/* Empties the queue of messages and forgets all failures. Gives the link as the GPU must now have it. */
-struct ptxl_link channel_restart(struct channel *channel, uint64_t mapped_address, struct channel_layout layout);
+/* Of the link and the claims that follow it. */
+size_t channel_link_bytes(const struct channel *channel);
+/* Empties the queue of messages and forgets all failures. Fills in those bytes as the GPU must now have them. */
+void channel_restart(struct channel *channel, uint64_t mapped_address, struct channel_layout layout,
+                     struct ptxl_link *link);
 
 ptxl_status channel_register(struct channel *channel, unsigned number, ptxl_host_function *run, size_t argument_bytes,
                              size_t result_bytes, void *user, struct diagnostic *diagnostic);

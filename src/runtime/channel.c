@@ -5,12 +5,17 @@
 
 #include <stdlib.h>
 
-/* The claims that follow the link are left alone, since a slot may still be awaiting its answer. */
 static ptxl_status restart(ptxl_channel *channel, struct diagnostic *diagnostic)
 {
-    struct ptxl_link link = channel_restart(&channel->host, channel->mapping.address, channel->layout);
-    return memory_write(channel->context, channel->link, &link, sizeof link, channel->context->gpu.side_stream,
-                        diagnostic);
+    size_t size = channel_link_bytes(&channel->host);
+    struct ptxl_link *link = malloc(size);
+    if (!link)
+        return fail_memory(diagnostic);
+    channel_restart(&channel->host, channel->mapping.address, channel->layout, link);
+    ptxl_status status =
+        memory_write(channel->context, channel->link, link, size, channel->context->gpu.side_stream, diagnostic);
+    free(link);
+    return status;
 }
 
 static ptxl_status start(ptxl_channel *channel, const ptxl_channel_options *options, struct diagnostic *diagnostic)
@@ -22,8 +27,7 @@ static ptxl_status start(ptxl_channel *channel, const ptxl_channel_options *opti
         mapping_create(context, channel->layout.bytes, &channel->mapping, diagnostic))
         return diagnostic->status;
     uint64_t link;
-    if (memory_allocate(context, sizeof(struct ptxl_link) + chosen->slots * sizeof(struct ptxl_claim), &link,
-                        diagnostic))
+    if (memory_allocate(context, channel_link_bytes(&channel->host), &link, diagnostic))
         return diagnostic->status;
     channel->link = link;
     ptxl_status status =

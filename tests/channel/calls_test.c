@@ -292,6 +292,49 @@ static void a_slow_function_times_out_and_its_slot_recovers(void **state)
     rig_close(&rig);
 }
 
+static atomic_bool was_reset;
+
+static int answer_after_reset(void *user, const void *arguments, void *results, unsigned count)
+{
+    for (int i = 0; i < 20000 && !was_reset; i++)
+        usleep(1000);
+    usleep(20000);
+    return serve_mix(user, arguments, results, count);
+}
+
+/* The hook's answer is still to come at the reset, and must not be taken for a later one's. */
+static void a_reset_frees_the_slots_of_unspent_tickets(void **state)
+{
+    (void)state;
+    struct rig rig;
+    open_with_functions(&rig, (ptxl_channel_options){.slots = 1});
+    offer(&rig, FUNCTION_HOOK, answer_after_reset, 8, 8);
+    rig_prepare("calls");
+    for (uint64_t function = FUNCTION_MIX; function <= FUNCTION_HOOK; function += FUNCTION_HOOK) {
+        struct tally tally = rig_run(&rig, (struct shot){"drops_tickets", 2, 32, 5000000, function});
+        assert_int_equal(tally.outcomes[PTXL_DONE], 32);
+        assert_int_equal(tally.outcomes[PTXL_TIMED_OUT], 32);
+        rig_expect(&rig, PTXL_ERROR_TIMEOUT, "a free slot");
+        was_reset = function == FUNCTION_HOOK;
+        assert_int_equal(rig_run(&rig, (struct shot){"calls", 2, 32, 2, FUNCTION_MIX}).outcomes[PTXL_DONE], 128);
+    }
+    rig_close(&rig);
+}
+
+static void a_cancelled_kernel_may_still_print(void **state)
+{
+    (void)state;
+    struct rig rig;
+    rig_open(&rig, (ptxl_channel_options){0});
+    rig_prepare("has_last_words");
+    ptxl_channel_cancel(rig.channel);
+    usleep(20000); /* The host's thread has fallen asleep. */
+    assert_int_equal(rig_run(&rig, (struct shot){"has_last_words", 1, 1, 0, 0}).outcomes[PTXL_DONE], 1);
+    assert_string_equal(rig.printed.bytes, "farewell\n");
+    rig_expect(&rig, PTXL_ERROR_CANCELLED, "cancelled");
+    rig_close(&rig);
+}
+
 static void *cancel_soon(void *channel)
 {
     usleep(30000);
@@ -335,6 +378,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(messages_have_limits),
         cmocka_unit_test(failures_reach_both_sides),
         cmocka_unit_test(a_slow_function_times_out_and_its_slot_recovers),
+        cmocka_unit_test(a_reset_frees_the_slots_of_unspent_tickets),
+        cmocka_unit_test(a_cancelled_kernel_may_still_print),
         cmocka_unit_test(cancelling_ends_every_kind_of_wait),
     };
     return rig_main(argc, argv, tests, COUNT_OF(tests));

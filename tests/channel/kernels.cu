@@ -107,6 +107,13 @@ KERNEL(ticket_rules)
     succeeds(out, ptxl_wait(link, &first, &result));
 }
 
+/* Calls function b, and never comes back for the result. */
+KERNEL(drops_tickets)
+{
+    ptxl_ticket ticket;
+    succeeds(out, ptxl_submit<u64>(link, (u32)b, thread(), &ticket, a));
+}
+
 /* The hook is slower than `a` nanoseconds. Its late answer must not be taken for that of the next call. */
 KERNEL(late_answer)
 {
@@ -146,6 +153,13 @@ KERNEL(runs_until_cancelled)
     for (u64 i = 0; i < a && !ptxl_cancelled(link); i++)
         __nanosleep(10000);
     succeeds(out, ptxl_cancelled(link) ? PTXL_CANCELLED : PTXL_DONE);
+}
+
+KERNEL(has_last_words)
+{
+    while (!ptxl_cancelled(link))
+        __nanosleep(10000);
+    succeeds(out, ptxl_printf(link, "farewell\n"));
 }
 
 /* As a stray write might: rings doorbell 0 with the word `a`, over arguments full of b. */
@@ -277,6 +291,16 @@ KERNEL(hoards)
     for (u64 i = 0; i < a; i++)
         if (succeeds(out, pin(space, i * ptxl_page_size(space), (ptxl_access)b, &page, PTXL_DEFAULT_TIMEOUT)) && b)
             *(u64 *)page.data = 0;
+}
+
+/* As if page 0 had been pinned nearly too often, it is then pinned `a` times more. */
+KERNEL(crowds)
+{
+    ptxl_page page;
+    if (!pin(space, 0, PTXL_READ, &page, PTXL_DEFAULT_TIMEOUT))
+        atomicAdd(&space->frames->state, PTXL_FRAME_CROWDED - 3);
+    for (u64 i = 0; i < a; i++)
+        succeeds(out, pin(space, 0, PTXL_READ, &page, PTXL_DEFAULT_TIMEOUT));
 }
 
 /* Reads the 8 bytes at `a`, or with b writes zeros there. */

@@ -16,7 +16,7 @@ enum { PAGE = 512 };
 /* ---- A space that is computed, with faults on request ---- */
 
 struct faults {
-    uint64_t bad_page_end; /* Reading the page that ends here fails. */
+    _Atomic uint64_t bad_page_end; /* Reading the page that ends here fails. */
     atomic_bool stalls;
     ptxl_channel *to_cancel;
 };
@@ -204,6 +204,18 @@ static void too_many_pins_fill_the_cache(void **state)
     rig_close(&rig);
 }
 
+static void a_count_of_pins_cannot_overflow(void **state)
+{
+    (void)state;
+    struct rig rig;
+    rig_open_paged(&rig, computed(1, 1, NULL));
+    struct tally tally = rig_run(&rig, (struct shot){"crowds", .a = 5});
+    assert_int_equal(tally.outcomes[PTXL_DONE], 2);
+    assert_int_equal(tally.outcomes[PTXL_CACHE_FULL], 3);
+    rig_expect(&rig, PTXL_ERROR_LIMIT, "without unpinning");
+    rig_close(&rig);
+}
+
 static void bounds_and_permissions_hold(void **state)
 {
     (void)state;
@@ -247,6 +259,12 @@ static void a_read_error_fails_only_its_page(void **state)
     assert_int_equal(tally.outcomes[PTXL_DONE], 5);
     assert_int_equal(tally.outcomes[PTXL_IO_ERROR], 1);
     rig_expect(&rig, PTXL_ERROR_SYSTEM, "cannot read 512 bytes at offset 1536 of the paged space: Input/output error");
+    /* The page stays failed past the reset, and the host is told again. */
+    faults.bad_page_end = 0;
+    assert_int_equal(rig_run(&rig, (struct shot){"touches", .a = 3 * PAGE}).outcomes[PTXL_IO_ERROR], 1);
+    rig_expect(&rig, PTXL_ERROR_SYSTEM, "failed earlier");
+    flush(&rig);
+    assert_int_equal(rig_run(&rig, (struct shot){"touches", .a = 3 * PAGE}).sum, mix(3 * PAGE / 8));
     rig_close(&rig);
 }
 
@@ -347,6 +365,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(writes_survive_constant_eviction),
         cmocka_unit_test(atomics_work_on_pinned_pages),
         cmocka_unit_test(too_many_pins_fill_the_cache),
+        cmocka_unit_test(a_count_of_pins_cannot_overflow),
         cmocka_unit_test(bounds_and_permissions_hold),
         cmocka_unit_test(transfers_are_not_trusted),
         cmocka_unit_test(a_read_error_fails_only_its_page),

@@ -66,7 +66,7 @@ PTXL_INLINE u32 pin_existing(const ptxl_space *space, u64 page, u32 pins, u32 *s
     if (!frame)
         return 0;
     *state = acquire_add(&frame_at(space, frame)->state, pins);
-    if (!(*state & PTXL_FRAME_EVICTING) && peek(&frame_at(space, frame)->page) == page)
+    if (!(*state & (PTXL_FRAME_EVICTING | PTXL_FRAME_CROWDED)) && peek(&frame_at(space, frame)->page) == page)
         return frame;
     drop_pins(space, frame, pins);
     return 0;

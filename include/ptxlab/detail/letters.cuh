@@ -19,7 +19,7 @@ PTXL_INLINE ptxl_outcome try_receive(ptxl_link *link, void *buffer, u32 capacity
             for (u32 i = 0; 8 * i < kept; i++)
                 write_word(buffer, kept, i, letter->words[i]);
             release_to_host(&letter->taken, number + 1);
-            return kept == whole ? PTXL_DONE : complain(link, PTXL_TOO_LARGE);
+            return kept == whole ? PTXL_DONE : complain(link, PTXL_TOO_LARGE, PTXL_TROUBLE_SMALL_BUFFER);
         }
         if (peek(&link->received) != number)
             continue;

@@ -33,13 +33,18 @@ PTXL_INLINE u32 find_transfer(ptxl_space *space, search &hunt, u32 *copy)
     return NO_TRANSFER;
 }
 
+PTXL_INLINE ptxl_outcome fail_again(ptxl_space *space)
+{
+    return complain(space->link, PTXL_IO_ERROR, PTXL_TROUBLE_FAILED_PAGE);
+}
+
 /* One step towards a clean frame. */
 PTXL_INLINE u32 clean(ptxl_space *space, search &hunt, u32 frame, u32 state)
 {
     if (state & (PTXL_FRAME_WRITING | PTXL_FRAME_LOADING))
         return collect(space, hunt.tended = peek(&frame_at(space, frame)->transfer));
     if (peek(&space->write_failed)) {
-        hunt.outcome = PTXL_IO_ERROR;
+        hunt.outcome = fail_again(space);
         return NO_TRANSFER;
     }
     u32 copy = NO_TRANSFER, transfer = find_transfer(space, hunt, &copy);
@@ -97,8 +102,12 @@ PTXL_INLINE void read_ahead(ptxl_space *space, u64 page)
 /* Gives a transfer that needs its copy, or NO_TRANSFER. */
 PTXL_INLINE u32 take_step(ptxl_space *space, search &hunt, u32 kind)
 {
-    u32 state, copy = NO_TRANSFER;
-    if (!hunt.frame && !(hunt.frame = pin_existing(space, hunt.page, hunt.pins, &state)))
+    u32 state = 0, copy = NO_TRANSFER;
+    if (!hunt.frame)
+        hunt.frame = pin_existing(space, hunt.page, hunt.pins, &state);
+    if (state & PTXL_FRAME_CROWDED)
+        hunt.outcome = complain(space->link, PTXL_CACHE_FULL, PTXL_TROUBLE_CROWDED_PAGE);
+    else if (!hunt.frame)
         copy = make_room(space, hunt);
     if (!hunt.frame)
         return copy;
@@ -120,12 +129,13 @@ PTXL_INLINE void judge(ptxl_space *space, search &hunt)
     if (state & PTXL_FRAME_READY) {
         hunt.outcome = PTXL_DONE;
     } else if (state & PTXL_FRAME_FAILED) {
-        hunt.outcome = PTXL_IO_ERROR;
+        hunt.outcome = fail_again(space);
     } else if (hunt.outcome == PTXL_PENDING && hunt.wait.timeout) {
         ptxl_outcome impatience = consider(space->link, hunt.wait);
+        bool is_full = impatience == PTXL_TIMED_OUT && hunt.starved;
         if (impatience)
-            hunt.outcome =
-                complain(space->link, impatience == PTXL_TIMED_OUT && hunt.starved ? PTXL_CACHE_FULL : impatience);
+            hunt.outcome = complain(space->link, is_full ? PTXL_CACHE_FULL : impatience,
+                                    is_full ? PTXL_TROUBLE_CACHE_FULL : PTXL_TROUBLE_NO_TRANSFER);
     }
 }
 
@@ -209,8 +219,8 @@ PTXL_INLINE ptxl_outcome check_range(ptxl_space *space, u64 offset, u64 bytes, b
     if (space->version != PTXL_SPACE_VERSION)
         return refuse_foreign(space);
     if (offset > space->size || bytes > space->size - offset)
-        return complain(space->link, PTXL_OUT_OF_RANGE);
-    return writes && !space->writable ? complain(space->link, PTXL_READ_ONLY) : PTXL_DONE;
+        return complain(space->link, PTXL_OUT_OF_RANGE, PTXL_TROUBLE_OUT_OF_RANGE);
+    return writes && !space->writable ? complain(space->link, PTXL_READ_ONLY, PTXL_TROUBLE_READ_ONLY) : PTXL_DONE;
 }
 
 PTXL_INLINE u32 bytes_left_in_page(const ptxl_space *space, u64 offset)
@@ -310,7 +320,7 @@ PTXL_OUTLINE ptxl_outcome flush(ptxl_space *space, u64 timeout)
     for (u32 pass = 0; pass < 2; pass++)
         sweep(space, hunt, pass ? PTXL_FRAME_WRITING : PTXL_FRAME_DIRTY, group);
     if (hunt.outcome == PTXL_PENDING && peek(&space->write_failed))
-        hunt.outcome = PTXL_IO_ERROR;
+        hunt.outcome = fail_again(space);
     u32 failures = those(group, hunt.outcome != PTXL_PENDING);
     if (!failures)
         synchronize(space, hunt, group);

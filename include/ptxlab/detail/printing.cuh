@@ -8,6 +8,9 @@
 namespace ptxl_detail
 {
 
+/* A cancelled kernel may still say how far it got. */
+enum { LAST_WORDS_NANOSECONDS = 200000000 };
+
 struct print_record {
     char *bytes;
     u32 size;
@@ -105,9 +108,9 @@ PTXL_OUTLINE ptxl_outcome print(ptxl_link *link, const char *format, const void 
         if (record.overflowed)
             bytes[PTXL_MAX_PRINT_ARGUMENT_BYTES] = 0;
         ring(host, group, place, request_for(PTXL_FUNCTION_PRINT, 0, 0));
-        outcome = await(host, group, true, place, nullptr, 0, wait);
+        outcome = await(host, group, true, place, nullptr, 0, wait, LAST_WORDS_NANOSECONDS);
         if (record.overflowed)
-            outcome = complain(host.link, PTXL_TOO_LARGE);
+            outcome = complain(host.link, PTXL_TOO_LARGE, PTXL_TROUBLE_LONG_PRINT);
     }
     __syncwarp(team);
     return outcome;

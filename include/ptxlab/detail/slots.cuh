@@ -7,16 +7,6 @@
 namespace ptxl_detail
 {
 
-/* A claim's state. Its holders set a counter to BUSY + (32 - their number) * LEAVER. Each adds LEAVER as it goes, so
- * the last one's carry clears BUSY and advances the count of requests, with no need to know that it was last. */
-enum {
-    CLAIM_ABANDONED = 1, /* A holder left before its answer came, so the host may still be using the slot. */
-    CLAIM_WANTED = 2,    /* Someone else tried for it while it was last held. */
-    CLAIM_LEAVER = 4,
-    CLAIM_BUSY = PTXL_LANES * CLAIM_LEAVER,
-    CLAIM_REQUESTS_SHIFT = 8,
-};
-
 /* One thread's part in a request. `lanes` is 0 if there is none. */
 struct alignas(8) seat {
     unsigned short sequence;
@@ -51,18 +41,18 @@ PTXL_INLINE u32 *claim_of(const line &host, u32 slot)
     return &((ptxl_claim *)(host.link + 1))[slot].state;
 }
 
-/* Gives the state that the claim had, in which CLAIM_BUSY means failure. */
+/* Gives the state that the claim had, in which PTXL_CLAIM_BUSY means failure. */
 PTXL_INLINE u32 try_claim(const line &host, u32 slot, u32 lanes)
 {
-    u32 *claim = claim_of(host, slot), state = acquire_or(claim, CLAIM_BUSY | CLAIM_WANTED);
-    u32 requests = state >> CLAIM_REQUESTS_SHIFT;
-    if (state & CLAIM_BUSY)
+    u32 *claim = claim_of(host, slot), state = acquire_or(claim, PTXL_CLAIM_BUSY | PTXL_CLAIM_WANTED);
+    u32 requests = state >> PTXL_CLAIM_REQUESTS_SHIFT;
+    if (state & PTXL_CLAIM_BUSY)
         return state;
-    if ((state & CLAIM_ABANDONED) && !answers(acquire_from_host(&host.slots[slot].answers[0][0]), requests)) {
-        release_and(claim, ~(u32)CLAIM_BUSY);
-        return CLAIM_BUSY;
+    if ((state & PTXL_CLAIM_ABANDONED) && !answers(acquire_from_host(&host.slots[slot].answers[0][0]), requests)) {
+        release_and(claim, ~(u32)PTXL_CLAIM_BUSY);
+        return PTXL_CLAIM_BUSY;
     }
-    poke(claim, requests << CLAIM_REQUESTS_SHIFT | CLAIM_BUSY | (PTXL_LANES - lanes) * CLAIM_LEAVER);
+    poke(claim, requests << PTXL_CLAIM_REQUESTS_SHIFT | PTXL_CLAIM_BUSY | (PTXL_LANES - lanes) * PTXL_CLAIM_LEAVER);
     return state;
 }
 
@@ -74,20 +64,20 @@ PTXL_INLINE ptxl_outcome take_seat(const line &host, u32 group, bool is_small, p
     do {
         if (trying) {
             state = try_claim(host, slot = scatter(host.slot_count), __popc(group));
-            trying = (state & CLAIM_BUSY) && !(outcome = consider(host.link, wait));
+            trying = (state & PTXL_CLAIM_BUSY) && !(outcome = consider(host.link, wait));
         }
     } while (nap(group, trying, wait.sleep));
-    state |= wait.rounds ? CLAIM_WANTED : 0;
+    state |= wait.rounds ? PTXL_CLAIM_WANTED : 0;
     wait = {wait.timeout, 0, 0, 0};
     __syncwarp(group);
     state = __shfl_sync(group, state, leader_of(group));
     slot = __shfl_sync(group, outcome << 16 | slot, leader_of(group));
     if (slot >> 16)
-        return complain(host.link, (ptxl_outcome)(slot >> 16));
-    u32 sequence = ((state >> CLAIM_REQUESTS_SHIFT) + 1) & PTXL_SEQUENCE_MASK;
+        return complain(host.link, (ptxl_outcome)(slot >> 16), PTXL_TROUBLE_NO_SLOT);
+    u32 sequence = ((state >> PTXL_CLAIM_REQUESTS_SHIFT) + 1) & PTXL_SEQUENCE_MASK;
     place->sequence = (unsigned short)sequence;
     place->slot = slot;
-    place->express = is_small && !(state & CLAIM_WANTED) && sequence % PTXL_RESTAMP_EVERY;
+    place->express = is_small && !(state & PTXL_CLAIM_WANTED) && sequence % PTXL_RESTAMP_EVERY;
     place->lanes = (unsigned char)__popc(group);
     place->rank = (unsigned char)rank_in(group);
     return PTXL_DONE;
@@ -173,28 +163,28 @@ PTXL_INLINE ptxl_outcome try_answer(const ptxl_slot *slot, seat place, void *res
 PTXL_INLINE void leave(const line &host, seat place, bool answered)
 {
     if (!answered)
-        atomicOr(claim_of(host, place.slot), CLAIM_ABANDONED);
+        atomicOr(claim_of(host, place.slot), PTXL_CLAIM_ABANDONED);
     if (answered && place.express)
-        add(claim_of(host, place.slot), CLAIM_LEAVER);
+        add(claim_of(host, place.slot), PTXL_CLAIM_LEAVER);
     else
-        release_add(claim_of(host, place.slot), CLAIM_LEAVER);
+        release_add(claim_of(host, place.slot), PTXL_CLAIM_LEAVER);
 }
 
 /* Each of the team that is `seated` gives up its seat, unless its outcome is PTXL_PENDING. */
 PTXL_INLINE ptxl_outcome await(const line &host, u32 team, bool seated, seat place, void *result, u32 result_bytes,
-                               patience &wait)
+                               patience &wait, u32 grace = 0)
 {
     ptxl_outcome outcome = PTXL_BAD_REQUEST, impatience = PTXL_DONE;
     bool waiting = seated;
     do {
         if (waiting) {
             outcome = try_answer(host.slots + place.slot, place, result, result_bytes);
-            waiting = outcome == PTXL_PENDING && !(impatience = consider(host.link, wait));
+            waiting = outcome == PTXL_PENDING && !(impatience = consider(host.link, wait, grace));
         }
     } while (nap(team, waiting, wait.sleep));
     if (seated && impatience != PTXL_PENDING)
         leave(host, place, !impatience);
-    return impatience ? complain(host.link, impatience) : outcome;
+    return impatience ? complain(host.link, impatience, PTXL_TROUBLE_NO_ANSWER) : outcome;
 }
 
 /* A look that leaves before the host can have answered only puts off the next by a trip over the link. */
@@ -231,8 +221,9 @@ PTXL_INLINE ptxl_outcome check_call(const line &host, u32 function, u32 argument
     if (host.is_foreign)
         return refuse_foreign(host.link);
     if (argument_bytes > PTXL_MAX_PAYLOAD_BYTES || result_bytes > PTXL_MAX_PAYLOAD_BYTES)
-        return complain(host.link, PTXL_TOO_LARGE);
-    return function < PTXL_MAX_FUNCTIONS ? PTXL_DONE : complain(host.link, PTXL_BAD_REQUEST);
+        return complain(host.link, PTXL_TOO_LARGE, PTXL_TROUBLE_LARGE_PAYLOAD);
+    return function < PTXL_MAX_FUNCTIONS ? PTXL_DONE
+                                         : complain(host.link, PTXL_BAD_REQUEST, PTXL_TROUBLE_HIGH_FUNCTION);
 }
 
 } // namespace ptxl_detail

@@ -149,11 +149,11 @@ PTXL_INLINE u32 scatter(u32 count)
 }
 
 /* Tells the host of the first failure, and returns the outcome. */
-PTXL_INLINE ptxl_outcome complain(ptxl_link *link, ptxl_outcome outcome)
+PTXL_INLINE ptxl_outcome complain(ptxl_link *link, ptxl_outcome outcome, ptxl_trouble trouble)
 {
     if (outcome != PTXL_PENDING && outcome != PTXL_CANCELLED && !peek(&link->trouble) &&
-        acquire_swap(&link->trouble, 0, outcome))
-        release_to_host(&fixed(link->board)->trouble, (u32)outcome);
+        acquire_swap(&link->trouble, 0, trouble))
+        release_to_host(&fixed(link->board)->trouble, (u32)trouble);
     return outcome;
 }
 
@@ -162,7 +162,8 @@ PTXL_INLINE ptxl_outcome refuse_foreign(void *handle)
 {
     u32 version = *(const u32 *)handle;
     if (version == PTXL_LINK_VERSION || version == PTXL_SPACE_VERSION)
-        complain(version == PTXL_LINK_VERSION ? (ptxl_link *)handle : ((ptxl_space *)handle)->link, PTXL_BAD_REQUEST);
+        complain(version == PTXL_LINK_VERSION ? (ptxl_link *)handle : ((ptxl_space *)handle)->link, PTXL_BAD_REQUEST,
+                 PTXL_TROUBLE_FOREIGN_HANDLE);
     return PTXL_BAD_REQUEST;
 }
 
@@ -190,20 +191,21 @@ PTXL_INLINE patience patience_for(u64 timeout, u64 usual)
     return {timeout == PTXL_DEFAULT_TIMEOUT ? usual : timeout, 0, 0, 0};
 }
 
-/* Follows a try that failed. PTXL_DONE means nap and try again; anything else is why not to. */
-PTXL_INLINE ptxl_outcome consider(ptxl_link *link, patience &wait)
+/* Follows a try that failed. PTXL_DONE means nap and try again; anything else is why not to. Cancellation ends the wait
+ * only once it has lasted `grace` nanoseconds. */
+PTXL_INLINE ptxl_outcome consider(ptxl_link *link, patience &wait, u32 grace = 0)
 {
     const u32 eager_rounds = 4, longest_sleep = 16000;
     if (wait.timeout && wait.rounds++ < eager_rounds)
         return PTXL_DONE;
     u64 now = nanoseconds();
-    if (is_cancelled(link, now))
-        return PTXL_CANCELLED;
-    if (!wait.timeout)
-        return PTXL_PENDING;
     if (!wait.start || now < wait.start)
         wait.start = now;
     u64 waited = now - wait.start;
+    if (waited >= grace && is_cancelled(link, now))
+        return PTXL_CANCELLED;
+    if (!wait.timeout)
+        return PTXL_PENDING;
     wait.sleep = waited / 4 < longest_sleep ? (u32)waited / 4 + 1 : longest_sleep;
     return waited > wait.timeout ? PTXL_TIMED_OUT : PTXL_DONE;
 }
