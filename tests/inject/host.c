@@ -2,7 +2,7 @@
  *
  * Usage: inject_host FINDING LOADING IMAGE STEP...
  *   FINDING  linked, dlsym or address: how it reaches the driver's functions
- *   LOADING  data, options, file, fatbin, wrapper, library, linker or threads
+ *   LOADING  data, options, uncached, file, fatbin, wrapper, library, linker or threads
  *   STEP     KERNEL launches kernel(unsigned *out) in one warp, and prints out[0] to out[3]
  *            together:KERNEL does so cooperatively, and VARIABLE=NUMBER sets a word */
 #include <cuda.h>
@@ -72,6 +72,9 @@ static CUmodule load(CUlibrary *library)
         CALL(cuLibraryGetModule, &module, *library);
     } else if (strcmp(loading, "options") == 0) {
         CALL(cuModuleLoadDataEx, &module, image, 1, (CUjit_option[]){CU_JIT_MAX_REGISTERS}, (void *[]){(void *)40});
+    } else if (strcmp(loading, "uncached") == 0) {
+        CALL(cuModuleLoadDataEx, &module, image, 1, (CUjit_option[]){CU_JIT_CACHE_MODE},
+             (void *[]){(void *)CU_JIT_CACHE_OPTION_CG});
     } else if (strcmp(loading, "file") == 0) {
         CALL(cuModuleLoad, &module, path);
     } else if (strcmp(loading, "fatbin") == 0) {

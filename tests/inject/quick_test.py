@@ -59,6 +59,8 @@ class ExecQuick(InjectionCase):
             result.stderr,
             r"1 left to the driver\nptxlab:   mine went to the driver: .*quick.*%clusterid.*interp.*line 7",
         )
+        self.write("k.ptx", ptx("mov.u32 x, 1;"))
+        self.assertIn("is loaded with CU_JIT_CACHE_MODE", self.exec("--quick", "linked", "uncached", "k.ptx").stderr)
         self.write("bad.ptx", ptx("mov.u32 x, z;"))
         self.assertIn("cuModuleLoadData gave 218", self.exec("--quick", "linked", "data", "bad.ptx", status=4).stderr)
 

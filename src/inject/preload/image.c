@@ -252,7 +252,9 @@ ptxl_status image_compile(const struct image *image, const struct text *ptx, con
     struct text compiled = {0};
     ptxl_status status = ptx_parse(ptx->bytes, ptx->size, &module, diagnostic);
     if (!status && kernel && module->indirect_targets.count)
-        status = fail(diagnostic, PTXL_ERROR_DECLINED, "its module has function pointers");
+        status = fail(diagnostic, PTXL_ERROR_DECLINED,
+                      "PTX that uses function pointers cannot join a module that the program has only as machine code; "
+                      "edit the kernel's .sass dump instead");
     if (!status) {
         struct native_unit unit = {module,
                                    digest_of(ptx->bytes, ptx->size),

@@ -1,11 +1,12 @@
 /* The driver's loading functions, and its linker. */
+#include "base/numbers.h"
 #include "inject/preload/hooks.h"
 #include "inject/preload/preload.h"
 #include "ptx/ptx.h"
 
 #include <stdlib.h>
 
-enum { JIT_DEBUG = 11, LIBRARY_BINARY_IS_PRESERVED = 1, MOST_LIBRARY_OPTIONS = 16 };
+enum { LIBRARY_BINARY_IS_PRESERVED = 1, MOST_LIBRARY_OPTIONS = 16 };
 
 struct load {
     cuda_module *handle; /* A library is one here too. */
@@ -37,10 +38,18 @@ static cuda_result load_ours(const struct load *load, const struct text *image)
 
 static void take_options(struct image *image, unsigned count, const int *options, void *const *values)
 {
+    /* Each does nothing with the value 0. */
+    static const char *const demanding[] = {[1] = "CU_JIT_THREADS_PER_BLOCK",
+                                            [11] = "CU_JIT_GENERATE_DEBUG_INFO",
+                                            [14] = "CU_JIT_CACHE_MODE",
+                                            [31] = "CU_JIT_MIN_CTA_PER_SM",
+                                            [32] = "CU_JIT_MAX_THREADS_PER_BLOCK",
+                                            [33] = "CU_JIT_OVERRIDE_DIRECTIVE_VALUES"};
     for (unsigned i = 0; options && values && i < count; i++) {
         if (options[i] == CUDA_JIT_MAX_REGISTERS)
             image->max_registers = (unsigned)(uintptr_t)values[i];
-        image->debugs |= options[i] == JIT_DEBUG && (unsigned)(uintptr_t)values[i];
+        if ((unsigned)options[i] < COUNT_OF(demanding) && demanding[options[i]] && (unsigned)(uintptr_t)values[i])
+            image->jit_option = demanding[options[i]];
     }
 }
 

@@ -39,7 +39,7 @@ bool gpus_are_alike(const struct gpu *gpu);
 struct image {
     struct toolchain *toolchain;
     unsigned max_registers; /* From the load's options, or 0. */
-    bool debugs;
+    const char *jit_option; /* The name of one that only the driver's compiler honours, or NULL. */
     bool is_library;
 
     bool has_code;   /* Machine code that suits the GPU, so that there would be no JIT. */

@@ -74,7 +74,9 @@ static ptxl_status compile_quick(const struct image *image, struct shortcut *sho
 
 static ptxl_status check_load(const struct image *image, const struct shortcut *shortcut, struct diagnostic *diagnostic)
 {
-    if (image->debugs || (shortcut->module && shortcut->module->is_debug))
+    if (image->jit_option)
+        return fail(diagnostic, PTXL_ERROR_DECLINED, "it is loaded with %s", image->jit_option);
+    if (shortcut->module && shortcut->module->is_debug)
         return fail(diagnostic, PTXL_ERROR_DECLINED, "it is to be compiled for a debugger");
     if (image->is_library && !gpus_are_alike(image->toolchain->gpu))
         return fail(diagnostic, PTXL_ERROR_DECLINED, "it is loaded for GPUs of several architectures");
