@@ -288,8 +288,27 @@ static bool has_one_source(const struct dry_run *run)
     return true;
 }
 
+/* nvcc names its outputs after the source, as people do their replacements. */
+static bool check_outputs(const struct build *build, const struct build_request *request)
+{
+    for (uint32_t i = 0; i < build->run.outputs.count; i++)
+        if (same_file(build->run.outputs.items[i], request->file) ||
+            output_replaces(build->run.outputs.items[i], request->file))
+            return complain(request->file, "nvcc would write a file of its own here; choose another name");
+    return true;
+}
+
 /* Among several sources, a declaration counts only once it is known that no other defines the kernel. */
-static bool write_plan(const struct build *build, const struct records *earlier)
+static void settle_for_declarations(struct build *build, const struct records *journal)
+{
+    for (uint32_t i = 0; i < build->options->request_count; i++) {
+        const struct record *declared = records_find(journal, FOUND_DECLARATION, number_of(i).text);
+        if (declared && !records_find(journal, FOUND_MATCH, number_of(i).text))
+            build->sources[i] = keep(build, declared->detail);
+    }
+}
+
+static bool write_plan(const struct build *build)
 {
     const struct session *session = &build->session;
     unlink(session_path(session, BUILD_PLAN).text);
@@ -298,17 +317,12 @@ static bool write_plan(const struct build *build, const struct records *earlier)
                    (!build->options->quick || session_record(session, BUILD_PLAN, (struct record){.kind = PLAN_QUICK}));
     for (uint32_t i = 0; i < build->options->request_count && written; i++) {
         const struct build_request *request = &build->options->requests[i];
-        struct number number = number_of(i);
-        const struct record *declared = records_find(earlier, FOUND_MATCH, number.text)
-                                            ? NULL
-                                            : records_find(earlier, FOUND_DECLARATION, number.text);
-        bool defines = declared || build->sources[i] || has_one_source(&build->run);
+        bool defines = build->sources[i] || has_one_source(&build->run);
         written = session_record(session, BUILD_PLAN,
                                  (struct record){request->extracts ? PLAN_EXTRACT : PLAN_REPLACE, request->kernel,
                                                  request->file}) &&
                   session_record(session, BUILD_PLAN,
-                                 (struct record){PLAN_SOURCE, declared ? declared->detail : build->sources[i],
-                                                 defines ? "define" : ""});
+                                 (struct record){PLAN_SOURCE, build->sources[i], defines ? "define" : ""});
     }
     return written;
 }
@@ -394,7 +408,7 @@ static bool conclude(const struct build *build, const struct records *journal)
         if (!is_wanted(build, i))
             continue;
         if (!match)
-            return complain(NULL, "%s did not run its compilers from PATH, so its output has the original %s",
+            return complain(NULL, "%s did not run its compilers from PATH, so %s was out of reach",
                             build->options->command[0], request->kernel);
         if (request->extracts && !write_extract(build, journal, i))
             return false;
@@ -406,18 +420,35 @@ static bool conclude(const struct build *build, const struct records *journal)
     return true;
 }
 
+/* Otherwise make would take them to be up to date. */
+static void remove_outputs(const struct dry_run *run)
+{
+    struct stat facts;
+    for (uint32_t i = 0; i < run->outputs.count; i++)
+        if (!lstat(run->outputs.items[i], &facts) && S_ISREG(facts.st_mode))
+            unlink(run->outputs.items[i]);
+}
+
 static int run_nvcc(struct build *build)
 {
+    enum { MOST_ATTEMPTS = 3 }; /* One finds the declarations, and one those among them that were not meant. */
     struct records journal = {0};
     int status = EXIT_FAILED;
-    for (int attempt = 0; attempt < 2 && (!attempt || records_find(&journal, FOUND_RETRY, NULL)); attempt++) {
-        status = write_plan(build, &journal) ? run_program(&build->command, -1) : EXIT_FAILED;
+    for (int attempt = 0; attempt < MOST_ATTEMPTS && (!attempt || records_find(&journal, FOUND_RETRY, NULL));
+         attempt++) {
+        settle_for_declarations(build, &journal);
+        status = write_plan(build) ? run_program(&build->command, -1) : EXIT_FAILED;
         records_release(&journal);
         if (!session_read(&build->session, BUILD_JOURNAL, &journal))
             status = EXIT_FAILED;
     }
-    if (!status && !conclude(build, &journal))
+    if (records_find(&journal, FOUND_RETRY, NULL))
+        report_error(EXIT_FAILED, NULL,
+                     "cannot tell which declaration is the kernel's; give it an empty body in the source");
+    if (!status && !conclude(build, &journal)) {
+        remove_outputs(&build->run);
         status = EXIT_FAILED;
+    }
     records_release(&journal);
     return status;
 }
@@ -460,7 +491,7 @@ static int build_with(struct build *build)
     if (build->run.units.count && !has_architecture(words) && (status = choose_architectures(build, local_card())))
         return status;
     for (uint32_t i = 0; i < build->options->request_count; i++)
-        if (!check_fit(build, i))
+        if (!check_fit(build, i) || !check_outputs(build, &build->options->requests[i]))
             return EXIT_FAILED;
     return interpose(build) ? run_nvcc(build) : EXIT_FAILED;
 }

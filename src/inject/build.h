@@ -38,15 +38,19 @@ int build_run(const struct build_options *options);
 #define PLAN_SOURCE "source" /* The absolute path of the only source, and "define" if a declaration will do there. */
 #define PLAN_QUICK "quick"
 
+/* The declarations that turned out to be of other kernels. It lasts from one run of nvcc to the next. */
+#define BUILD_SPARED "spared"
+
 /* What the steps found. */
 #define BUILD_JOURNAL "journal"
 #define FOUND_KERNEL "kernel"           /* Its symbol. */
 #define FOUND_MATCH "match"             /* The request's number, and the symbol. */
 #define FOUND_DECLARATION "declaration" /* The request's number, and the source's absolute path. */
-#define FOUND_STUB "stub"               /* The PTX file, and "NUMBER SYMBOL" of a kernel that waits for machine code. */
-#define FOUND_UNIT "unit"               /* Its PTX file, and its source. */
-#define FOUND_EXTRACT "extract"         /* The request's number, and the name of a file of the session. */
-#define FOUND_RETRY "retry"             /* A kernel is only declared, so nvcc must start again. */
+#define FOUND_BODY "body"       /* The symbol of a kernel that was given an empty body, and its declaration's key. */
+#define FOUND_STUB "stub"       /* The PTX file, and "NUMBER SYMBOL" of a kernel that waits for machine code. */
+#define FOUND_UNIT "unit"       /* Its PTX file, and its source. */
+#define FOUND_EXTRACT "extract" /* The request's number, and the name of a file of the session. */
+#define FOUND_RETRY "retry"     /* Other declarations need bodies, so nvcc must start again. */
 
 struct number {
     char text[12];

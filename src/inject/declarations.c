@@ -1,18 +1,19 @@
 #include "inject/declarations.h"
 
 #include "base/file.h"
-#include "inject/outline.h"
 #include "ptx/ptx.h"
 #include "runtime/names.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define KERNEL_MARK "__attribute__((global))"
+#define BODY_MARK "// Only declared: "
 
 struct declaration {
     struct span name;
     uint32_t commas;
-    struct digest types; /* Of its parameters, less their names. */
+    struct digest types; /* Of its name, and its parameters less theirs. */
     const char *end;     /* Its semicolon or its brace. */
     bool is_instance;    /* Template arguments follow the name. */
 };
@@ -60,6 +61,7 @@ static bool read_declaration(struct span rest, struct declaration *declaration)
         if (first == '(' && !depth && !angles && !declaration->name.length && !span_is(word, "__attribute__")) {
             declaration->name = word;
             declaration->is_instance = tokens.before == '>';
+            declaration->types = digest_of(word.start, word.length);
             read_parameters(&tokens, declaration);
             continue;
         }
@@ -105,17 +107,20 @@ static bool needs_body(const declarations *all, const struct declaration *candid
     return true;
 }
 
-bool define_declared_kernels(const struct text *source, const char *kernel, struct text *result)
+bool define_declared_kernels(const struct text *source, const char *kernel, const struct records *spared,
+                             struct text *result)
 {
     char *demangled = name_demangle(kernel);
     declarations found = {0};
     result->failed = !list_declarations(source, bare_name(demangled ? demangled : kernel), &found);
     const char *done = source->bytes;
     for (uint32_t i = 0; i < found.count; i++) {
-        if (!needs_body(&found, &found.items[i]))
+        char key[DIGEST_TEXT_SIZE];
+        digest_format(found.items[i].types, key);
+        if (!needs_body(&found, &found.items[i]) || records_find(spared, SPARED_DECLARATION, key))
             continue;
         text_append(result, done, (size_t)(found.items[i].end - done));
-        text_put(result, " {}");
+        text_format(result, " { asm volatile(\"" BODY_MARK "%s\"); }", key);
         done = found.items[i].end + 1;
     }
     if (done != source->bytes)
@@ -123,6 +128,14 @@ bool define_declared_kernels(const struct text *source, const char *kernel, stru
     free(found.items);
     free(demangled);
     return done != source->bytes || result->failed;
+}
+
+bool is_only_declared(const struct item *kernel, char key[DIGEST_TEXT_SIZE])
+{
+    const char *mark = memmem(kernel->text.start, kernel->text.length, BODY_MARK, strlen(BODY_MARK));
+    if (mark)
+        snprintf(key, DIGEST_TEXT_SIZE, "%.*s", DIGEST_TEXT_SIZE - 1, mark + strlen(BODY_MARK));
+    return mark;
 }
 
 static bool file_mentions(const char *quoted, const char *word)

@@ -79,6 +79,19 @@ static void add_machine(struct dry_run *run, char **words)
     }
 }
 
+static bool add_outputs(struct dry_run *run, const char *program, char **words)
+{
+    static const char create[] = "--create=";
+    bool fits = true;
+    for (char **at = words + 1; *at && fits; at++) {
+        if (strncmp(*at, create, strlen(create)) == 0)
+            fits = ARRAY_PUSH(&run->outputs, *at + strlen(create));
+        else if (strcmp(at[-1], "-o") == 0 || (strcmp(program, "ar") == 0 && at == words + 2))
+            fits = ARRAY_PUSH(&run->outputs, *at);
+    }
+    return fits;
+}
+
 static bool read_line(struct dry_run *run, char *line, commands *preprocessors)
 {
     size_t name_length = strspn(line, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
@@ -88,6 +101,8 @@ static bool read_line(struct dry_run *run, char *line, commands *preprocessors)
     if (!words || !words[0])
         return words;
     const char *slash = strrchr(words[0], '/'), *program = slash ? slash + 1 : words[0];
+    if (!add_outputs(run, program, words))
+        return false;
     run->makes_fatbin |= strcmp(program, "fatbinary") == 0;
     run->links |= strcmp(program, "nvlink") == 0;
     if (strcmp(program, "cicc") == 0)
@@ -113,6 +128,7 @@ void dry_run_release(struct dry_run *run)
 {
     free(run->settings.items);
     free(run->units.items);
+    free(run->outputs.items);
     arena_release(&run->arena);
     *run = (struct dry_run){0};
 }

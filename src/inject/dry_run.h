@@ -22,6 +22,7 @@ struct unit {
 struct dry_run {
     ARRAY(char *) settings; /* "NAME=value", from nvcc's profile. */
     ARRAY(struct unit) units;
+    ARRAY(const char *) outputs; /* Temporary ones too. */
     bool makes_fatbin;
     bool links;
     struct arena arena;

@@ -122,10 +122,12 @@ class Replace(InjectionCase):
             __global__ void __launch_bounds__(64) bare(unsigned *);
             namespace n { template <class T> __global__ void fill(T *); }
             __global__ void elsewhere(unsigned *);
-            int main() { bare<<<1, 1>>>(0); n::fill<int><<<1, 1>>>(0); elsewhere<<<1, 1>>>(0); }""",
+            __global__ void bare(float *);
+            int main() { bare<<<1, 1>>>((unsigned *)0); n::fill<int><<<1, 1>>>(0); elsewhere<<<1, 1>>>(0); }""",
         )
-        self.write("other.cu", "__global__ void elsewhere(unsigned *) {}")
-        replacements = [f"--replace={name}=five.ptx" for name in ("bare", "n::fill<int>", "elsewhere")]
+        # The overload would be defined twice if it got a body too.
+        self.write("other.cu", "__global__ void elsewhere(unsigned *) {} __global__ void bare(float *) {}")
+        replacements = [f"--replace={name}=five.ptx" for name in ("_Z4barePj", "n::fill<int>", "elsewhere")]
         self.build(*replacements, "--", "main.cu", "other.cu", "-arch=sm_90", "-o", "app")
         self.assertEqual(self.results(self.embedded("app"), "_Z4barePj", FILL_INT), ["5 5 5 5"] * 2)
 
@@ -207,6 +209,28 @@ class BadInput(InjectionCase):
             self.build("--extract=first=mine.ptx", "--replace=first=mine.ptx", "--", KERNELS, status=FAILED),
             "would replace",
         )
+
+    def test_no_other_instance_of_a_declared_template_is_left_empty(self):
+        self.write("mine.ptx", ptx("mov.u32 x, 5;"))
+        self.write(
+            "k.cu", "template <class T> __global__ void f(T *); void *use[] = {(void *)f<int>, (void *)f<char>};"
+        )
+        result = self.build("--replace", "f<int>=mine.ptx", "--", "k.cu", "-arch=sm_90", "-ptx", status=FAILED)
+        self.assert_says(result, "f<char>(char*) would be left empty")
+        self.assertFalse((self.folder / "k.ptx").exists())
+
+    def test_nvcc_does_not_write_over_the_replacement(self):
+        self.write("kernels.ptx", mine := ptx("mov.u32 x, 5;"))
+        for flags in (("-ptx",), ("-arch=sm_90", "-c", "--keep")):
+            self.refused("first=kernels.ptx", "nvcc would write a file of its own here", flags=flags)
+        self.assertEqual(self.read("kernels.ptx").decode(), mine)
+
+    def test_an_output_that_has_the_original_is_removed(self):
+        self.write("mine.ptx", ptx("mov.u32 x, 5;"))
+        self.write("cache.sh", 'case "$*" in *-dryrun) exec "$@";; esac; echo cached > out.o')
+        command = ("sh", "cache.sh", NVCC, KERNELS, "-arch=sm_90", "-c", "-o", "out.o")
+        self.assert_says(self.ptxlab("build", "--replace=first=mine.ptx", "--", *command, status=FAILED), "from PATH")
+        self.assertFalse((self.folder / "out.o").exists())
 
     def test_nvcc_speaks_for_itself(self):
         self.write("bad.cu", "#error not like this")

@@ -35,11 +35,14 @@ static int run_tool(const struct step *step, const struct change *changes, size_
 static bool give_bodies(const struct step *step, const char *source, const char *copy, const char **input)
 {
     struct text text = {0};
-    bool sound = !step->tasks.count || read_or_complain(*input, &text), changed = false;
+    struct records spared = {0};
+    bool changed = false;
+    bool sound =
+        !step->tasks.count || (read_or_complain(*input, &text) && session_read(&step->session, BUILD_SPARED, &spared));
     for (uint32_t i = 0; i < step->tasks.count && sound; i++) {
         const struct task *task = &step->tasks.items[i];
         struct text defined = {0};
-        if (!task_applies(task, source) || !define_declared_kernels(&text, task->request.kernel, &defined))
+        if (!task_applies(task, source) || !define_declared_kernels(&text, task->request.kernel, &spared, &defined))
             continue;
         sound = defined.failed
                     ? complain_of_memory()
@@ -50,6 +53,7 @@ static bool give_bodies(const struct step *step, const char *source, const char 
         text = task->defines ? defined : text;
     }
     sound = sound && (!changed || write_or_complain(*input = copy, &text));
+    records_release(&spared);
     text_release(&text);
     return sound;
 }

@@ -1,6 +1,7 @@
 /* Finding the kernels that were named, and extracting or replacing their PTX. */
 #include "cubin/cubin.h"
 #include "inject/complain.h"
+#include "inject/declarations.h"
 #include "inject/merge.h"
 #include "inject/relocatable.h"
 #include "inject/step/step.h"
@@ -116,6 +117,13 @@ static bool carry_out(struct editing *editing, bool extracts)
     return true;
 }
 
+static bool record_kernel(const struct editing *editing, const struct item *kernel)
+{
+    char key[DIGEST_TEXT_SIZE];
+    return record(editing, FOUND_KERNEL, kernel->name, editing->unit->path) &&
+           (!is_only_declared(kernel, key) || record(editing, FOUND_BODY, kernel->name, key));
+}
+
 bool step_edit_ptx(const struct step *step, const struct unit *unit, const char *file, bool first, struct text *ptx)
 {
     if (!step->tasks.count)
@@ -124,7 +132,7 @@ bool step_edit_ptx(const struct step *step, const struct unit *unit, const char 
     bool done = outline_read(ptx, &editing.program) || complain_of_memory();
     for (uint32_t i = 0; done && first && i < editing.program.items.count; i++)
         if (item_is_defined_kernel(&editing.program.items.items[i]))
-            done = record(&editing, FOUND_KERNEL, editing.program.items.items[i].name, unit->path);
+            done = record_kernel(&editing, &editing.program.items.items[i]);
     done = done && carry_out(&editing, true) && carry_out(&editing, false);
     outline_release(&editing.program);
     return done;
@@ -167,22 +175,68 @@ static bool check_others(const struct step *step, const struct records *journal,
     return true;
 }
 
+/* Gives false, which stops this run of nvcc. */
+static bool ask_for_retry(const struct step *step)
+{
+    session_record(&step->session, BUILD_JOURNAL, (struct record){.kind = FOUND_RETRY});
+    return false;
+}
+
 static bool check_task(const struct step *step, const struct records *journal, uint32_t index, bool is_part)
 {
     const struct task *task = &step->tasks.items[index];
     struct number number = number_of(index);
     if (!records_find(journal, FOUND_MATCH, number.text) && records_find(journal, FOUND_DECLARATION, number.text))
-        return session_record(&step->session, BUILD_JOURNAL, (struct record){.kind = FOUND_RETRY}), false;
+        return ask_for_retry(step);
     names kernels = {0};
     struct diagnostic diagnostic;
     uint32_t found;
     bool sound = list_kernels(task, journal, &kernels) &&
                  (find_kernel(&(struct name_list){"kernel", kernels.count, name_at, &kernels}, task->request.kernel,
                               &found, &diagnostic) ||
-                  complain(NULL, "%s%s", diagnostic.message, is_part && !task->request.source ? "\nIn a build of several sources, --in SOURCE names the one that has the kernel." : "")) &&
+                  complain(NULL, "%s%s", diagnostic.message,
+                           is_part && !task->request.source
+                               ? "\nIn a build of several sources, --in SOURCE names the one that has the kernel."
+                               : "")) &&
                  check_others(step, journal, index, kernels.items[found]);
     free(kernels.items);
     return sound;
+}
+
+static bool is_matched(const struct records *journal, const char *kernel)
+{
+    FOR_EACH_RECORD (match, journal, FOUND_MATCH)
+        if (strcmp(match->detail, kernel) == 0)
+            return true;
+    return false;
+}
+
+static bool complain_of_instance(const char *kernel)
+{
+    char *shown = name_demangle(kernel);
+    report_error(EXIT_FAILED, NULL,
+                 "%s would be left empty, since its template is only declared here; replace it too, or declare it with "
+                 "`extern template`",
+                 shown ? shown : kernel);
+    free(shown);
+    return false;
+}
+
+/* Only the compiler can tell overloads apart, so all got bodies. Those that were not meant must do without. */
+static bool check_bodies(const struct step *step, const struct records *journal)
+{
+    bool sound = true;
+    FOR_EACH_RECORD (body, journal, FOUND_BODY) {
+        if (is_matched(journal, body->subject))
+            continue;
+        FOR_EACH_RECORD (other, journal, FOUND_BODY)
+            if (strcmp(other->detail, body->detail) == 0 && is_matched(journal, other->subject))
+                return complain_of_instance(body->subject);
+        sound = false;
+        if (!session_record(&step->session, BUILD_SPARED, (struct record){SPARED_DECLARATION, body->detail, NULL}))
+            return false;
+    }
+    return sound || ask_for_retry(step);
 }
 
 bool step_check_matches(const struct step *step, const struct dry_run *run, const struct records *journal)
@@ -194,5 +248,5 @@ bool step_check_matches(const struct step *step, const struct dry_run *run, cons
         if (wanted && !check_task(step, journal, i, !run->links))
             return false;
     }
-    return true;
+    return check_bodies(step, journal);
 }
