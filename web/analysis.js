@@ -14,13 +14,13 @@ import { showProblems } from './problems.js';
 const OUR_CHIP = 90;
 const PTXAS_PAUSE = 350;
 const PTXAS_SECONDS = 600;
-/* A check that takes longer than this would get in the way of typing, so it waits for a pause. */
-const PROMPT_MILLISECONDS = 150;
+/* Checking more than this would get in the way of typing, so it waits for a pause. */
+const PROMPT_LINES = 30000;
+const CHECK_PAUSE = 250;
 
 let version = 0;
 let checking = false;
 let compiling = false;
-let lastCheckMilliseconds = 0;
 let checkTimer = 0;
 let ptxasTimer = 0;
 
@@ -130,7 +130,7 @@ function showListings(answer, source) {
   else
     ptxasTimer = window.setTimeout(
       compileWithPtxas,
-      PTXAS_PAUSE + 4 * lastCheckMilliseconds,
+      PTXAS_PAUSE + editor.lineCount() / 50,
       reply.ptx || source,
       version,
     );
@@ -138,7 +138,7 @@ function showListings(answer, source) {
 
 async function check() {
   if (checking) return;
-  const [wanted, start, source] = [version, performance.now(), editor.getValue()];
+  const [wanted, source] = [version, editor.getValue()];
   const architecture = current.language === 'cuda' ? `sm_${chip()}` : '';
   checking = true;
   const answer = await work(
@@ -165,7 +165,6 @@ async function check() {
   } else {
     for (const pane of Object.values(panes)) pane.fade('The machine code appears once the source has no errors.');
   }
-  lastCheckMilliseconds = performance.now() - start;
 }
 
 /** The text, or something else that the code depends on, has changed. */
@@ -178,18 +177,17 @@ export function analyse() {
   showProblems('ptxas', []);
   showProblems('launch', []);
   panes.ptxas.fade('Compiling…');
-  const isSlow = current.language === 'cuda' || lastCheckMilliseconds > PROMPT_MILLISECONDS;
+  const isSlow = current.language === 'cuda' || editor.lineCount() > PROMPT_LINES;
   const begin = () => {
     checkTimer = 0;
     check();
   };
-  if (isSlow) checkTimer = window.setTimeout(begin, 300);
+  if (isSlow) checkTimer = window.setTimeout(begin, CHECK_PAUSE);
   else begin();
 }
 
 /** Another document is in the editor. */
 export function restartAnalysis() {
-  lastCheckMilliseconds = 0;
   for (const pane of Object.values(panes)) {
     pane.forget();
     pane.fade('Compiling…');

@@ -15,9 +15,11 @@
 
 enum { HISTORY_LINES = 1000 };
 
+/* clang-format off */
 #define LIBEDIT_FUNCTIONS(X) \
-    X(el_init)               \
-    X(el_set) X(el_source) X(el_gets) X(el_line) X(el_insertstr) X(el_end) X(history_init) X(history) X(history_end)
+    X(el_init) X(el_set) X(el_source) X(el_gets) X(el_line) \
+    X(el_insertstr) X(history_init) X(history) X(history_end)
+/* clang-format on */
 
 static struct {
     LIBEDIT_FUNCTIONS(LIBRARY_FIELD)
@@ -101,7 +103,9 @@ static void edit_lines(struct console *console, EditLine *editor, History *past)
 static enum exit_status converse(struct console *console)
 {
     setlocale(LC_CTYPE, "");
-    EditLine *editor = libedit.el_init("ptxlab", stdin, stdout, stderr);
+    /* It lasts as long as the process, since el_end leaks what EL_ADDFN has copied. */
+    static EditLine *volatile editor;
+    editor = libedit.el_init("ptxlab", stdin, stdout, stderr);
     History *past = libedit.history_init();
     if (editor && past) {
         HistEvent event;
@@ -126,8 +130,6 @@ static enum exit_status converse(struct console *console)
         if (keeps)
             libedit.history(past, &event, H_SAVE, path);
     }
-    if (editor)
-        libedit.el_end(editor);
     if (past)
         libedit.history_end(past);
     return editor && past ? EXIT_DONE : report_no_memory();

@@ -7,13 +7,11 @@
 #include <stdio.h>
 #include <string.h>
 
+/* clang-format off */
 #define CIVETWEB_FUNCTIONS(X) \
-    X(mg_init_library)        \
-    X(mg_start)               \
-    X(mg_stop)                \
-    X(mg_get_server_ports)    \
-    X(mg_get_request_info)    \
-    X(mg_get_header) X(mg_get_var) X(mg_read) X(mg_write) X(mg_printf) X(mg_get_response_code_text)
+    X(mg_init_library) X(mg_start) X(mg_get_server_ports) X(mg_get_request_info) X(mg_get_header) X(mg_get_var) \
+    X(mg_read) X(mg_write) X(mg_printf) X(mg_get_response_code_text)
+/* clang-format on */
 
 static struct {
     CIVETWEB_FUNCTIONS(LIBRARY_FIELD)
@@ -59,11 +57,6 @@ bool http_start(struct http_server *server, unsigned port)
     if (server->context && civetweb.mg_get_server_ports(server->context, 1, &bound) == 1)
         server->port = (unsigned)bound.port;
     return server->context;
-}
-
-void http_stop(struct http_server *server)
-{
-    civetweb.mg_stop(server->context);
 }
 
 const char *http_header(const struct http_request *request, const char *name)

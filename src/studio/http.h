@@ -28,8 +28,6 @@ struct http_server {
 bool http_load(void);
 /* A port of 0 means any. False if it cannot listen there. */
 bool http_start(struct http_server *server, unsigned port);
-/* Waits for the requests in hand. */
-void http_stop(struct http_server *server);
 
 /* NULL if there is none. */
 const char *http_header(const struct http_request *request, const char *name);

@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,8 +41,6 @@ struct studio {
     char file[PATH_MAX];
     struct worker workers[COUNT_OF(worker_names)];
     pthread_mutex_t save_lock;
-    atomic_bool closing;
-    atomic_int requests;
 };
 
 /* ---- Who may ask ---- */
@@ -231,7 +228,7 @@ static struct worker *find_worker(const struct http_request *request)
     struct studio *studio = request->user;
     char name[16];
     http_field(request, "worker", name, sizeof name);
-    for (size_t i = 0; i < COUNT_OF(worker_names) && !studio->closing; i++)
+    for (size_t i = 0; i < COUNT_OF(worker_names); i++)
         if (strcmp(name, worker_names[i]) == 0)
             return &studio->workers[i];
     http_refuse(request, NOT_FOUND, "There is no such worker.");
@@ -279,7 +276,7 @@ static void stop_worker(const struct http_request *request)
 
 /* ---- Serving ---- */
 
-static void route(const struct http_request *request, const char *path)
+static void handle(const struct http_request *request)
 {
     static const struct {
         const char *method, *path;
@@ -289,6 +286,9 @@ static void route(const struct http_request *request, const char *path)
         {"GET", "api/file", send_file},           {"PUT", "api/file", save_file},     {"POST", "api/work", relay},
         {"POST", "api/stop", stop_worker},
     };
+    const char *path = admit(request);
+    if (!path)
+        return;
     for (size_t i = 0; i < COUNT_OF(routes); i++) {
         if (strcmp(request->method, routes[i].method) == 0 && strcmp(path, routes[i].path) == 0) {
             routes[i].handle(request);
@@ -296,17 +296,6 @@ static void route(const struct http_request *request, const char *path)
         }
     }
     send_asset(request, strcmp(request->method, "GET") == 0 ? path : "/");
-}
-
-static void handle(const struct http_request *request)
-{
-    struct studio *studio = request->user;
-    const char *path = admit(request);
-    if (!path)
-        return;
-    studio->requests++;
-    route(request, path);
-    studio->requests--;
 }
 
 static enum exit_status prepare(struct studio *studio, const char *file)
@@ -327,17 +316,13 @@ static enum exit_status prepare(struct studio *studio, const char *file)
     return http_load() ? EXIT_DONE : EXIT_FAILED;
 }
 
-static void shut_down(struct studio *studio, struct http_server *server)
+/* CivetWeb takes seconds to stop its threads, so they end with the process, once no save or job is in hand. */
+static _Noreturn void shut_down(struct studio *studio)
 {
-    studio->closing = true;
-    for (int waits = 0; studio->requests && waits < 500; waits++) {
-        for (size_t i = 0; i < COUNT_OF(worker_names); i++)
-            worker_stop(&studio->workers[i], false);
-        usleep(2000);
-    }
-    http_stop(server);
+    pthread_mutex_lock(&studio->save_lock);
     for (size_t i = 0; i < COUNT_OF(worker_names); i++)
-        worker_end(&studio->workers[i]);
+        worker_retire(&studio->workers[i]);
+    _exit(EXIT_DONE);
 }
 
 enum exit_status studio_serve(const char *file, bool has_port, unsigned port)
@@ -364,6 +349,5 @@ enum exit_status studio_serve(const char *file, bool has_port, unsigned port)
            server.port);
     report("Ctrl-C stops the studio");
     sigwait(&endings, &(int){0});
-    shut_down(&studio, &server);
-    return EXIT_DONE;
+    shut_down(&studio);
 }

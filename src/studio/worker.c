@@ -68,8 +68,12 @@ static int end(struct worker *worker)
     return process_wait(process);
 }
 
-void worker_end(struct worker *worker)
+void worker_retire(struct worker *worker)
 {
+    while (pthread_mutex_trylock(&worker->turn)) {
+        worker_stop(worker, false);
+        usleep(1000);
+    }
     end(worker);
 }
 

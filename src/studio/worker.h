@@ -30,7 +30,7 @@ struct worker_answer {
 void worker_ask(struct worker *worker, const struct text *request, double seconds, struct worker_answer *answer);
 /* Ends the request in hand, if there is one: with `gently` as Ctrl-C does, and otherwise with the process. */
 void worker_stop(struct worker *worker, bool gently);
-/* No request may be in hand. */
-void worker_end(struct worker *worker);
+/* Ends the request in hand and the process. Later requests wait for ever. */
+void worker_retire(struct worker *worker);
 
 #endif
