@@ -3,7 +3,7 @@ import { ask, byId, field, fill, make, plural, removeButton } from './dom.js';
 import { goToLine } from './editor.js';
 
 /** @typedef {{line: number, editorLine: number, file: string, origin: number}} Place */
-/** @typedef {Record<'threads' | 'alive' | 'active' | 'enabled' | 'line', number> & {laneLines: number[]}} Warp */
+/** @typedef {Record<'threads' | 'alive' | 'active' | 'enabled', number> & {place: Place, laneLines: number[]}} Warp */
 /** @typedef {{name: string, type?: string, values?: (string | null)[], problem?: string}} Register */
 /**
  * @typedef {object} State
@@ -41,12 +41,15 @@ const SPACES = ['generic', 'global', 'shared', 'local', 'const', 'param'];
  */
 const has = (mask, lane) => Boolean((mask >>> lane) & 1);
 
+/** @param {Place} place */
+const nameLine = ({ editorLine, line }) => `line ${editorLine || line}`;
+
 /** @param {State} state */
 export const warpIndex = (state) => Math.floor(state.thread / 32);
 
 /** @param {State} state */
 export function describeStop({ reason, point, place, onGpu, steps }) {
-  const line = `line ${place.editorLine || place.line}`;
+  const line = nameLine(place);
   /** @type {Record<string, string>} */
   const words = {
     start: steps ? 'Nothing earlier is recorded' : 'Before the first instruction',
@@ -72,7 +75,7 @@ function placeEntry(style, place, text) {
     'button',
     { className: `entry ${style}`, onclick: () => goToLine(place.editorLine) },
     make('span', 'spring', text),
-    place.line > 0 && make('span', 'muted', `line ${place.editorLine || place.line}`),
+    place.line > 0 && make('span', 'muted', nameLine(place)),
   );
 }
 
@@ -91,7 +94,7 @@ export function showThreads(state, complaints, send) {
   ]);
   fill(
     byId('warps'),
-    state.warps.map(({ threads, alive, active, line }, index) => {
+    state.warps.map(({ threads, alive, active, place }, index) => {
       const lanes = LANES.map((lane) =>
         make('i', has(active, lane) ? 'active' : has(alive, lane) ? 'alive' : has(threads, lane) ? '' : 'absent'),
       );
@@ -100,7 +103,7 @@ export function showThreads(state, complaints, send) {
         { className: 'entry', title: `Warp ${index}`, onclick: () => send(`warp ${index}`) },
         make('span', '', index),
         make('span', 'mask', ...lanes),
-        make('span', 'muted', !alive ? 'exited' : active ? `line ${line}` : 'waits'),
+        make('span', 'muted', !alive ? 'exited' : active ? nameLine(place) : 'waits'),
       );
       entry.setAttribute('aria-current', String(index === warpIndex(state)));
       return entry;
@@ -137,7 +140,7 @@ function laneHeading(state, lane, send) {
     ? ['on', 'runs this line']
     : has(active, lane)
       ? ['guarded', 'is here, but its guard is false']
-      : ['', has(alive, lane) ? `waits at line ${laneLines[lane]}` : 'has exited'];
+      : ['', has(alive, lane) ? `waits ${laneLines[lane] ? `at line ${laneLines[lane]}` : 'elsewhere'}` : 'has exited'];
   const className = `${style} ${thread === state.thread ? 'chosen' : ''}`;
   const heading = make(
     'th',
@@ -149,13 +152,14 @@ function laneHeading(state, lane, send) {
 }
 
 /**
- * A whole address would make every column wide, so only its end is shown.
- * @param {string} value A u64.
- * @returns {string} '' if it does not look like one.
+ * A whole address or f64 would make every column wide.
+ * @param {string} value
+ * @param {string | undefined} type
  */
-function abbreviate(value) {
-  const digits = value ? BigInt(value).toString(16) : '';
-  return digits.length === 12 ? `0x…${digits.slice(-5)}` : '';
+function abbreviate(value, type) {
+  if (type === 'f64') return value.replace(/(\.\d{7})\d+/, '$1…');
+  const digits = type === 'u64' && value ? BigInt(value).toString(16) : '';
+  return digits.length === 12 ? `0x…${digits.slice(-5)}` : value;
 }
 
 /**
@@ -191,7 +195,7 @@ export function showLanes(state, before, pinned, send) {
               ? 'unset'
               : '';
       const value = values[lane] || '';
-      return make('td', { className: style, title: value }, (type === 'u64' && abbreviate(value)) || value || '·');
+      return make('td', { className: style, title: value }, abbreviate(value, type) || '·');
     });
     const ondblclick = async (/** @type {MouseEvent} */ { target }) => {
       const lane = cells.indexOf(/** @type {HTMLTableCellElement} */ (target));
@@ -204,8 +208,8 @@ export function showLanes(state, before, pinned, send) {
   const page = byId('lanes-page');
   const head = make('tr', '', make('th', '', 'thread'), ...lanes.map((lane) => laneHeading(state, lane, send)));
   fill(page, [make('table', 'grid', make('thead', '', head), make('tbody', '', ...rows))]);
-  const changed = rows.find((row, index) => index >= pinned.count && row.querySelector('.changed'));
-  if (changed)
+  const changed = rows.find((row) => row.querySelector('.changed'));
+  if (changed && !pinned.count)
     page.scrollTop = Math.min(
       Math.max(page.scrollTop, changed.offsetTop + 2 * changed.offsetHeight - page.clientHeight),
       changed.offsetTop - 2 * head.offsetHeight,

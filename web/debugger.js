@@ -79,7 +79,7 @@ async function showOrigin(/** @type {State} */ state) {
 function showPlace(state) {
   const { editorLine, line } = state.place;
   const { laneLines, active } = state.warps[warpIndex(state)];
-  const waiting = line === editorLine ? laneLines.filter((_, lane) => !((active >>> lane) & 1)) : [];
+  const waiting = laneLines.filter((_, lane) => !((active >>> lane) & 1));
   marks.replace(() => {
     if (editorLine) marks.shade(editorLine, 'current-line');
     for (const other of new Set(waiting.filter(Boolean))) {
@@ -324,6 +324,7 @@ onEnter('chosen-thread', (text) => send(`thread ${text}`));
 onEnter('pin', (text) => {
   field('pin').value = '';
   showPage('lanes-page');
+  byId('lanes-page').scrollTop = 0;
   if (text && pinned.push(text)) send();
 });
 onEnter('console-input', (text) => {

@@ -36,7 +36,7 @@ export function showCard(debugging) {
   const engines = debugging ? [debugging] : chosenEngines();
   const card = machine.gpu ? `${machine.gpu}, sm_${machine.sm}` : 'No GPU';
   const names = engines.map(labelOf).join(', ') || 'no engine';
-  const place = machine.gpu && !engines.some(runsOnGpu) ? ' (on the CPU)' : '';
+  const place = machine.gpu && !engines.some(runsOnGpu) ? ', without the GPU' : '';
   byId('card').textContent = machine.isKnown
     ? `${card} · ${debugging ? 'debugging' : 'running'} on ${names}${place}`
     : 'Looking for a GPU…';

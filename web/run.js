@@ -62,7 +62,12 @@ function timingCard(engine, answer, change = null, agreement = null) {
         ? make('span', '', change, ' ', make('strong', '', duration(seconds)))
         : make('span', answer ? 'bad' : 'muted', state),
     ),
-    make('div', 'muted', `on ${deviceOf(engine)}`, seconds > 0 && `, ready in ${duration(prepareSeconds)}`),
+    make(
+      'div',
+      'muted detail',
+      make('span', 'device', `on ${deviceOf(engine)}`),
+      seconds > 0 && make('span', '', `ready in ${duration(prepareSeconds)}`),
+    ),
     agreement,
   );
 }

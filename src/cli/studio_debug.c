@@ -66,10 +66,11 @@ static json_t *describe_warps(const struct console *console)
     for (uint32_t index = 0; ptxl_debug_describe_warp(console->debugger, index, &warp), warp.threads; index++) {
         json_t *lines = json_array();
         for (unsigned lane = 0; lane < PTXL_LANES && index == console->stop.thread / PTXL_LANES; lane++)
-            json_array_append_new(lines, json_integer(warp.lane_lines[lane]));
-        json_array_append_new(warps, json_pack("{sI sI sI sI si so}", "threads", (json_int_t)warp.threads, "alive",
+            json_array_append_new(lines, json_integer(console_file_line(console, warp.lane_lines[lane])));
+        json_array_append_new(warps, json_pack("{sI sI sI sI so so}", "threads", (json_int_t)warp.threads, "alive",
                                                (json_int_t)warp.alive, "active", (json_int_t)warp.active, "enabled",
-                                               (json_int_t)warp.enabled, "line", (int)warp.line, "laneLines", lines));
+                                               (json_int_t)warp.enabled, "place", describe_place(console, warp.line),
+                                               "laneLines", lines));
     }
     return warps;
 }
