@@ -85,8 +85,8 @@ PTXL_API void ptxl_debug_describe_stop(ptxl_debugger *debugger, ptxl_debug_stop 
 
 /* ---- Breakpoints and watchpoints ---- */
 
-/* `place` is "LINE", "LABEL", "FUNCTION" or "FILE:LINE" of a file that `.loc` names. `condition` and `number` may be
- * NULL. */
+/* `place` is "LINE", "LABEL", "FUNCTION" or "FILE:LINE" of a file that `.loc` names; the last stands for each copy of
+ * that line's code. `condition` and `number` may be NULL. */
 PTXL_API ptxl_status ptxl_debug_break(ptxl_debugger *debugger, const char *place, const char *condition,
                                       uint32_t *number, ptxl_error **error);
 /* Stops when the value changes for the chosen thread. An element of memory keeps the address that it has now. */
@@ -97,7 +97,8 @@ PTXL_API ptxl_status ptxl_debug_delete(ptxl_debugger *debugger, uint32_t number,
 typedef struct ptxl_debug_point {
     size_t size;
     uint32_t number;        /* From 1; 0 past the last point. */
-    uint32_t line;          /* 0 for a watchpoint. */
+    uint32_t line;          /* The first of a breakpoint's; 0 for a watchpoint. */
+    uint32_t sites;         /* The instructions that a breakpoint is on. */
     const char *expression; /* The condition or what is watched; "" for none. */
     const char *type;       /* Of a watchpoint, with its bits before and after the last change. */
     uint64_t old_bits;
@@ -124,7 +125,7 @@ PTXL_API void ptxl_debug_describe_warp(ptxl_debugger *debugger, uint32_t index, 
 
 typedef struct ptxl_debug_frame {
     size_t size;
-    const char *function; /* NULL past the outermost frame. */
+    const char *function; /* Demangled. NULL past the outermost frame. */
     uint32_t line;
 } ptxl_debug_frame;
 

@@ -138,11 +138,11 @@ static void show_newest_point(struct console *console)
     ptxl_debug_point point = {.size = sizeof point}, next = point;
     for (size_t i = 0; ptxl_debug_describe_point(console->debugger, i, &next), next.number; i++)
         point = next;
+    printf("%s %u", point.line ? "Breakpoint" : "Watchpoint", point.number);
     if (point.line)
-        printf("Breakpoint %u at %s%sline %u%s%s\n", point.number, console->generated ? console->generated : "",
-               console->generated ? " " : "", point.line, *point.expression ? " if " : "", point.expression);
+        console_show_breakpoint(console, &point);
     else
-        printf("Watchpoint %u: %s\n", point.number, point.expression);
+        printf(": %s\n", point.expression);
 }
 
 /* A plain number is a line of the file that the user named. After a star it is one of the code that is stepped. */

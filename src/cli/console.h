@@ -47,6 +47,8 @@ void console_show_line(struct console *console, uint32_t line, bool marked);
 void console_show_place(struct console *console);
 void console_show_stop(struct console *console);
 void console_show_findings(struct console *console, size_t first);
+/* Ends a line with its place and condition. */
+void console_show_breakpoint(const struct console *console, const ptxl_debug_point *point);
 void console_show_points(struct console *console);
 void console_show_warps(struct console *console);
 void console_show_frames(struct console *console);

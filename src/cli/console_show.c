@@ -218,16 +218,25 @@ void console_show_findings(struct console *console, size_t first)
     console->findings_shown = index;
 }
 
+void console_show_breakpoint(const struct console *console, const ptxl_debug_point *point)
+{
+    printf(" at %s%sline %u", console->generated ? console->generated : "", console->generated ? " " : "", point->line);
+    if (point->sites > 1)
+        printf(" and %u more", point->sites - 1);
+    printf("%s%s\n", *point->expression ? " if " : "", point->expression);
+}
+
 void console_show_points(struct console *console)
 {
     ptxl_debug_point point = {.size = sizeof point};
     size_t index = 0;
-    for (; ptxl_debug_describe_point(console->debugger, index, &point), point.number; index++)
+    for (; ptxl_debug_describe_point(console->debugger, index, &point), point.number; index++) {
+        printf("%-3u %s", point.number, point.line ? "break" : "watch");
         if (point.line)
-            printf("%-3u break at line %u%s%s\n", point.number, point.line, *point.expression ? " if " : "",
-                   point.expression);
+            console_show_breakpoint(console, &point);
         else
-            printf("%-3u watch %s\n", point.number, point.expression);
+            printf(" %s\n", point.expression);
+    }
     if (!index)
         puts("No breakpoints or watchpoints.");
 }

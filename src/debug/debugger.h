@@ -34,6 +34,7 @@ struct thread_id {
     unsigned warp, lane;
 };
 
+/* A breakpoint at several sites is several of these in a row, with one number. */
 struct point {
     uint32_t number;
     char *text;

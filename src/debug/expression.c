@@ -313,7 +313,7 @@ static uint8_t resolve(struct compiler *compiler, char *name)
     if (find_symbol(compiler, prefixed, &symbol))
         return symbol_term(compiler, symbol);
     return REFUSE(compiler, "%s has no register or variable '%s'",
-                  compiler->program->functions.items[compiler->sites[0].function].name, name);
+                  compiler->program->functions.items[compiler->sites[0].function].title, name);
 }
 
 /* Reads "SPACE", "TYPE" or "SPACE.TYPE". */

@@ -66,21 +66,42 @@ void debug_release_point(struct point *point)
     free(point->expression.items);
 }
 
-/* Keeps the point, or after a failure releases it. */
-static ptxl_status add_point(ptxl_debugger *debugger, struct point point, const char *text, uint32_t *number,
-                             ptxl_status status, struct diagnostic *diagnostic)
+/* Keeps the point under the next number, or after a failure releases it. */
+static ptxl_status add_point(ptxl_debugger *debugger, struct point point, const char *text, ptxl_status status,
+                             struct diagnostic *diagnostic)
 {
     point.number = debugger->last_number + 1;
     if (!status && (!(point.text = strdup(text)) || !ARRAY_PUSH(&debugger->points, point)))
         status = fail_memory(diagnostic);
-    if (status) {
+    if (status)
         debug_release_point(&point);
-        return status;
+    return status;
+}
+
+/* False if there is none with that number. */
+static bool remove_points(ptxl_debugger *debugger, uint32_t number)
+{
+    uint32_t before = debugger->points.count;
+    debugger->points.count = 0;
+    for (uint32_t i = 0; i < before; i++) {
+        struct point *point = &debugger->points.items[i];
+        if (point->number == number)
+            debug_release_point(point);
+        else
+            debugger->points.items[debugger->points.count++] = *point;
     }
-    debugger->last_number++;
-    if (number)
-        *number = point.number;
-    return PTXL_OK;
+    return debugger->points.count < before;
+}
+
+/* Uses up the next number, or after a failure removes what was added under it. */
+static void conclude_points(ptxl_debugger *debugger, ptxl_status status, uint32_t *number)
+{
+    if (status)
+        remove_points(debugger, debugger->last_number + 1);
+    else
+        debugger->last_number++;
+    if (!status && number)
+        *number = debugger->last_number;
 }
 
 ptxl_status ptxl_debug_break(ptxl_debugger *debugger, const char *place, const char *condition, uint32_t *number,
@@ -89,13 +110,19 @@ ptxl_status ptxl_debug_break(ptxl_debugger *debugger, const char *place, const c
     if (!debugger || !place)
         return error_report_null(__func__, error);
     struct diagnostic diagnostic;
-    struct point point = {0};
     struct stepper_site here;
+    site_list sites = {0};
     debug_present_site(debugger, &here);
-    ptxl_status status = debug_find_place(&debugger->program, place, here.function, &point.site, &diagnostic);
-    if (!status && condition && *condition)
-        status = debug_compile(&debugger->program, &point.site, 1, condition, IR_PRED, &point.expression, &diagnostic);
-    status = add_point(debugger, point, condition ? condition : "", number, status, &diagnostic);
+    ptxl_status status = debug_find_place(&debugger->program, place, here.function, &sites, &diagnostic);
+    for (uint32_t i = 0; !status && i < sites.count; i++) {
+        struct point point = {.site = sites.items[i]};
+        if (condition && *condition)
+            status =
+                debug_compile(&debugger->program, &point.site, 1, condition, IR_PRED, &point.expression, &diagnostic);
+        status = add_point(debugger, point, condition ? condition : "", status, &diagnostic);
+    }
+    free(sites.items);
+    conclude_points(debugger, status, number);
     return status ? error_report(&diagnostic, NULL, NULL, error) : PTXL_OK;
 }
 
@@ -126,7 +153,8 @@ ptxl_status ptxl_debug_watch(ptxl_debugger *debugger, const char *expression, ui
     ptxl_status status = debug_begin(&call, debugger);
     if (!status)
         status = compile_watch(debugger, expression, &point.expression, &call.call.diagnostic);
-    status = add_point(debugger, point, expression, number, status, &call.call.diagnostic);
+    status = add_point(debugger, point, expression, status, &call.call.diagnostic);
+    conclude_points(debugger, status, number);
     return debug_end(&call, debugger, status, error);
 }
 
@@ -134,14 +162,8 @@ ptxl_status ptxl_debug_delete(ptxl_debugger *debugger, uint32_t number, ptxl_err
 {
     if (!debugger)
         return error_report_null(__func__, error);
-    for (uint32_t i = 0; i < debugger->points.count; i++) {
-        struct point *point = &debugger->points.items[i];
-        if (point->number == number) {
-            debug_release_point(point);
-            memmove(point, point + 1, (--debugger->points.count - i) * sizeof *point);
-            return PTXL_OK;
-        }
-    }
+    if (remove_points(debugger, number))
+        return PTXL_OK;
     struct diagnostic diagnostic;
     fail(&diagnostic, PTXL_ERROR_NOT_FOUND, "there is no breakpoint or watchpoint %u", number);
     return error_report(&diagnostic, NULL, NULL, error);
@@ -150,9 +172,14 @@ ptxl_status ptxl_debug_delete(ptxl_debugger *debugger, uint32_t number, ptxl_err
 void ptxl_debug_describe_point(ptxl_debugger *debugger, size_t index, ptxl_debug_point *description)
 {
     ptxl_debug_point all = {0};
-    if (index < debugger->points.count) {
-        const struct point *point = &debugger->points.items[index];
-        all = (ptxl_debug_point){.number = point->number, .expression = point->text};
+    size_t seen = 0;
+    for (uint32_t i = 0; i < debugger->points.count && seen <= index + 1; i++) {
+        const struct point *point = &debugger->points.items[i];
+        seen += !i || point->number != point[-1].number;
+        if (seen != index + 1 || all.sites++)
+            continue;
+        all.number = point->number;
+        all.expression = point->text;
         if (point->is_watch) {
             all.type = ir_types[debug_result(&point->expression)->type].name;
             all.old_bits = point->old_bits;

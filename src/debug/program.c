@@ -1,6 +1,7 @@
 #include "debug/program.h"
 
 #include "base/suggest.h"
+#include "runtime/names.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -14,6 +15,19 @@ bool debug_program_start(struct debug_program *program, const struct text *sourc
         program->line_count++;
     program->origins = ARENA_NEW(&program->arena, struct debug_origin, program->line_count + 1);
     return program->origins;
+}
+
+bool debug_program_demangle(struct debug_program *program)
+{
+    for (uint32_t i = 0; i < program->functions.count; i++) {
+        struct debug_function *function = &program->functions.items[i];
+        char *demangled = function->reached ? name_demangle(function->name) : NULL;
+        function->title = demangled ? arena_copy(&program->arena, demangled, strlen(demangled)) : function->name;
+        free(demangled);
+        if (!function->title)
+            return false;
+    }
+    return true;
 }
 
 void debug_program_release(struct debug_program *program)
@@ -97,7 +111,7 @@ static bool find_label(const struct debug_program *program, const char *name, ui
 {
     const struct debug_function *owner = &program->functions.items[function];
     *site = (struct stepper_site){function, 0};
-    if (owner->instructions.count && strcmp(owner->name, name) == 0)
+    if (owner->instructions.count && (owner->reached ? name_means(name, owner->name) : strcmp(owner->name, name) == 0))
         return true;
     suggestion_offer(nearest, owner->name, strlen(owner->name));
     for (uint32_t i = 0; i < owner->labels.count && owner->reached; i++) {
@@ -120,15 +134,47 @@ static ptxl_status find_name(const struct debug_program *program, const char *na
                 suggestion_phrase(&nearest));
 }
 
+static bool is_same_origin(const struct debug_origin *a, const struct debug_origin *b)
+{
+    return a->line == b->line && a->file && strcmp(a->file, b->file) == 0;
+}
+
+/* A copy begins where the code returns to the line from another. Scheduled code does that all the time, so there a
+ * branch or a barrier must lie between them too. */
+static bool add_copies(const struct debug_program *program, uint32_t index, const struct debug_origin *wanted,
+                       site_list *sites)
+{
+    const struct debug_function *function = &program->functions.items[index];
+    bool has_left = true, has_turned = true;
+    for (uint32_t i = 0; function->reached && i < function->written; i++) {
+        const struct debug_instruction *instruction = &function->instructions.items[i];
+        if (!is_same_origin(&program->origins[instruction->line], wanted)) {
+            has_left = true;
+        } else if (has_left && (has_turned || !program->is_scheduled)) {
+            if (!ARRAY_PUSH(sites, ((struct stepper_site){index, i})))
+                return false;
+            has_left = has_turned = false;
+        }
+        has_turned |= instruction->traits & (DEBUG_BRANCHES | DEBUG_BARRIER);
+    }
+    return true;
+}
+
 ptxl_status debug_find_place(const struct debug_program *program, const char *place, uint32_t function,
-                             struct stepper_site *site, struct diagnostic *diagnostic)
+                             site_list *sites, struct diagnostic *diagnostic)
 {
     const char *colon = strrchr(place, ':');
-    ptxl_status status = colon ? find_line(program, place, (size_t)(colon - place), colon + 1, site, diagnostic)
-                         : isdigit((unsigned char)*place) ? find_line(program, NULL, 0, place, site, diagnostic)
-                                                          : find_name(program, place, function, site, diagnostic);
-    if (!status && !program->functions.items[site->function].reached)
+    bool names_file = colon && (colon == place || colon[-1] != ':');
+    struct stepper_site site = {0};
+    if (names_file ? find_line(program, place, (size_t)(colon - place), colon + 1, &site, diagnostic)
+        : isdigit((unsigned char)*place) ? find_line(program, NULL, 0, place, &site, diagnostic)
+                                         : find_name(program, place, function, &site, diagnostic))
+        return diagnostic->status;
+    if (!program->functions.items[site.function].reached)
         return fail(diagnostic, PTXL_ERROR_NOT_FOUND, "that is in %s, which this launch cannot reach",
-                    program->functions.items[site->function].name);
-    return status;
+                    program->functions.items[site.function].name);
+    bool fits = names_file || ARRAY_PUSH(sites, site);
+    for (uint32_t i = 0; names_file && fits && i < program->functions.count; i++)
+        fits = add_copies(program, i, &program->origins[debug_instruction_at(program, site)->line], sites);
+    return fits ? PTXL_OK : fail_memory(diagnostic);
 }

@@ -26,8 +26,9 @@ struct debug_label {
 
 struct debug_function {
     const char *name;
-    bool reached;     /* From the kernel. */
-    uint32_t written; /* How many of its instructions stand in the source; the rest were added. */
+    const char *title; /* For a mangled name that is reached, its C++ form; else the same. */
+    bool reached;      /* From the kernel. */
+    uint32_t written;  /* How many of its instructions stand in the source; the rest were added. */
     ARRAY(struct debug_instruction) instructions;
     ARRAY(struct debug_label) labels;
 };
@@ -75,6 +76,7 @@ struct debug_program {
     uint32_t line_count;
     struct debug_origin *origins; /* By line. */
     uint32_t kernel;
+    bool is_scheduled; /* The instructions of neighbouring source lines are mingled. */
     ARRAY(struct debug_function) functions;
 };
 
@@ -87,6 +89,8 @@ struct cubin;
 ptxl_status debug_program_from_sass(struct debug_program *program, const struct cubin *cubin,
                                     const struct engine_kernel *kernel, const struct text *source,
                                     struct diagnostic *diagnostic);
+/* Sets each function's title. False when memory runs out. */
+bool debug_program_demangle(struct debug_program *program);
 void debug_program_release(struct debug_program *program);
 
 /* The type that a value of a declared type is shown as. */
@@ -105,8 +109,11 @@ static inline bool debug_same_site(struct stepper_site a, struct stepper_site b)
     return a.function == b.function && a.instruction == b.instruction;
 }
 
-/* The instruction that a breakpoint's place names. A label is looked for in `function` first. */
+typedef ARRAY(struct stepper_site) site_list;
+
+/* Adds the instructions that a breakpoint's place names: one, or for a line that `.loc` names, the start of each copy
+ * that unrolling or inlining has made. A label is looked for in `function` first. */
 ptxl_status debug_find_place(const struct debug_program *program, const char *place, uint32_t function,
-                             struct stepper_site *site, struct diagnostic *diagnostic);
+                             site_list *sites, struct diagnostic *diagnostic);
 
 #endif

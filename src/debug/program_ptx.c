@@ -3,6 +3,7 @@
 
 #include "debug/registers.h"
 #include "ptx/ptx.h"
+#include "runtime/names.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -96,12 +97,34 @@ static bool find_half(const struct details *details, struct stepper_site site, c
     return true;
 }
 
+/* Compilers declare every array as bytes, with the alignment of its elements. Those are taken for floats if the code
+ * accesses that space as floats of that width, and never as such integers. */
+static enum ir_type element_type(const struct ir_module *module, const struct ir_variable *variable)
+{
+    static const enum ir_type integers[] = {[2] = IR_U16, [4] = IR_U32, [8] = IR_U64};
+    if (variable->type != IR_B8 || variable->storage == IR_STORAGE_FRAME || variable->alignment > 8 ||
+        !integers[variable->alignment])
+        return debug_shown_type(variable->type);
+    enum ir_type found = IR_NONE;
+    for (uint32_t i = 0; i < module->opcodes.count; i++) {
+        const struct ir_opcode *opcode = &module->opcodes.items[i];
+        enum ir_class kind = ir_types[opcode->type].type_class;
+        if (opcode->space != variable->space || opcode->op == IR_OP_CVTA || kind == IR_CLASS_BITS ||
+            ir_types[opcode->type].bits != 8 * variable->alignment)
+            continue;
+        if (kind != IR_CLASS_FLOAT)
+            return integers[variable->alignment];
+        found = opcode->type;
+    }
+    return found ? found : integers[variable->alignment];
+}
+
 static struct debug_symbol variable_symbol(const struct engine_kernel *kernel, uint32_t index)
 {
     const struct ir_variable *variable = &kernel->module->variables.items[index];
     if (variable->storage == IR_STORAGE_PARAMETER)
         return debug_parameter_symbol(variable, IR_PARAMETER_START);
-    struct debug_symbol symbol = {DEBUG_VARIABLE, debug_shown_type(variable->type), variable->space,
+    struct debug_symbol symbol = {DEBUG_VARIABLE, element_type(kernel->module, variable), variable->space,
                                   .function = variable->function, .address = variable->offset};
     if (variable->storage == IR_STORAGE_GLOBAL) {
         symbol.address = kernel->global_addresses[index];
@@ -114,22 +137,39 @@ static struct debug_symbol variable_symbol(const struct engine_kernel *kernel, u
     return symbol;
 }
 
-static bool find(struct debug_program *program, struct stepper_site site, const char *name, struct debug_symbol *symbol)
+/* C++ compilers mangle a variable's name, and call a parameter FUNCTION_param_N. */
+static bool is_known_as(const struct ir_variable *variable, const char *name)
 {
-    const struct details *details = program->details;
-    const struct ir_module *module = details->kernel.module;
-    uint32_t index = find_register(details, site, name), line = debug_instruction_at(program, site)->line;
-    if (index != IR_NO_INDEX) {
-        *symbol = register_symbol(details, site.function, index);
-        return true;
-    }
+    const char *ending = strstr(variable->source_name, "_param_");
+    return ending ? strcmp(ending + 1, name) == 0 : *name != '%' && name_means(name, variable->source_name);
+}
+
+static uint32_t find_variable(const struct debug_program *program, struct stepper_site site, const char *name,
+                              bool exactly)
+{
+    const struct ir_module *module = ((const struct details *)program->details)->kernel.module;
+    uint32_t index = IR_NO_INDEX, line = debug_instruction_at(program, site)->line;
     for (uint32_t i = 0; i < module->variables.count; i++) {
         const struct ir_variable *variable = &module->variables.items[i];
         bool visible = variable->function == IR_NO_INDEX || variable->function == site.function ||
                        (variable->function == program->kernel && variable->storage != IR_STORAGE_FRAME);
-        if (visible && strcmp(variable->source_name, name) == 0 && (index == IR_NO_INDEX || variable->line <= line))
+        if (visible && (index == IR_NO_INDEX || variable->line <= line) &&
+            (exactly ? strcmp(variable->source_name, name) == 0 : is_known_as(variable, name)))
             index = i;
     }
+    return index;
+}
+
+static bool find(struct debug_program *program, struct stepper_site site, const char *name, struct debug_symbol *symbol)
+{
+    const struct details *details = program->details;
+    uint32_t index = find_register(details, site, name);
+    if (index != IR_NO_INDEX) {
+        *symbol = register_symbol(details, site.function, index);
+        return true;
+    }
+    if ((index = find_variable(program, site, name, true)) == IR_NO_INDEX)
+        index = find_variable(program, site, name, false);
     if (index != IR_NO_INDEX)
         *symbol = variable_symbol(&details->kernel, index);
     return index != IR_NO_INDEX || find_half(details, site, name, symbol);

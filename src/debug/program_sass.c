@@ -303,7 +303,7 @@ static bool add_function(struct debug_program *program, const struct details *de
     uint32_t count = (uint32_t)(function->code.size / SASS_WORD_SIZE);
     program->kernel = is_launched ? index : program->kernel;
     if (!ARRAY_PUSH(&program->functions,
-                    (struct debug_function){function->name, is_launched || !function->is_kernel, .written = 0}))
+                    (struct debug_function){function->name, .reached = is_launched || !function->is_kernel}))
         return false;
     struct debug_function *added = &program->functions.items[index];
     if (!ARRAY_RESERVE(&added->instructions, count))
@@ -323,6 +323,7 @@ ptxl_status debug_program_from_sass(struct debug_program *program, const struct 
     const struct sass_architecture *architecture = sass_architecture_of(cubin, diagnostic);
     struct details *details = program->details = architecture ? malloc(sizeof *details) : NULL;
     program->language = &sass;
+    program->is_scheduled = true;
     if (!details)
         return architecture ? fail_memory(diagnostic) : diagnostic->status;
     *details =

@@ -78,7 +78,7 @@ static ptxl_status open_launch(ptxl_debugger *debugger, const ptxl_launch_option
         return diagnostic->status;
     debugger->stepper->observer = checks_observer(debugger);
     debugger->counts = calloc(debugger->program.line_count + 1, sizeof *debugger->counts);
-    if (!debugger->counts || !debug_get_block(debugger, 0))
+    if (!debugger->counts || !debug_program_demangle(&debugger->program) || !debug_get_block(debugger, 0))
         return fail_memory(diagnostic);
     return debug_begin_history(debugger, diagnostic);
 }
@@ -183,7 +183,7 @@ void ptxl_debug_describe_frame(ptxl_debugger *debugger, uint32_t index, ptxl_deb
     ptxl_debug_frame all = {0};
     struct stepper_site site;
     if (debug_lane_frame(debugger, debugger->chosen.warp, debugger->chosen.lane, index, &site))
-        all = (ptxl_debug_frame){.function = debugger->program.functions.items[site.function].name,
+        all = (ptxl_debug_frame){.function = debugger->program.functions.items[site.function].title,
                                  .line = line_at(debugger, site)};
     DEBUG_DELIVER(frame, all);
 }

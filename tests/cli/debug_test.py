@@ -135,6 +135,27 @@ class Stepping(DebugCase):
         line = line_of(source, "image[row")
         self.assertIn(f"mandelbrot.cu:{line}: image[row", self.debug(source, [8, "out:f32:1"], f"break {line}; run"))
 
+    def test_a_cuda_line_stops_in_each_copy_and_names_are_those_of_cxx(self):
+        self.write(
+            "scan.cu",
+            """namespace maths { __device__ __noinline__ int twice(int x) { return 2 * x; } }
+            __global__ void scan(int seed) {
+                __shared__ volatile int sums[8];
+                sums[0] = maths::twice(seed);
+                for (int i = 1; i < 4; i++) {
+                    sums[i] = sums[i - 1] + 5;
+                    __syncthreads();
+                }
+            }""",
+        )
+        commands = "b maths::twice; b 6; run; bt; c; p param_0; p sums[0]; c; p sums[1]; c; p sums[2]; i b; d 2; run; c"
+        answer = self.debug("scan.cu", [21], commands)
+        self.assertEqual(printed(answer), ["21", "42", "47", "52"])
+        self.assertRegex(answer, r"#0  maths::twice\(int\) at .*\n#1  scan\(int\) at")
+        self.assertRegex(answer, r"\n2   break at PTX line \d+ and 2 more\n")
+        self.assertEqual(answer.count("Breakpoint 2,"), 3)
+        self.assertEqual(self.debug("scan.cu", [21], "b 6; run; c; c; c", engine="quick-cpu").count("Breakpoint 1,"), 3)
+
 
 class Values(DebugCase):
     def test_types(self):
@@ -142,6 +163,7 @@ class Values(DebugCase):
             HEADER
             + """.const .s16 table[2] = {-5, 6};
             .entry k() { .reg .b32 %r<3>; .reg .v2 .f64 %v; .reg .f16x2 %h; .local .u32 own[2];
+            .shared .align 4 .b8 tile[8]; st.shared.f32 [tile+4], 0.75;
             add.f32 %r0, 0f3FC00000, 0f3F800000; sub.s32 %r1, 2, 5; mov.f64 %v.y, 0.1; mov.b32 %h, 0xc0003c00;
             st.local.u32 [own+4], 9;
             END: ret; }"""
@@ -150,6 +172,7 @@ class Values(DebugCase):
             "%r0": "2.5", "%r1": "-3", "/x %r1": "0xfffffffd", "/u %r1": "4294967293", "%v.y": "0.1", "%h": "{1, -2}",
             "table[0] * table[1]": "-30", "own[1]": "9", "u32(%r0) >> 20": "1026", "%r1 == 0xfffffffd": "1",
             "1 + 2 * 3 << 1 | 1": "15", "-%r0 / 2": "-1.25", "!%r1 || ~0 < 0": "1", "const.u16[table]": "65531",
+            "tile[1]": "0.75",
         }  # fmt: skip
         answer = self.debug(source, [], "b END; run; " + "; ".join(f"print {text}" for text in expressions))
         self.assertEqual(printed(answer), list(expressions.values()))

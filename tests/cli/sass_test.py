@@ -108,7 +108,9 @@ class Sass(Case):
         if not has_gpu():
             self.assertIn("engine quick-cpu", self.ptxlab("run", WARP_SUM, *shape).stderr)
         self.assert_says(self.ptxlab("run", WARP_SUM, "--engine", "cpu", *shape, status=DECLINED), "takes PTX")
-        short = self.ptxlab("run", WARP_SUM, "--engine", "quick-cpu", *shape[:4], "iota:u32:63", shape[5], status=FAILED)
+        short = self.ptxlab(
+            "run", WARP_SUM, "--engine", "quick-cpu", *shape[:4], "iota:u32:63", shape[5], status=FAILED
+        )
         self.assert_says(short, "out-of-bounds read", "LDG at warp_sum+0x60", "block (1,0,0), thread (31,0,0)")
 
     def test_bench(self):
