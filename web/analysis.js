@@ -1,5 +1,5 @@
 // After each edit: the source's problems and quick's code at once, and ptxas's when the typing pauses.
-import { complaintOf, stopWork, textOf, work } from './api.js';
+import { stopWork, textOf, work } from './api.js';
 import { current } from './document.js';
 import { byId, field, offer } from './dom.js';
 import { editor } from './editor.js';
@@ -7,7 +7,7 @@ import { launch, launchShape, showKernels } from './launch.js';
 import { linkToSass, parseNvdisasm, parsePtx, parseSass } from './listing.js';
 import { offerTabs, panes } from './listing_view.js';
 import { CHIPS } from './occupancy.js';
-import { showProblems } from './problems.js';
+import { describeProblem, showProblems } from './problems.js';
 
 /** @typedef {import('./api.js').Answer} Answer */
 
@@ -52,6 +52,14 @@ const chip = () => Number(field('architecture').value);
 export function inEditor(problem) {
   const line = problem.file === `${current.place.name} (as PTX)` ? editorLineOf(problem.line) : 0;
   return line ? { ...problem, file: current.place.name, line, column: 0 } : problem;
+}
+
+/**
+ * Everything that went wrong, as lines of text.
+ * @param {Answer} answer
+ */
+export function complaintOf({ problems, errors, failure }) {
+  return [...problems.map(inEditor).map(describeProblem), errors, failure].filter(Boolean).join('\n');
 }
 
 export function listingTabs() {

@@ -81,15 +81,6 @@ export async function work(worker, job, source = '', seconds = 60) {
 }
 
 /**
- * Everything that went wrong, as lines of text.
- * @param {Answer} answer
- */
-export function complaintOf(answer) {
-  const problems = answer.problems.map(({ line, message }) => (line ? `Line ${line}: ${message}` : message));
-  return [...problems, answer.errors, answer.failure].filter(Boolean).join('\n');
-}
-
-/**
  * Ends the worker's job: gently, as Ctrl-C does, or else with its process.
  * @param {string} worker
  * @param {boolean} gently

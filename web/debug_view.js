@@ -33,6 +33,7 @@ import { goToLine } from './editor.js';
 /** @typedef {(...commands: string[]) => void} Send */
 
 const LANES = Array.from({ length: 32 }, (_, lane) => lane);
+const FEW_ROWS = 16;
 const SPACES = ['generic', 'global', 'shared', 'local', 'const', 'param'];
 
 /**
@@ -158,8 +159,8 @@ function laneHeading(state, lane, send) {
  */
 function abbreviate(value, type) {
   if (type === 'f64') return value.replace(/(\.\d{7})\d+/, '$1…');
-  const digits = type === 'u64' && value ? BigInt(value).toString(16) : '';
-  return digits.length === 12 ? `0x…${digits.slice(-5)}` : value;
+  const digits = /^[us]64$/.test(type || '') && /^\d/.test(value) ? BigInt(value).toString(16) : '';
+  return /^(.{12}|.0{6}.{8})$/.test(digits) ? `0x…${digits.slice(-5)}` : value;
 }
 
 /**
@@ -172,7 +173,11 @@ export function showLanes(state, before, pinned, send) {
   const { threads, active } = state.warps[warpIndex(state)];
   const lanes = LANES.filter((lane) => has(threads, lane));
   const earlier = new Map(before ? before.rows.map(({ name, values }) => [name, values]) : []);
-  const rows = state.rows.map(({ name, type, values, problem }, index) => {
+  /* A compiler uses each register once, so most of a long list are still to be written. */
+  const shown = state.rows.filter(
+    ({ values }, index) => index < pinned.count || state.rows.length <= FEW_ROWS || !values || values.some(Boolean),
+  );
+  const rows = shown.map(({ name, type, values, problem }, index) => {
     const old = earlier.get(name);
     const heading = make(
       'th',

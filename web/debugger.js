@@ -1,6 +1,6 @@
 // A debugging session. Every action is a command of `ptxlab debug`, and every answer is the whole state.
-import { editorLineOf, listingTabs, sourceOptions } from './analysis.js';
-import { complaintOf, request, stopWork, textOf, work } from './api.js';
+import { complaintOf, editorLineOf, listingTabs, sourceOptions } from './analysis.js';
+import { request, stopWork, textOf, work } from './api.js';
 import { breakpointEvents, breakpoints, setBreakpoints } from './breakpoints.js';
 import { describeStop, showLanes, showMemory, showThreads, warpIndex } from './debug_view.js';
 import { current } from './document.js';
@@ -103,6 +103,8 @@ function showState(own, answer) {
   const hasMoved = !last || !isSameWarp || last.steps !== state.steps || last.reason !== state.reason;
   if (hasMoved) Object.assign(own, { before: isSameWarp ? last : null, memoryBefore: own.memory });
   Object.assign(own, { state, memory: answer.reply.memory });
+  const toEditor = (/** @type {string} */ line) => String(editorLineOf(Number(line)) || line);
+  for (const finding of state.findings) finding.message = finding.message.replace(/(?<= on line )\d+/, toEditor);
   const faults = answer.problems.map(({ message }) => ({ message, place: state.place, isWarning: false }));
   showProblems(
     'launch',
@@ -221,10 +223,11 @@ export function startDebugging() {
     words: wordsFor(engine),
     commands: [...commands, commands.length ? 'run' : ''],
   };
-  const shared = /\.shared\b[^;[]*?([\w$]+)\s*[[;]/.exec(editor.getValue());
+  const shared = /(?:\.shared|__shared__)\b[^;[]*?([\w$]+)\s*[[;]/.exec(editor.getValue());
   const output = launch.arguments.findIndex((argument) => /^(in)?out:/.test(argument));
+  const { name = '' } = kernelParameters()[output] || {};
   field('memory-address').value =
-    shared && engine !== 'quick-cpu' ? shared[1] : (kernelParameters()[output] || { name: '' }).name;
+    engine === 'quick-cpu' ? name : shared ? shared[1] : name.replace(/.*_(param_\d+)$/, '$1');
   for (const id of ['console-log', 'lanes-page', 'findings', 'warps', 'frames', 'points']) byId(id).replaceChildren();
   byId('stop-reason').textContent = 'Starting…';
   pinned.length = 0;

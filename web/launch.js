@@ -37,6 +37,11 @@ export const launchEvents = new EventTarget();
 /** @type {Kernel[]} */
 let kernels = [];
 let shownSignature = '';
+/**
+ * The arguments that are still guesses, which follow the launch's shape.
+ * @type {Set<number>}
+ */
+const guessed = new Set();
 /** The launch comment as it was last read. */
 let comment = '';
 
@@ -154,7 +159,20 @@ function parameterRow(parameter, index) {
   input.setAttribute('aria-label', name);
   update();
   const label = make('code', { title: `.${declared} ${parameter.name}` }, name);
-  return make('div', { className: 'setting', oninput: update }, label, kindChoice, typeChoice, input);
+  const oninput = () => {
+    guessed.delete(index);
+    update();
+  };
+  return make('div', { className: 'setting', oninput }, label, kindChoice, typeChoice, input);
+}
+
+/** @param {string} source */
+function showParameters(source) {
+  const parameters = kernelParameters();
+  for (const index of guessed) {
+    if (parameters[index]) launch.arguments[index] = guessArgument(parameters, index, source);
+  }
+  fill(byId('parameters'), parameters.map(parameterRow));
 }
 
 /**
@@ -167,6 +185,7 @@ export function showKernels(found, source) {
   if (readComment() !== comment) {
     comment = readComment();
     if (comment) Object.assign(launch, parseCommand(comment));
+    if (comment) guessed.clear();
     showFields();
   }
   const kernel =
@@ -175,19 +194,17 @@ export function showKernels(found, source) {
   const signature = JSON.stringify([kernels.map(({ name }) => name), kernel]);
   if (signature === shownSignature) return;
   shownSignature = signature;
-  const parameters = kernel ? kernel.parameters : [];
   if (kernel) {
     launch.kernel = kernel.name;
-    launch.arguments = parameters.map(
-      (_, index) => launch.arguments[index] || guessArgument(parameters, index, source),
-    );
+    launch.arguments = kernel.parameters.map((_, index) => launch.arguments[index]);
+    launch.arguments.forEach((argument, index) => argument || guessed.add(index));
   }
   offer(
     byId('kernel'),
     kernels.map(({ name, title }) => [name, title]),
     launch.kernel,
   );
-  fill(byId('parameters'), parameters.map(parameterRow));
+  showParameters(source);
   keepLaunch();
 }
 
@@ -197,6 +214,7 @@ export function loadLaunch() {
   const kept = recall(`launch ${documentKey()}`, { launch: blankLaunch(), comment: '' });
   Object.assign(launch, comment && comment !== kept.comment ? parseCommand(comment) : kept.launch);
   kernels = [];
+  guessed.clear();
   offer(byId('kernel'), []);
   fill(byId('parameters'), []);
   showFields();
@@ -209,6 +227,7 @@ byId('launch-form').onsubmit = (event) => event.preventDefault();
 byId('launch-form').oninput = ({ target }) => {
   for (const [name, id] of FIELDS) launch[name] = field(id).value.trim();
   launch.fmad = field('fmad').checked;
+  if (guessed.size && ['grid', 'block'].some((id) => byId(id) === target)) showParameters(editor.getValue());
   keepLaunch();
   if (['block', 'shared', 'max-registers', 'fmad'].some((id) => byId(id) === target)) announce();
 };

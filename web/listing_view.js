@@ -97,7 +97,7 @@ class Pane {
     const { instruction, control } = splitControl(row.text);
     const [mnemonic] = instruction.replace(/^\s*(@\S+\s+)?/, '').split(' ');
     const details = control.map(explainControl).map((text) => text && make('span', 'muted', text));
-    showTooltip(event, mnemonic, [explainMnemonic(mnemonic), ...details]);
+    showTooltip(event, instruction.trim(), [explainMnemonic(mnemonic), ...details]);
   }
 
   /** @param {number} index */
@@ -121,6 +121,7 @@ class Pane {
   draw() {
     if (this.element.hidden || !this.listing) return;
     const { rows } = this.listing;
+    this.element.classList.toggle('sass', this.language === 'sass');
     const compares = field('changes').checked && this.name !== 'stepped';
     this.shown = compares && this.previous ? compareRows(this.previous, rows) : rows;
     const count = (/** @type {string} */ change) => this.shown.filter((row) => row.change === change).length;

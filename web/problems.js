@@ -22,13 +22,15 @@ const placeOf = (problem) =>
   lineOf(problem) ? `Line ${problem.line}` : problem.line ? `${problem.file}:${problem.line}` : '';
 
 /** @param {Problem} problem */
+export const describeProblem = (problem) => [placeOf(problem), problem.message].filter(Boolean).join(': ');
+
+/** @param {Problem} problem */
 function mark(problem) {
   const line = lineOf(problem);
   if (!line) return;
   marks.note(line, make('div', `problem-note ${problem.isWarning ? 'warning' : ''}`, problem.message));
-  if (problem.isWarning) return;
-  marks.shade(line, 'problem-line');
-  marks.underline(line, problem.column);
+  marks.shade(line, problem.isWarning ? 'warning-line' : 'problem-line');
+  if (!problem.isWarning) marks.underline(line, problem.column);
 }
 
 /**
@@ -54,12 +56,12 @@ export function showProblems(source, problems) {
 
   const verdict = byId('verdict');
   const [first] = all;
-  const summary = first && [placeOf(first), first.message].filter(Boolean).join(': ');
+  const summary = first && describeProblem(first);
   verdict.textContent = !first
     ? 'No problems'
     : all.length > 1
       ? `${plural(all.length, 'problem')}. ${summary}`
       : summary;
-  verdict.classList.toggle('bad', all.length > 0);
+  verdict.className = `quiet ${all.some(({ isWarning }) => !isWarning) ? 'bad' : first ? 'warning' : ''}`;
   verdict.onclick = () => first && goToLine(lineOf(first));
 }

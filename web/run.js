@@ -1,6 +1,6 @@
 // Run: the launch on each chosen engine in turn, with their times and whether they agree.
-import { inEditor, sourceOptions } from './analysis.js';
-import { complaintOf, stopWork, work } from './api.js';
+import { complaintOf, inEditor, sourceOptions } from './analysis.js';
+import { stopWork, work } from './api.js';
 import { launchWords } from './command_line.js';
 import { documentKey } from './document.js';
 import { byId, duration, fill, make } from './dom.js';

@@ -217,6 +217,16 @@ class Running(PageCase):
         self.run_launch()
         self.see(".problem-note", "out-of-bounds")
 
+    def test_guesses_follow_the_shape_and_faults_name_cuda_lines(self):
+        page = self.open("k.cu", "__global__ void k(float *out) {\n    out[threadIdx.x] = threadIdx.x;\n}\n")
+        page.fill("#block", "40")
+        self.run_launch()
+        self.see("#output-summary", "40 × f32, from 0 to 39")
+        page.fill("input[aria-label='out']", "8")
+        page.fill("#block", "9")
+        self.run_launch()
+        self.see("#output", "Line 2: out-of-bounds")
+
 
 class Debugging(PageCase):
     def row(self, name):
