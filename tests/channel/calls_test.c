@@ -90,8 +90,8 @@ static void sequences_wrap(void **state)
     (void)state;
     struct rig rig;
     open_with_functions(&rig, (ptxl_channel_options){.slots = 1});
-    struct tally tally = rig_run(&rig, (struct shot){"seldom", 1, 32, PTXL_SEQUENCE_MASK, 0});
-    assert_int_equal(tally.outcomes[PTXL_DONE], 3 * 32 + 2 * PTXL_SEQUENCE_MASK);
+    struct tally tally = rig_run(&rig, (struct shot){"seldom", 1, 32, 20, 3});
+    assert_int_equal(tally.outcomes[PTXL_DONE], 20 * (32 + 2 * 3));
     rig_close(&rig);
 }
 

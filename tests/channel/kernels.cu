@@ -47,13 +47,27 @@ KERNEL(calls)
         continue;
 }
 
-/* The whole warp calls before and after each `a` calls by one thread, so the others' stamps grow old. */
+/* As if slot 0 had had that many more requests. */
+static __device__ void skip_requests(ptxl_link *link, u32 count)
+{
+    atomicAdd(&((ptxl_claim *)(link + 1))->state, count << PTXL_CLAIM_REQUESTS_SHIFT);
+}
+
+/* The whole warp calls once in each of `a` turns of the sequence, so its stamps are those of the turn before. In
+ * between one thread makes the last b calls of each half, and the slot's own count wraps too. */
 KERNEL(seldom)
 {
-    for (u64 i = 0; i <= 2 * (a + 1); i++) {
-        if (i % (a + 1) == 0 || threadIdx.x == 0)
-            call_mix(link, out, FUNCTION_MIX, i * 32 + threadIdx.x, PTXL_DEFAULT_TIMEOUT);
+    if (threadIdx.x == 0)
+        skip_requests(link, ~(u32)PTXL_SEQUENCE_MASK);
+    for (u64 turn = 0; turn < a; turn++) {
         __syncwarp();
+        call_mix(link, out, FUNCTION_MIX, turn * 32 + threadIdx.x, PTXL_DEFAULT_TIMEOUT);
+        __syncwarp();
+        for (u32 half = 0; half < 2 && threadIdx.x == 0; half++) {
+            skip_requests(link, PTXL_RESTAMP_EVERY - b - !half);
+            for (u64 i = 0; i < b; i++)
+                call_mix(link, out, FUNCTION_MIX, 1000 + i, PTXL_DEFAULT_TIMEOUT);
+        }
     }
 }
 
