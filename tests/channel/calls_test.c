@@ -84,14 +84,22 @@ static void a_full_queue_loses_nothing(void **state)
     rig_close(&rig);
 }
 
+/* So that the kernel looks for the answer before it is there. */
+static int answer_slowly(void *user, const void *arguments, void *results, unsigned count)
+{
+    usleep(10000);
+    return serve_mix(user, arguments, results, count);
+}
+
 /* One turn of the sequence brings it back to the number that the idle threads last saw. */
 static void sequences_wrap(void **state)
 {
     (void)state;
     struct rig rig;
     open_with_functions(&rig, (ptxl_channel_options){.slots = 1});
-    struct tally tally = rig_run(&rig, (struct shot){"seldom", 1, 32, 20, 3});
-    assert_int_equal(tally.outcomes[PTXL_DONE], 20 * (32 + 2 * 3));
+    offer(&rig, FUNCTION_HOOK, answer_slowly, 8, 8);
+    struct tally tally = rig_run(&rig, (struct shot){"seldom", 1, 32, 5, 3});
+    assert_int_equal(tally.outcomes[PTXL_DONE], 5 * (32 + 2 * 3));
     rig_close(&rig);
 }
 

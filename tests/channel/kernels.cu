@@ -61,7 +61,7 @@ KERNEL(seldom)
         skip_requests(link, ~(u32)PTXL_SEQUENCE_MASK);
     for (u64 turn = 0; turn < a; turn++) {
         __syncwarp();
-        call_mix(link, out, FUNCTION_MIX, turn * 32 + threadIdx.x, PTXL_DEFAULT_TIMEOUT);
+        call_mix(link, out, FUNCTION_HOOK, turn * 32 + threadIdx.x, PTXL_DEFAULT_TIMEOUT);
         __syncwarp();
         for (u32 half = 0; half < 2 && threadIdx.x == 0; half++) {
             skip_requests(link, PTXL_RESTAMP_EVERY - b - !half);
