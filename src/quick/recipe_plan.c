@@ -1,6 +1,7 @@
 /* Works out once what every use of a recipe would otherwise have to: which writes begin a new value, which moves need
  * no instruction, and what may be shared or written in place. */
 #include "quick/recipe.h"
+#include "sass/program.h"
 
 #include <string.h>
 
@@ -200,9 +201,7 @@ static bool is_replaced(const struct planner *planner, const struct step *step, 
     for (unsigned i = step->shape->write_count; i < step->shape->operand_count; i++)
         if (step->fields[i].name == step->fields[index].name)
             return false;
-    const struct sass_instruction *model = step->shape->model;
-    bool has_lane_mask = strcmp(sass_mnemonic(model), "MOV") == 0 && model->operand_count > 2;
-    return is_write(step, index) && !step->shape->has_guard && !has_lane_mask && !planner->recipe->label_count &&
+    return is_write(step, index) && sass_always_writes(step->shape->model) && !planner->recipe->label_count &&
            step->shape->widths[index] == step->fields[index].group_width;
 }
 

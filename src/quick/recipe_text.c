@@ -1,6 +1,7 @@
 /* Reads the text of a recipe. Each name is swapped for a register of its own, so that the assembler can parse the
  * instruction, and the registers then tell which name stands in which operand. */
 #include "quick/recipe.h"
+#include "sass/program.h"
 #include "sass/syntax.h"
 
 #include <ctype.h>
@@ -210,10 +211,25 @@ static bool resolve_label(void *user, const char *name, size_t length, struct sa
 {
     const struct reader *reader = user;
     uint32_t label;
-    if (!name_table_find(&reader->labels, name, length, &label))
+    if (!name_table_find(&reader->labels, name, length, &label)) {
+        quick_decline(reader->compiler, "'%.*s' is neither a PTX register nor a label of this sass block", (int)length,
+                      name);
         return false;
+    }
     *operand = (struct sass_operand){.kind = SASS_TARGET, .symbol = label + 1};
     return true;
+}
+
+/* What the hazard check finds wrong whatever the registers and control codes are. */
+static void check_alone(struct compiler *compiler, struct sass_instruction instruction)
+{
+    struct sass_code code = {QUICK_SM, &instruction, 1, .is_kernel = true};
+    struct sass_hazards hazards = {0};
+    if (!compiler->status)
+        compiler->status = sass_check_hazards(&code, &hazards, compiler->diagnostic);
+    for (uint32_t i = 0; i < hazards.count; i++)
+        if (hazards.items[i].kind == SASS_HAZARD_ILLEGAL || hazards.items[i].kind == SASS_HAZARD_ALIGNMENT)
+            quick_decline(compiler, "%s", hazards.items[i].message);
 }
 
 /* The compiler's own state lies in these, and a jump can only go to a label of the same block. */
@@ -228,11 +244,19 @@ static void check_inline(struct reader *reader, const struct sass_instruction *i
     if ((read.barriers | written.barriers) & ~(1 << FUNCTION_BARRIERS))
         quick_decline(reader->compiler, "B%d is the only convergence barrier that inline SASS may use",
                       FUNCTION_BARRIERS);
-    if (strcmp(mnemonic, "CALL") == 0 || strcmp(mnemonic, "RET") == 0 || strcmp(mnemonic, "BRX") == 0)
+    if (sass_is(instruction, "CALL") || sass_is(instruction, "RET") || sass_is(instruction, "BRX"))
         quick_decline(reader->compiler, "inline SASS cannot hold %s", mnemonic);
-    for (unsigned i = 0; i < instruction->operand_count; i++)
-        if (instruction->operands[i].kind == SASS_TARGET && !instruction->operands[i].symbol)
+    for (unsigned i = 0; i < instruction->operand_count; i++) {
+        const struct sass_operand *operand = &instruction->operands[i];
+        if (operand->kind == SASS_TARGET && !operand->symbol)
             quick_decline(reader->compiler, "the target of %s must be a label in the same sass block", mnemonic);
+        if (operand->symbol && (operand->value || operand->kind == SASS_MEMORY || operand->kind == SASS_CONSTANT))
+            quick_decline(reader->compiler, "nothing can be added to a label in a sass block");
+        if (operand->kind == SASS_NAME && strstr(operand->suffix, "PR") && !strstr(operand->suffix, "SR"))
+            quick_decline(reader->compiler, "inline SASS cannot name %s, since the compiler chooses the predicates",
+                          operand->suffix);
+    }
+    check_alone(reader->compiler, *instruction);
 }
 
 /* code = "{" {"stall=" number | "yield" | ("write=" | "read=") number | "wait=" number {"," number}} "}" */
@@ -386,7 +410,9 @@ static void read_statement(struct reader *reader)
         return;
     }
     const char *routine = reader->source->is_inline ? NULL : memmem(reader->at, strcspn(reader->at, ";"), "ROUTINE", 7);
-    if (routine)
+    if (*reader->at == '.')
+        quick_decline(reader->compiler, "the only directive in a sass block is .reg");
+    else if (routine)
         read_routine_call(reader);
     else
         read_instruction(reader);

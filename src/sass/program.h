@@ -57,6 +57,13 @@ static inline bool sass_is(const struct sass_instruction *instruction, const cha
     return mnemonic[0] == prefix[0] && mnemonic[1] == prefix[1] && strncmp(mnemonic, prefix, strlen(prefix)) == 0;
 }
 
+/* Whether every thread that reaches it writes its results. A MOV's third operand is a mask of lanes. */
+static inline bool sass_always_writes(const struct sass_instruction *instruction)
+{
+    return instruction->guard == SASS_PT && !instruction->guard_negated &&
+           !(sass_is(instruction, "MOV") && instruction->operand_count > 2);
+}
+
 /* Whether it is a CALL to a register plus a base. */
 bool sass_calls_indirectly(const struct sass_instruction *instruction);
 

@@ -219,7 +219,7 @@ static ptxl_status find_directions(struct block *block, struct ir_operand list, 
             return diagnostic->status;
         sass_accesses(at, &reads, &writes);
         straight &= !sass_is(at, "BRA");
-        bool always = straight && at->guard == SASS_PT && !at->guard_negated;
+        bool always = straight && sass_always_writes(at);
         for (struct binding *binding = block->bindings; binding < block->bindings + block->binding_count; binding++) {
             binding->is_input |= (words_in(&reads, binding) & ~words_in(&replaced, binding)) != 0;
             if (always && !words_in(&written, binding) && replaces_whole(at, binding))

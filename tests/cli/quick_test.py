@@ -46,6 +46,12 @@ class Quick(Case):
         self.environment["PTXLAB_NVRTC"] = "/nonexistent"
         self.assertEqual(self.ptxlab(*line).stdout, f"{0x60000000}\n")
 
+    def test_check_and_compile_read_inline_sass(self):
+        self.assertIn("ok", self.ptxlab("check", self.write("reverse.cu", REVERSE)).stdout)
+        illegal = self.write("illegal.cu", REVERSE.replace("BREV %0, %1", "IADD3 %0, -%1, -%1, RZ"))
+        for line in ["check", illegal], ["compile", illegal, "--engine", "quick", "-o", "k.cubin"]:
+            self.assert_says(self.ptxlab(*line, status=1), "cannot both be negated", "illegal.cu:3")
+
     def test_both_versions_of_the_example(self):
         expected = tribonacci_words(1, 101) + tribonacci_words(2, 101)
         for options in [], ["-D", "INLINE_SASS"]:

@@ -59,6 +59,14 @@ static void a_copy_keeps_its_value_when_the_original_changes(void **state)
     EXPECT(outcome, 3, 9);
 }
 
+static void an_instruction_that_never_runs_keeps_the_old_value(void **state)
+{
+    const struct outcome *outcome = run(state, "sass { MOV %o0, 9; } mul.lo.u32 %r0, %g, %g; mul.lo.u32 %r1, %r0, %g;"
+                                               "sass { @!PT MOV %o0, 5; IADD3 %o1, %r0, %r1, RZ; }");
+    EXPECT(outcome, 0, 9);
+    EXPECT(outcome, 1, g * g + g * g * g);
+}
+
 static void it_comes_out_as_written(void **state)
 {
     char *ptx = snippet_text((struct snippet){
@@ -95,6 +103,14 @@ static void mistakes_are_refused_at_their_line(void **state)
         "MOV r.hi, r;",
         "BRA nowhere;",
         "a: NOP; a: NOP;",
+        "a: BRA a+16;",
+        "a: LDS r, [r+a];",
+        "BRXU UR6 0x10;",
+        "IADD3 r, -r, -r, RZ;",
+        "ULDC.64 UR7, c[0x0][0x0];",
+        "LDC r, c[0x0][0x2];",
+        "P2R r, PR, RZ, 0x7f;",
+        ".raw 0x7918, 0xfc00000000000;",
         "MOV r, r {stall=99};",
         "IADD3 r, r, 1, RZ {stall=1}; IADD3 r, r, 1, RZ {stall=1};",
         "POPC r, r {stall=1};",
@@ -108,7 +124,8 @@ static void mistakes_are_refused_at_their_line(void **state)
                  blocks[i]);
         ptxl_module *module = harness_load(*state, ptx);
         ptxl_error *error = NULL;
-        if (!harness_try(*state, module, NULL, (ptxl_launch_options){0}, NULL, &error) || ptxl_error_line(error) != 6)
+        if (harness_try(*state, module, NULL, (ptxl_launch_options){0}, NULL, &error) != PTXL_ERROR_INPUT ||
+            ptxl_error_line(error) != 6)
             fail_msg("%s gave %s", blocks[i], error ? ptxl_error_text(error) : "no error");
         ptxl_error_free(error);
         ptxl_module_free(module);
@@ -122,6 +139,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(it_has_temporaries_and_labels_of_its_own),
         cmocka_unit_test(a_guard_covers_the_whole_block),
         cmocka_unit_test(a_copy_keeps_its_value_when_the_original_changes),
+        cmocka_unit_test(an_instruction_that_never_runs_keeps_the_old_value),
         cmocka_unit_test(it_comes_out_as_written),
         cmocka_unit_test(mistakes_are_refused_at_their_line),
     };
