@@ -154,6 +154,10 @@ static bool fail_parsing(struct assembler *assembler)
     if (assembler->lacks_word.length)
         return scan_fail(&assembler->scanner, assembler->lacks_word.bytes, "%.*s lies past the end of its name",
                          SPAN_ARGUMENTS(assembler->lacks_word));
+    if (assembler->leaves_slot.length)
+        return scan_fail(&assembler->scanner, assembler->leaves_slot.bytes,
+                         "%.*s names the constant that holds its address; load that, and add the offset in the access",
+                         SPAN_ARGUMENTS(assembler->leaves_slot));
     return assembler->unknown.length ? asm_fail_undefined(assembler, assembler->unknown)
                                      : fail_in_instruction(assembler, assembler->current);
 }
@@ -162,7 +166,7 @@ static bool parse_new_text(struct assembler *assembler, struct statement *statem
                            struct sass_instruction *instruction)
 {
     struct span text = {statement->start, statement->length};
-    assembler->unknown.length = assembler->lacks_word.length = 0;
+    assembler->unknown.length = assembler->lacks_word.length = assembler->leaves_slot.length = 0;
     assembler->named = false;
     if (sass_parse_word(assembler->architecture, text.bytes, text.length,
                         &(struct sass_names){assembler, asm_resolve_name, NULL}, instruction, &statement->word,

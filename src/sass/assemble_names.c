@@ -4,6 +4,7 @@
 #include "sass/assembler.h"
 #include "sass/program_words.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* What the driver puts in constant bank 0. */
@@ -155,11 +156,27 @@ static struct sass_operand address_slot(struct assembler *assembler, const char 
     return sass_constant(4, offset);
 }
 
+/* Past the high word of a variable's address lies another's address, and not more of the variable. */
+static bool stays_in_slot(const char *after)
+{
+    after += *after == ')';
+    after += strspn(after, " \t");
+    if (*after != '+' && *after != '-')
+        return true;
+    char *end;
+    bool is_high_word = strtol(after + 1, &end, 0) == sizeof(uint32_t) && *after == '+';
+    return is_high_word && !strchr("+-", end[strspn(end, " \t")]);
+}
+
 static bool resolve_outer_name(struct assembler *assembler, struct span name, struct sass_operand *operand)
 {
     uint32_t index;
     if (name_table_find(&assembler->symbols, name.bytes, name.length, &index) && index != NOT_A_VARIABLE) {
         const struct cubin_variable *variable = &assembler->cubin->variables.items[index];
+        if (variable->space != CUBIN_SPACE_CONST && !stays_in_slot(name.bytes + name.length)) {
+            assembler->leaves_slot = name;
+            return false;
+        }
         *operand = variable->space == CUBIN_SPACE_CONST ? sass_constant(3, variable->offset)
                                                         : address_slot(assembler, variable->name);
         return true;
@@ -193,5 +210,5 @@ bool asm_resolve_name(void *user, const char *bytes, size_t length, struct sass_
     }
     if (quoted || *bytes == '.')
         assembler->unknown = name;
-    return (quoted || *bytes < 'A' || *bytes > 'Z') && resolve_outer_name(assembler, name, operand);
+    return resolve_outer_name(assembler, name, operand);
 }

@@ -63,10 +63,11 @@ struct assembler {
     ARRAY(struct statement) statements;
     ARRAY(bool) given;
     struct sass_listing listing;
-    uint32_t current;       /* The instruction being read; the number of them while the table is. */
-    struct span unknown;    /* The last name that could not be resolved. */
-    struct span lacks_word; /* The last register name that was asked for a word past its end. */
-    bool named;             /* The instruction being read has a name in it. */
+    uint32_t current;        /* The instruction being read; the number of them while the table is. */
+    struct span unknown;     /* The last name that could not be resolved. */
+    struct span lacks_word;  /* The last register name that was asked for a word past its end. */
+    struct span leaves_slot; /* The last .global name that had an offset added. */
+    bool named;              /* The instruction being read has a name in it. */
 };
 
 /* ---- assemble_registers.c ---- */

@@ -269,8 +269,8 @@ static bool add_value(const struct parser *parser, const char *at, int64_t *sum,
 
 /* ---- Addresses ---- */
 
-/* sum = ["-"] term {("+" | "-" | "+-") term} "]" */
-static bool read_sum(struct parser *parser, struct sass_operand *operand)
+/* terms = ["-"] term {("+" | "-" | "+-") term} */
+static bool read_terms(struct parser *parser, struct sass_operand *operand)
 {
     bool has_register = false;
     operand->number = SASS_RZ;
@@ -297,7 +297,13 @@ static bool read_sum(struct parser *parser, struct sass_operand *operand)
             return reject(parser, start, "an address adds at most one register, one uniform register and numbers");
         }
     } while (accept(parser, '+') || peek(parser) == '-');
-    return expect(parser, ']');
+    return true;
+}
+
+/* sum = terms "]" */
+static bool read_sum(struct parser *parser, struct sass_operand *operand)
+{
+    return read_terms(parser, operand) && expect(parser, ']');
 }
 
 /* "c[" bank "][" sum | "cx[" uniform "][" sum | "desc[" uniform "]" ["[" sum] | "gdesc[" uniform "]" */
@@ -306,7 +312,8 @@ static bool read_prefixed(struct parser *parser, const char *start, const char *
     bool is_bank = is_word(start, end, "c"), is_constant = is_bank || is_word(start, end, "cx");
     bool is_matrix = is_word(start, end, "gdesc");
     if (!is_constant && !is_matrix && !is_word(start, end, "desc"))
-        return reject(parser, start, "only c, cx, desc or gdesc can stand before '['");
+        return reject(parser, start,
+                      "only c, cx, desc or gdesc can stand before '['; to index a name, write NAME+REGISTER");
     parser->at = end + 1;
     struct sass_operand inner;
     if (!read_term(parser, &inner))
@@ -330,10 +337,12 @@ static bool read_prefixed(struct parser *parser, const char *start, const char *
 
 /* ---- Operands ---- */
 
-/* A name that stands for a number or a place may have numbers added. */
+/* A name that stands for a number or a place may have numbers added, and one for a constant a register too. */
 static bool read_displacement(struct parser *parser, struct sass_operand *operand)
 {
-    if (operand->kind != SASS_INTEGER && operand->kind != SASS_TARGET && operand->kind != SASS_CONSTANT)
+    if (operand->kind == SASS_CONSTANT)
+        return !(accept(parser, '+') || peek(parser) == '-') || read_terms(parser, operand);
+    if (operand->kind != SASS_INTEGER && operand->kind != SASS_TARGET)
         return true;
     while (accept(parser, '+') || peek(parser) == '-') {
         const char *start = parser->at;

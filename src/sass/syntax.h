@@ -15,7 +15,7 @@ struct sass_names {
     /* Asked about each word, [A-Za-z_.$][A-Za-z0-9_$]*, that is not a register, and about all that stands inside `( ).
      * Gives false if it does not know the name. Otherwise it fills in the zeroed operand: a register or predicate of
      * any kind, an integer, a target or a constant. Signs and suffixes around the name, and a "+ 4" after an integer,
-     * target or constant, are then applied. Inside an address it must be a register or an integer. `symbol` is kept,
+     * target or constant, are then applied. In a sum it must be a register or an integer. `symbol` is kept,
      * so a label that is not placed yet can get its value before sass_encode. A target may stand for an integer.
      * If a register's name goes on past the word, as in `x.hi`, `suffix` is set to where it ends in the text. */
     bool (*resolve)(void *user, const char *name, size_t length, struct sass_operand *operand);

@@ -50,6 +50,15 @@ static void names_reach_the_whole_of_a_bank(void **state)
                      KERNEL "ULDC UR6, c[0x3][-0x15a0]; LDC R5, c[0x3][-0x7ffc]; MOV R0, c[0x3][-0x15a0]; EXIT;");
 }
 
+static void a_register_may_index_a_constant(void **state)
+{
+    (void)state;
+    assert_same_code(".const .u32 pad, TABLE[8]\n.global .u32 G\n" KERNEL ".param .u32 list[4]\n.reg i=R2\n"
+                     "LDC R0, TABLE+i; LDC R0, list + 8 + i; ULDC UR4, TABLE+UR6-4; MOV R0, G + 4; EXIT;",
+                     KERNEL "LDC R0, c[0x3][R2+0x4]; LDC R0, c[0x0][R2+0x218]; ULDC UR4, c[0x3][UR6];\n"
+                            "MOV R0, c[0x4][0x4]; EXIT;");
+}
+
 static void symbols_do_not_hide_the_syntax(void **state)
 {
     (void)state;
@@ -321,6 +330,9 @@ static void mistakes_have_a_place_and_a_cause(void **state)
         {KERNEL ".reg x=Q2", "2:8", "found 'Q2'"},
         {KERNEL ".param .b8 x[40000]", "2:12", "past the limit"},
         {KERNEL ".loc 1 5", "2:6", "no .file 1"},
+        {".global .u32 g[4]\n" KERNEL "LDC.64 R2, g+8;", "3:12", "holds its address"},
+        {".global .u32 g[4]\n" KERNEL "LDC R2, `(g) + 4 + R0;", "3:11", "holds its address"},
+        {".const .u32 x[4]\n" KERNEL "LDC R2, x[R0];", "3:9", "NAME+REGISTER"},
         {".const .u8 x = 256", "1:16", "at most 255"},
         {".const .u8 x[1] = {1, 2}", "1:19", "room for 1"},
         {".const .u32 x[2]\n.at 4 .const .u32 y", "2:1", "cannot lie at 0x4"},
@@ -352,6 +364,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_stand_for_their_places),
         cmocka_unit_test(names_reach_the_whole_of_a_bank),
+        cmocka_unit_test(a_register_may_index_a_constant),
         cmocka_unit_test(symbols_do_not_hide_the_syntax),
         cmocka_unit_test(repeated_lines_follow_their_names),
         cmocka_unit_test(given_control_codes_are_kept),
