@@ -153,7 +153,8 @@ class Replace(InjectionCase):
             project(p CUDA)
             find_package(ptxlab REQUIRED PATHS "{self.program.parent}")
             add_library(app OBJECT other.cu kernels.cu)
-            ptxlab_replace_kernel(app first mine.ptx)""",
+            ptxlab_replace_kernel(app first mine.ptx)
+            ptxlab_replace_kernel(app n::fill<int> mine.ptx)""",
         )
         self.write("a b/kernels.cu", KERNELS.read_text())
         self.write("a b/other.cu", 'extern "C" __global__ void first(unsigned *);')
@@ -164,7 +165,9 @@ class Replace(InjectionCase):
             self.write("a b/mine.ptx", ptx(f"mov.u32 x, {value};"))
             self.call(cmake, "--build", "made")
             image = self.embedded("made/CMakeFiles/app.dir/kernels.cu.o")
-            self.assertEqual(self.results(image, "first", "second"), [f"{value} " * 3 + str(value), SECOND])
+            self.assertEqual(
+                self.results(image, "first", FILL_INT, "second"), [f"{value} " * 3 + str(value)] * 2 + [SECOND]
+            )
 
 
 class BadInput(InjectionCase):
