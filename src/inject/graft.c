@@ -5,6 +5,7 @@
 #include "inject/merge.h"
 #include "inject/relocatable.h"
 #include "sass/program.h"
+#include "terminal/report.h"
 
 #include <stdlib.h>
 
@@ -55,6 +56,14 @@ static bool hold_the_same(const struct cubin_data *a, const struct cubin_data *b
     return a->size == b->size;
 }
 
+/* An edit of it would otherwise be without effect, and without a word. Zeros may just mean that none was given. */
+static void warn_of_initial_value(const struct cubin_variable *ours, const struct cubin_variable *theirs)
+{
+    if (!hold_the_same(&ours->data, &theirs->data) &&
+        !hold_the_same(&ours->data, &(struct cubin_data){.size = ours->data.size}))
+        report("warning: %s is the program's variable, and keeps the program's initial value", ours->name);
+}
+
 /* Sets *theirs to the host's variable that this one stands for, or to NULL if it is to be copied. */
 static ptxl_status match_variable(struct graft *graft, const struct cubin_variable *ours, const char *kernel,
                                   const struct cubin_variable **theirs)
@@ -73,6 +82,7 @@ static ptxl_status match_variable(struct graft *graft, const struct cubin_variab
         return fail(graft->diagnostic, PTXL_ERROR_INPUT,
                     "the program's %s is a .%s variable of %llu bytes, and this is not", ours->name,
                     found->space == CUBIN_SPACE_CONST ? "const" : "global", (unsigned long long)found->data.size);
+    warn_of_initial_value(ours, found);
     *theirs = found;
     return rename_symbol(graft, ours->name, found->name) ? PTXL_OK : fail_memory(graft->diagnostic);
 }

@@ -48,11 +48,10 @@ class DumpAndOverride(ExecCase):
             re.sub(r"(    STG.*(R\d+) .*)", r"MOV \2, 0x7 {stall=9};\n\1", self.read("k/n.fill_int.sass").decode()),
         )
         (self.folder / "k/second.sass").unlink()
-        self.write("k/second.ptx", ptx("ld.global.u32 x, [bias];", before=".global .u32 bias;"))
-        self.assertEqual(
-            self.override(FILL_INT, FILL_SHORT, "first", "second").stdout.splitlines(),
-            ["7 7 7 7", "1000 1000 1000 1000", FIRST, "100 100 100 100"],
-        )
+        self.write("k/second.ptx", ptx("ld.global.u32 x, [bias];", before=".global .u32 bias = 5;"))
+        result = self.override(FILL_INT, FILL_SHORT, "first", "second")
+        self.assertEqual(result.stdout.splitlines(), ["7 7 7 7", "1000 1000 1000 1000", FIRST, "100 100 100 100"])
+        self.assertEqual(re.findall("warning: (.*) is the program's variable, and keeps", result.stderr), ["bias"])
 
     def test_ptx_takes_machine_code_and_hand_written_files_in_a_child(self):
         self.write("image", compiled(*PTX))
