@@ -10,6 +10,7 @@ import { CHIPS } from './occupancy.js';
 import { describeProblem, showProblems } from './problems.js';
 
 /** @typedef {import('./api.js').Answer} Answer */
+/** @typedef {import('./listing.js').LineMap} LineMap */
 
 const OUR_CHIP = 90;
 const PTXAS_PAUSE = 350;
@@ -24,14 +25,18 @@ let compiling = false;
 let checkTimer = 0;
 let ptxasTimer = 0;
 
-/**
- * For CUDA, from lines of its PTX to its own.
- * @type {Map<number, number> | null}
- */
-let origins = null;
+/** @type {LineMap} */
+let editorLineOf = (line) => line;
 
-/** @param {number} line Of the PTX. */
-export const editorLineOf = (line) => (origins ? origins.get(line) || 0 : line);
+/**
+ * From the lines of the PTX that a job loaded. For CUDA that depends on the chip, so each job has its own.
+ * @param {Answer} answer
+ * @returns {LineMap}
+ */
+export function lineMapOf({ reply }) {
+  const origins = new Map(reply.origins);
+  return (line) => (current.language === 'cuda' ? Number(origins.get(line)) || 0 : line);
+}
 
 /** What the server needs to load the editor's text. */
 export function sourceOptions() {
@@ -47,19 +52,23 @@ const chip = () => Number(field('architecture').value);
 
 /**
  * A problem in CUDA's PTX belongs to the line that that came from.
- * @param {import('./api.js').Problem} problem
+ * @param {Answer} answer
  */
-export function inEditor(problem) {
-  const line = problem.file === `${current.place.name} (as PTX)` ? editorLineOf(problem.line) : 0;
-  return line ? { ...problem, file: current.place.name, line, column: 0 } : problem;
+export function problemsOf(answer, toEditor = lineMapOf(answer)) {
+  return answer.problems.map((problem) => {
+    const line = problem.file === `${current.place.name} (as PTX)` ? toEditor(problem.line) : 0;
+    return line ? { ...problem, file: current.place.name, line, column: 0 } : problem;
+  });
 }
 
 /**
  * Everything that went wrong, as lines of text.
  * @param {Answer} answer
  */
-export function complaintOf({ problems, errors, failure }) {
-  return [...problems.map(inEditor).map(describeProblem), errors, failure].filter(Boolean).join('\n');
+export function complaintOf(answer, toEditor = lineMapOf(answer)) {
+  return [...problemsOf(answer, toEditor).map(describeProblem), answer.errors, answer.failure]
+    .filter(Boolean)
+    .join('\n');
 }
 
 export function listingTabs() {
@@ -95,9 +104,12 @@ async function compileWithPtxas(ptx, wanted) {
   const answer = await work('ptxas', job, ptx, PTXAS_SECONDS);
   if (wanted !== version) return;
   compiling = false;
-  showProblems('ptxas', answer.problems.filter((problem) => problem.line && !problem.declined).map(inEditor));
+  showProblems(
+    'ptxas',
+    problemsOf(answer, editorLineOf).filter((problem) => problem.line && !problem.declined),
+  );
   if (!answer.payload.length) {
-    panes.ptxas.say(complaintOf(answer));
+    panes.ptxas.say(complaintOf(answer, editorLineOf));
     return;
   }
   const text = textOf(answer.payload);
@@ -161,12 +173,9 @@ async function check() {
     return;
   }
   const { kernels } = answer.reply;
-  origins = answer.reply.origins ? new Map(answer.reply.origins) : null;
+  editorLineOf = lineMapOf(answer);
   const failures = answer.failure ? [{ message: answer.failure, file: '', line: 0, column: 0 }] : [];
-  showProblems('check', [
-    ...answer.problems.filter((problem) => !kernels || !problem.declined).map(inEditor),
-    ...failures,
-  ]);
+  showProblems('check', [...problemsOf(answer).filter((problem) => !kernels || !problem.declined), ...failures]);
   if (kernels) {
     showKernels(kernels, source);
     showListings(answer, source);

@@ -160,7 +160,7 @@ function laneHeading(state, lane, send) {
 function abbreviate(value, type) {
   if (type === 'f64') return value.replace(/(\.\d{7})\d+/, '$1…');
   const digits = /^[us]64$/.test(type || '') && /^\d/.test(value) ? BigInt(value).toString(16) : '';
-  return /^(.{12}|.0{6}.{8})$/.test(digits) ? `0x…${digits.slice(-5)}` : value;
+  return /^(.{12}|.0{4}.{10})$/.test(digits) ? `0x…${digits.slice(-5)}` : value;
 }
 
 /**

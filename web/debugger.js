@@ -1,5 +1,5 @@
 // A debugging session. Every action is a command of `ptxlab debug`, and every answer is the whole state.
-import { complaintOf, editorLineOf, listingTabs, sourceOptions } from './analysis.js';
+import { complaintOf, lineMapOf, listingTabs, sourceOptions } from './analysis.js';
 import { request, stopWork, textOf, work } from './api.js';
 import { breakpointEvents, breakpoints, setBreakpoints } from './breakpoints.js';
 import { describeStop, showLanes, showMemory, showThreads, warpIndex } from './debug_view.js';
@@ -27,6 +27,7 @@ import { showProblems } from './problems.js';
  * @property {boolean} isInterrupted
  * @property {number} around The line that the counts were asked for around.
  * @property {Promise<void>} queue
+ * @property {import('./listing.js').LineMap} toEditor
  */
 
 const COUNTED_LINES = 1500;
@@ -103,7 +104,7 @@ function showState(own, answer) {
   const hasMoved = !last || !isSameWarp || last.steps !== state.steps || last.reason !== state.reason;
   if (hasMoved) Object.assign(own, { before: isSameWarp ? last : null, memoryBefore: own.memory });
   Object.assign(own, { state, memory: answer.reply.memory });
-  const toEditor = (/** @type {string} */ line) => String(editorLineOf(Number(line)) || line);
+  const toEditor = (/** @type {string} */ line) => String(own.toEditor(Number(line)) || line);
   for (const finding of state.findings) finding.message = finding.message.replace(/(?<= on line )\d+/, toEditor);
   const faults = answer.problems.map(({ message }) => ({ message, place: state.place, isWarning: false }));
   showProblems(
@@ -183,7 +184,10 @@ function enqueue(own, makeJob, source = '') {
       );
       return;
     }
-    if (answer.payload.length) showStepped(textOf(answer.payload));
+    if (answer.payload.length) {
+      own.toEditor = lineMapOf(answer);
+      showStepped(textOf(answer.payload), own.toEditor);
+    }
     log(answer.output);
     log(answer.errors, 'bad');
     showState(own, answer);
@@ -194,11 +198,12 @@ function enqueue(own, makeJob, source = '') {
 /**
  * The PTX or SASS that is stepped in place of the editor's text.
  * @param {string} text
+ * @param {import('./listing.js').LineMap} toEditor
  */
-function showStepped(text) {
+function showStepped(text, toEditor) {
   const isSass = field('debug-engine').value === 'quick-cpu';
   panes.stepped.language = isSass ? 'sass' : 'ptx';
-  panes.stepped.show({ rows: isSass ? parseSass(text, editorLineOf) : parsePtx(text, editorLineOf) });
+  panes.stepped.show({ rows: isSass ? parseSass(text, toEditor) : parsePtx(text, toEditor) });
   offerTabs([...listingTabs(), 'Stepping'], 'Stepping');
 }
 
@@ -240,6 +245,7 @@ export function startDebugging() {
     isInterrupted: false,
     around: 0,
     queue: Promise.resolve(),
+    toEditor: (line) => line,
   };
   showActivity({ debugging: true });
   showCard(engine);

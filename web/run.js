@@ -1,5 +1,5 @@
 // Run: the launch on each chosen engine in turn, with their times and whether they agree.
-import { complaintOf, inEditor, sourceOptions } from './analysis.js';
+import { complaintOf, problemsOf, sourceOptions } from './analysis.js';
 import { stopWork, work } from './api.js';
 import { launchWords } from './command_line.js';
 import { documentKey } from './document.js';
@@ -123,8 +123,8 @@ async function runOn(engines) {
       showOutputs([], make('pre', 'failure', complaintOf(answer)), answer.output);
     }
     if (digestOf(answer)) run.seconds[engine] = answer.reply.seconds;
-    const faults = answer.reply.prepareSeconds ? answer.problems : [];
-    if (faults.length && source === editor.getValue()) showProblems('launch', faults.map(inEditor));
+    const faults = answer.reply.prepareSeconds ? problemsOf(answer) : [];
+    if (faults.length && source === editor.getValue()) showProblems('launch', faults);
     /* What stops one engine would stop the rest, unless that one only declined. */
     if (isStopping || (!digestOf(answer) && !answer.problems.some((problem) => problem.declined))) break;
   }

@@ -48,6 +48,8 @@ bool studio_prepare_run(struct job *job, struct options *options, struct run *ru
     run->module = job_load(job, on_cpu ? PTXL_DEVICE_CPU : PTXL_DEVICE_GPU);
     run->context = run->module ? job_context(job, on_cpu ? PTXL_DEVICE_CPU : PTXL_DEVICE_GPU) : NULL;
     run->borrows_context = true;
+    if (run->module)
+        job_give_origins(job, run->module);
     return run->module;
 }
 

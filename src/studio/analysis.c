@@ -104,14 +104,14 @@ static void add_origin(void *user, uint32_t line, const char *file, uint32_t ori
         json_array_append_new(origins->pairs, json_pack("[ii]", (int)line, (int)origin_line));
 }
 
-/* CUDA's PTX, and pairs of a line in that and the CUDA line that it came from. */
-static void give_ptx(struct job *job, const ptxl_module *module)
+void job_give_origins(struct job *job, const ptxl_module *module)
 {
+    if (!module->from_cuda)
+        return;
     struct arena arena = {0};
     struct origins origins = {job_string(job, "name"), json_array()};
     job->payload.failed |= !ptx_visit_origins(module->ir, &arena, add_origin, &origins);
     job_give(job, "origins", origins.pairs);
-    job_give(job, "ptx", json_text(module->source.bytes));
     arena_release(&arena);
 }
 
@@ -143,8 +143,9 @@ void job_check_source(struct job *job)
     for (size_t i = 0; i < ptxl_module_kernel_count(module); i++)
         json_array_append_new(kernels, describe_kernel(ptxl_module_kernel(module, i)));
     job_give(job, "kernels", kernels);
+    job_give_origins(job, module);
     if (module->from_cuda)
-        give_ptx(job, module);
+        job_give(job, "ptx", json_text(module->source.bytes));
     ptxl_kernel *kernel = choose_kernel(job, module);
     if (kernel && module->is_machine_code)
         give_listing(job, &module->cubin->contents, kernel);

@@ -43,6 +43,8 @@ ptxl_module *job_load(struct job *job, ptxl_device device);
 
 /* ---- analysis.c ---- */
 
+/* For CUDA, pairs of a line of its PTX, which depends on the chip, and the source line that it came from. */
+void job_give_origins(struct job *job, const ptxl_module *module);
 /* Problems and kernels, and quick's SASS, or for SASS what it assembles to. */
 void job_check_source(struct job *job);
 /* ptxas's SASS for PTX, with its lines. */

@@ -218,14 +218,19 @@ class Running(PageCase):
         self.see(".problem-note", "out-of-bounds")
 
     def test_guesses_follow_the_shape_and_faults_name_cuda_lines(self):
-        page = self.open("k.cu", "__global__ void k(float *out) {\n    out[threadIdx.x] = threadIdx.x;\n}\n")
+        longer_on_sm_80 = "#if __CUDA_ARCH__ == 800\n" + "__syncthreads();\n" * 20 + "#endif\n"
+        page = self.open(
+            "k.cu", f"__global__ void k(float *out) {{\n{longer_on_sm_80}out[threadIdx.x] = threadIdx.x; }}"
+        )
+        page.select_option("#architecture", "80")
+        self.see("#listing-ptxas .rows", "BAR.SYNC")
         page.fill("#block", "40")
         self.run_launch()
         self.see("#output-summary", "40 × f32, from 0 to 39")
         page.fill("input[aria-label='out']", "8")
         page.fill("#block", "9")
         self.run_launch()
-        self.see("#output", "Line 2: out-of-bounds")
+        self.see("#output", "Line 24: out-of-bounds")
 
 
 class Debugging(PageCase):
