@@ -22,6 +22,8 @@ static bool parse_version(struct assembler *assembler, unsigned unused)
         return scan_fail(scanner, place,
                          ".version must come first, and once; of several cubins in a binary, disassemble one with "
                          "--cubin or --kernel");
+    if (place[strspn(place, "0123456789")] == '.')
+        return scan_fail(scanner, place, "this is PTX, and not .sass text; compile it, and disassemble the cubin");
     return scan_expect_number(scanner, "the format's version", UINT32_MAX, &version) &&
            (version == SASS_FORMAT_VERSION ||
             scan_fail(scanner, place, "this is version %u of the .sass format, and only %d is known", version,

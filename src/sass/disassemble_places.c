@@ -116,7 +116,7 @@ static void find_return_address(struct places *places, uint32_t call)
     find_moves(places, call, call, &found);
     if (found.count == 1)
         found.last->symbol = PLACE_RETURN;
-    else if (found.count || !find_returns_in_callee(places, call))
+    else if (found.count || !places->function->subroutines.count || !find_returns_in_callee(places, call))
         places->pinned = "the return address of a call was not found";
 }
 
@@ -156,19 +156,26 @@ static void find_function_table(struct places *places)
         places->pinned = "the table of an indirect call was not found";
 }
 
+/* Quick's code is like this. */
+static bool has_unnamed_subroutines(const struct places *places)
+{
+    const struct sass_instruction *instructions = places->listing.instructions.items;
+    for (uint32_t i = 0; !places->function->subroutines.count && i < places->listing.instructions.count; i++)
+        if (sass_is(&instructions[i], "RET") && sass_has_modifier(&instructions[i], "REL"))
+            return true;
+    return false;
+}
+
 /* ptxas also uses CALL.REL as a plain jump, to a place that begins no subroutine. */
 static void find_calls(struct places *places)
 {
     const struct sass_instruction *instructions = places->listing.instructions.items;
-    bool indirect = false;
+    bool indirect = false, all_call = has_unnamed_subroutines(places);
     for (uint32_t i = 0; i < places->listing.instructions.count; i++) {
-        if (sass_is(&instructions[i], "RET") && sass_has_modifier(&instructions[i], "REL") &&
-            !places->function->subroutines.count)
-            places->pinned = "its subroutines have no symbols";
         if (!sass_is(&instructions[i], "CALL") || !sass_has_modifier(&instructions[i], "REL"))
             continue;
         uint32_t symbol = instructions[i].operands[instructions[i].operand_count - 1].symbol;
-        bool calls = sass_calls_indirectly(&instructions[i]) ||
+        bool calls = all_call || sass_calls_indirectly(&instructions[i]) ||
                      (symbol >= PLACE_FIRST && places->of.items[symbol - PLACE_FIRST].name);
         indirect |= sass_calls_indirectly(&instructions[i]);
         if (calls && !has_relocated_return(places->function, i))

@@ -277,6 +277,7 @@ static void mistakes_have_a_place_and_a_cause(void **state)
         const char *text, *place, *cause;
     } mistakes[] = {
         {" \n", "1:1", "empty"},
+        {".version 8.3", "1:10", "this is PTX"},
         {".version 2", "1:10", "version 2"},
         {".version 1\n.version 1", "2:10", "--cubin"},
         {".target sm_80", "1:9", "sm_90 or sm_90a"},

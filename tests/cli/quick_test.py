@@ -1,5 +1,7 @@
 """The quick engine at the command line: cubins, dumps and inline SASS. None of it needs a GPU."""
 
+import re
+
 from support import DECLINED, ROOT, SAXPY, SAXPY_ARGUMENTS, SAXPY_RESULT, USAGE, Case
 
 TRIBONACCI = ROOT / "examples/tribonacci.cu"
@@ -7,6 +9,9 @@ REVERSE = """extern "C" __global__ void reverse(unsigned x, unsigned *out)
 {
     asm volatile("sass { BREV %0, %1; }" : "=r"(*out) : "r"(x));
 }
+"""
+DIVIDE = """__device__ __noinline__ float quotient(float x, float y) { return x / y; }
+extern "C" __global__ void divide(float x, float y, float *out) { *out = quotient(x, y); }
 """
 
 
@@ -23,6 +28,13 @@ class Quick(Case):
         self.assert_says(self.ptxlab("compile", SAXPY, "--engine", "quick", "-o", "k.cubin"), "engine quick")
         self.assertIn("ok", self.ptxlab("check", "k.cubin").stdout)
         self.assertEqual(self.values("k.cubin", *SAXPY_ARGUMENTS), SAXPY_RESULT)
+
+    def test_its_calls_survive_an_edit(self):
+        self.ptxlab("compile", self.write("divide.cu", DIVIDE), "--engine", "quick", "-o", "k.cubin")
+        text = self.ptxlab("disasm", "k.cubin", "--no-control").stdout
+        edited = self.write("edited.sass", re.sub(r"(?m)^(?= +(MOV|CALL|RET))", "NOP;\n", text))
+        self.assertIn("CALL", text)
+        self.assertEqual(self.values(edited, 2.0**-130, 2.0**-133, "out:f32:1"), ["8"])
 
     def test_only_sm_90_is_written(self):
         result = self.ptxlab("compile", SAXPY, "--engine", "quick", "--arch", "sm_80", "-o", "k.cubin", status=DECLINED)
