@@ -238,7 +238,7 @@ void emulator_unload(struct emulator_module *module)
 {
     if (!module)
         return;
-    for (uint32_t i = 0; module->addresses && i < module->cubin->variables.count; i++)
+    for (uint32_t i = module->addresses ? module->cubin->variables.count : 0; i--;)
         if (module->cubin->variables.items[i].space == CUBIN_SPACE_GLOBAL)
             machine_memory_free(module->device.memory, module->addresses[i]);
     if (module->owns_constants)

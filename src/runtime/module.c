@@ -285,7 +285,8 @@ static void release_device_side(ptxl_module *module)
                 context->engine->release(module->kernels[i].program);
         for (uint32_t i = 0; i < module->images.count; i++)
             context->gpu.driver->module_unload(module->images.items[i]);
-        for (uint32_t i = 0; i < module->storage.allocations.count; i++)
+        /* Last first, so that the CPU's sorted list of buffers has little to move. */
+        for (uint32_t i = module->storage.allocations.count; i--;)
             memory_free(context, module->storage.allocations.items[i]);
         gpu_release_residents(&context->gpu);
     }

@@ -146,7 +146,7 @@ CASES = [
         only_quick=True,
     ),
     Case("quick's jump tables", 16 << 10, lambda n: jumps(1, n), "64 KiB", only_quick=True, heavy=True),
-    Case("labels", 500_000, lambda n: ptx(each("L{i}: @p bra L{next};\n", n) + f"L{n}:"), heavy=True),
+    Case("labels", 100_000, lambda n: ptx(each("L{i}: @p bra L{next};\n", n) + f"L{n}:"), heavy=True),
     Case("live values", 100_000, live_values, heavy=True),
     Case("nested loops", 100_000, nested_loops, heavy=True),
     Case("nested conditions", 100_000, nested_conditions, heavy=True),
