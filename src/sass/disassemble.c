@@ -20,8 +20,16 @@ struct printer {
     uint32_t subroutine, line, mark, relocation;
 };
 
+static bool is_label_of_ours(const char *name)
+{
+    return strcmp(name, SASS_CALLER_LABEL) == 0 || strcmp(name, SASS_RETURN_LABEL) == 0 ||
+           (strncmp(name, ".L", 2) == 0 && name[2] && !name[2 + strspn(name + 2, "0123456789")]);
+}
+
 static void put_name(struct printer *printer, const char *name)
 {
+    if (!*name || is_label_of_ours(name))
+        printer->bad_name = name;
     for (const char *at = name; *at; at++)
         if (!sass_is_name_character(*at))
             printer->bad_name = name;
