@@ -278,7 +278,7 @@ static uint32_t put_detours(struct allocator *allocator)
 {
     uint32_t wrappers[MAX_ROUTINES] = {0}, bytes = 0;
     for (const struct detour *detour = allocator->detours.items;
-         detour < allocator->detours.items + allocator->detours.count; detour++) {
+         detour && detour < allocator->detours.items + allocator->detours.count; detour++) {
         bool is_first = !wrappers[detour->routine];
         if (is_first)
             wrappers[detour->routine] = sass_stream_label(allocator->stream);

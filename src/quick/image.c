@@ -168,8 +168,8 @@ static bool add_slot(struct image *image, const char *symbol, enum cubin_relocat
 
 static bool uses_generic_constants(const struct ir_module *module)
 {
-    for (const struct ir_opcode *opcode = module->opcodes.items; opcode < module->opcodes.items + module->opcodes.count;
-         opcode++)
+    for (const struct ir_opcode *opcode = module->opcodes.items;
+         opcode && opcode < module->opcodes.items + module->opcodes.count; opcode++)
         if (opcode->op == IR_OP_ISSPACEP || (opcode->op == IR_OP_CVTA && opcode->space == IR_SPACE_CONST))
             return true;
     return false;

@@ -115,8 +115,8 @@ ptxl_status sass_check_cubin(const struct cubin *cubin, const struct sass_listen
         status = sass_listing_decode(&listing, architecture, function)
                      ? sass_check_hazards(&listing.code, &hazards, diagnostic)
                      : fail_memory(diagnostic);
-        for (const struct sass_hazard *hazard = hazards.items; !status && hazard < hazards.items + hazards.count;
-             hazard++) {
+        for (const struct sass_hazard *hazard = hazards.items;
+             !status && hazard && hazard < hazards.items + hazards.count; hazard++) {
             struct diagnostic report;
             fail(&report, PTXL_ERROR_INPUT,
                  hazard->producer == hazard->instruction ? "%.1800s+0x%x: %s" : "%.1800s+0x%x: %s (see +0x%x)",
