@@ -5,6 +5,8 @@ add_library(fuzz_support OBJECT fuzz.c)
 add_library(fuzz_replay OBJECT replay.c)
 add_library(fuzz_mutate_text OBJECT mutate_text.c)
 target_compile_options(fuzz_mutate_text PRIVATE -fno-sanitize=all)
+target_link_options(fuzz_mutate_text INTERFACE
+                    LINKER:--wrap=__sanitizer_cov_trace_cmp8,--wrap=__sanitizer_cov_trace_const_cmp8)
 add_library(fuzz_exercise STATIC exercise.c)
 target_link_libraries(fuzz_exercise PUBLIC ptxlab_runtime)
 

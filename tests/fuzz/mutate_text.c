@@ -120,3 +120,14 @@ size_t LLVMFuzzerCustomCrossOver(const uint8_t *data, size_t size, const uint8_t
     memcpy(result, data, size);
     return (random_next(&random) % 2 ? insert_line : replace_word)(result, size, capacity, other, other_size, &random);
 }
+
+/* The linker sends libFuzzer's record of 64-bit comparisons here. Nearly all are UBSan's, of pointers: they teach it
+ * nothing about text, and cost a third of the time. */
+#define IGNORE(name)                                   \
+    void __wrap_##name(uint64_t left, uint64_t right); \
+    void __wrap_##name(uint64_t left, uint64_t right)  \
+    {                                                  \
+        (void)left, (void)right;                       \
+    }
+IGNORE(__sanitizer_cov_trace_cmp8)
+IGNORE(__sanitizer_cov_trace_const_cmp8)
