@@ -25,3 +25,5 @@ foreach(engine interp quick)
   ptxlab_cli_test(eval_on_${engine} ${engine} eval_test.Eval.test_values_at_full_precision eval_test.Eval.test_ranking
                   eval_test.Eval.test_image)
 endforeach()
+ptxlab_cli_test(docs cpu docs_test)
+ptxlab_cli_test(docs_on_gpu auto docs_test)
