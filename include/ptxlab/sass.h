@@ -32,7 +32,7 @@ PTXL_API ptxl_status ptxl_cubin_read(const void *bytes, size_t size, const ptxl_
 /* Accepts NULL. */
 PTXL_API void ptxl_cubin_free(ptxl_cubin *cubin);
 
-/* The file's contents, as cuModuleLoadData takes them. Borrowed. */
+/* The file's contents, as cuModuleLoadData takes them. Borrowed. `size` may be NULL. */
 PTXL_API const void *ptxl_cubin_bytes(const ptxl_cubin *cubin, size_t *size);
 PTXL_API size_t ptxl_cubin_function_count(const ptxl_cubin *cubin);
 

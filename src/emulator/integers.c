@@ -305,7 +305,7 @@ const struct mnemonic emulator_integers[] = {
     {"PRMT UPRMT", VALUE, permute, IR_OP_PRMT, IR_B32, NULL, NULL},
     {"POPC UPOPC", VALUE, emulator_as_ptx, IR_OP_POPC, IR_B32, NULL, NULL},
     {"FLO UFLO", VALUE, find_leading_one, IR_OP_BFIND, IR_S32, NULL, NULL},
-    {"BREV", VALUE, emulator_as_ptx, IR_OP_BREV, IR_B32, NULL, NULL},
+    {"BREV UBREV", VALUE, emulator_as_ptx, IR_OP_BREV, IR_B32, NULL, NULL},
     {"BMSK UBMSK", VALUE, emulator_as_ptx, IR_OP_BMSK, IR_B32, NULL, clamping},
     {"SGXT USGXT", VALUE, emulator_as_ptx, IR_OP_SZEXT, IR_S32, NULL, clamping},
     {"P2R UP2UR", run_pack_predicates, NULL, IR_OP_MOV, IR_B32, NULL, with_byte},

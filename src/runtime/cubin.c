@@ -126,7 +126,8 @@ ptxl_status ptxl_cubin_read(const void *bytes, size_t size, const ptxl_cubin_opt
 
 const void *ptxl_cubin_bytes(const ptxl_cubin *cubin, size_t *size)
 {
-    *size = cubin->file.size;
+    if (size)
+        *size = cubin->file.size;
     return cubin->file.bytes;
 }
 
