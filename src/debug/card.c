@@ -51,8 +51,6 @@ ptxl_status card_open(ptxl_debugger *debugger, void **cpu, struct diagnostic *di
 {
     const ptxl_module *module = debugger->kernel->module;
     ptxl_context *context = module->context;
-    if (!context->engine_state)
-        return fail(diagnostic, PTXL_ERROR_DECLINED, "%s", context->shortfall.message);
     struct card *card = debugger->card = calloc(1, sizeof *card);
     if (!card || !(debugger->memory = card->mirror = machine_memory_create()))
         return fail_memory(diagnostic);

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "native/helper/protocol.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -16,6 +17,7 @@ bool helper_collect_cubin(int wait_status, int cubin_file, int log_file, struct 
     if (!wait_status && !result && cubin->size)
         return true;
     text_release(cubin);
+    cubin->failed = result == ENOMEM;
     if (WIFSIGNALED(wait_status))
         dprintf(log_file, "\nthe compiler was ended by signal %d%s\n", WTERMSIG(wait_status),
                 WTERMSIG(wait_status) == SIGKILL ? ", perhaps for want of memory" : "");

@@ -60,6 +60,16 @@ static ptxl_status explain(const struct native_job *job, struct diagnostic *diag
     return status;
 }
 
+static ptxl_status collect(const struct native_job *job, int wait_status, struct text *cubin,
+                           struct diagnostic *diagnostic)
+{
+    if (helper_collect_cubin(wait_status, job->cubin, job->log, cubin))
+        return PTXL_OK;
+    bool lacked_memory = cubin->failed;
+    text_release(cubin);
+    return lacked_memory ? fail_memory(diagnostic) : explain(job, diagnostic);
+}
+
 static ptxl_status compile_in_child(const struct recipe *recipe, struct text *cubin, struct diagnostic *diagnostic)
 {
     struct native_job job;
@@ -67,11 +77,8 @@ static ptxl_status compile_in_child(const struct recipe *recipe, struct text *cu
     int result = create_files(&job, &recipe->ptx);
     if (!result)
         result = run(&job, &recipe->command, -1, &wait_status);
-    ptxl_status status = PTXL_OK;
-    if (result)
-        status = fail_to_run(recipe->command.words.items[0], result, diagnostic);
-    else if (!helper_collect_cubin(wait_status, job.cubin, job.log, cubin))
-        status = explain(&job, diagnostic);
+    ptxl_status status = result ? fail_to_run(recipe->command.words.items[0], result, diagnostic)
+                                : collect(&job, wait_status, cubin, diagnostic);
     close_files(&job);
     return status;
 }
@@ -177,7 +184,7 @@ ptxl_status native_job_finish(struct native_job *job, struct text *cubin, struct
     shutdown(job->control, SHUT_WR);
     while ((count = read(job->control, &byte, 1)) < 0 && errno == EINTR)
         continue;
-    return count == 1 && helper_collect_cubin(0, job->cubin, job->log, cubin) ? PTXL_OK : explain(job, diagnostic);
+    return count == 1 ? collect(job, 0, cubin, diagnostic) : explain(job, diagnostic);
 }
 
 void native_job_free(struct native_job *job)

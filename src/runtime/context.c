@@ -44,7 +44,6 @@ static ptxl_status open_cpu(ptxl_context *context, struct diagnostic *diagnostic
                     diagnostic);
 }
 
-/* A GPU that the interpreter cannot use still runs native. */
 static ptxl_status open_gpu(ptxl_context *context, struct diagnostic *diagnostic)
 {
     ptxl_status status = gpu_open(context->options.gpu_ordinal, &context->gpu, diagnostic);
@@ -55,8 +54,8 @@ static ptxl_status open_gpu(ptxl_context *context, struct diagnostic *diagnostic
     context->engine = &interp_engine;
     bool pushed;
     status = gpu_enter(&context->gpu, &pushed, diagnostic);
-    if (!status && interp_open(&context->gpu, &context->engine_state, &context->shortfall))
-        context->engine_state = NULL;
+    if (!status)
+        status = interp_open(&context->gpu, &context->engine_state, diagnostic);
     gpu_leave(&context->gpu, pushed);
     quick_warm_up(context);
     /* The first launch needs to know the compiler, to look in the cache. */

@@ -29,10 +29,10 @@ struct ptxl_context {
     bool on_gpu;
     struct gpu gpu;
     struct machine_memory *memory; /* On the CPU. */
-    /* The engine that needs no compiler: cpu, or interp on a GPU. Its state is NULL if interp did not open. */
+    /* The engine that needs no compiler: cpu, or interp on a GPU. */
     const struct engine *engine;
     void *engine_state;
-    struct diagnostic shortfall; /* Why there is no GPU, or why it has no interp. */
+    struct diagnostic shortfall; /* Why there is no GPU. */
 
     pthread_mutex_t lock;
     ARRAY(struct stream_mark) marks;

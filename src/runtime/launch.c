@@ -56,8 +56,6 @@ static ptxl_status make_program(const struct request *request, struct diagnostic
     ptxl_context *context = kernel->module->context;
     if (kernel->program)
         return PTXL_OK;
-    if (!context->engine_state)
-        return fail(diagnostic, PTXL_ERROR_DECLINED, "%s", context->shortfall.message);
     struct engine_launch shape = request->launch;
     shape.parameters = NULL;
     void *program;
@@ -124,8 +122,6 @@ static ptxl_status check_interp_takes_all(const struct request *request, struct 
 {
     ptxl_module *module = request->kernel->module;
     void *state = module->context->engine_state;
-    if (!state) /* The request itself is about to be declined. */
-        return PTXL_OK;
     bool dynamic = has_dynamic_shared(module->ir);
     uint32_t most_shared = module->context->gpu.shared_per_block;
     for (ptxl_kernel *kernel = module->kernels; kernel < module->kernels + module->kernel_count; kernel++) {

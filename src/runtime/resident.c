@@ -282,8 +282,6 @@ static ptxl_status settle(ptxl_resident *resident, struct diagnostic *diagnostic
     ptxl_context *context = resident->context;
     const struct driver *driver = context->gpu.driver;
     struct residence *residence = &resident->residence;
-    if (!context->engine_state)
-        return fail(diagnostic, PTXL_ERROR_DECLINED, "%s", context->shortfall.message);
     if (!(resident->books = calloc(residence->workers, sizeof *resident->books)))
         return fail_memory(diagnostic);
     uint64_t scratch;

@@ -153,7 +153,7 @@ static const ptxl_module *only_suspect(const ptxl_context *context)
 ptxl_status streams_report_fault(ptxl_context *context, struct diagnostic *diagnostic, ptxl_error **error)
 {
     struct diagnostic cause = *diagnostic;
-    bool explained = context->engine_state && interp_explain_fault(context->engine_state, &cause);
+    bool explained = interp_explain_fault(context->engine_state, &cause);
     pthread_mutex_lock(&context->lock);
     const ptxl_module *suspect = only_suspect(context);
     if (!explained)

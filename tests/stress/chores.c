@@ -1,5 +1,6 @@
 #include "stress/chores.h"
 
+#include "base/file.h"
 #include "ptxlab/debug.h"
 #include "ptxlab/resident.h"
 #include "ptxlab/sass.h"
@@ -16,7 +17,8 @@ enum { THREADS = 40, TEXT_BYTES = 1024 };
 
 void excuse_or_abort(const char *call, ptxl_error *error)
 {
-    if (ptxl_error_status(error) != PTXL_ERROR_MEMORY || !meter_take_refusal()) {
+    bool lacks_thread = ptxl_error_status(error) == PTXL_ERROR_SYSTEM && strstr(ptxl_error_message(error), "a thread");
+    if ((ptxl_error_status(error) != PTXL_ERROR_MEMORY && !lacks_thread) || !meter_take_refusal()) {
         fprintf(stderr, "%s failed with status %d: %s\n", call, (int)ptxl_error_status(error), ptxl_error_text(error));
         abort();
     }
@@ -117,6 +119,33 @@ void chore_run_ptx(const struct site *site, uint32_t seed)
     chore_launch(site, module, seed);
     EXPECT(chore_count_launches(site, module) == seed + 1);
     ptxl_module_free(module);
+}
+
+/* From a file, and into the caller's own memory. */
+static void run_cuda(const struct site *site, uint32_t seed)
+{
+    if (site->engine != PTXL_ENGINE_AUTO)
+        return;
+    static const char source[] = "__global__ void step(unsigned *out) { out[threadIdx.x] = 3 * threadIdx.x + SEED; }";
+    char path[PATH_MAX], define[32];
+    int file = file_create_in_memory();
+    EXPECT(!file_write_descriptor(file, source, sizeof source - 1) && path_format(path, "/proc/self/fd/%d", file));
+    snprintf(define, sizeof define, "SEED=%u", seed);
+    ptxl_module_options options = {sizeof options, "step.cu", PTXL_LANGUAGE_CUDA,
+                                   .defines = (const char *[]){define, NULL}};
+    ptxl_launch_options launch = launch_options(site);
+    ptxl_description description = {.size = sizeof description};
+    ptxl_module *module;
+    _Alignas(4096) uint32_t words[1024];
+    uint64_t output;
+    ptxl_context_describe(site->context, &description);
+    MUST(ptxl_module_load_file(site->context, path, &options, &module, &error));
+    MUST(ptxl_memory_register(site->context, words, sizeof words, &output, &error));
+    MUST(ptxl_prepare(ptxl_module_kernel(module, 0), &launch, NULL, &error));
+    MUST(ptxl_launch(ptxl_module_kernel(module, 0), &launch, (void *[]){&output}, NULL, &error));
+    check_output(site, output, seed);
+    ptxl_module_free(module);
+    file_close(file);
 }
 
 static ptxl_cubin *compile_to_cubin(const struct site *site, uint32_t seed)
@@ -271,11 +300,6 @@ static void run_machine(const struct site *site, uint32_t seed)
 }
 
 const struct chore chores[] = {
-    {"ptx", chore_run_ptx},
-    {"machine code", run_machine_code},
-    {"debugger", debug},
-    {"resident", run_resident},
-    {"batch", evaluate_batch},
-    {"stack machine", run_machine},
-    {0},
+    {"ptx", chore_run_ptx},     {"cuda", run_cuda},        {"machine code", run_machine_code}, {"debugger", debug},
+    {"resident", run_resident}, {"batch", evaluate_batch}, {"stack machine", run_machine},     {0},
 };

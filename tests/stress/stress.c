@@ -37,7 +37,7 @@ static long run_alone(const struct harness *harness, chore_function *run, long v
     long objects = meter_driver_objects();
     meter_start(victim);
     struct site site = open_site(harness);
-    run(&site, 7);
+    run(&site, (uint32_t)victim); /* Other code each time, which the cache does not hold. */
     ptxl_context_free(site.context);
     long requests = meter_requests();
     meter_start(0);

@@ -24,7 +24,8 @@ enum helper_file {
  * that runs the compiler and stores its cubin. A tied one stops when the other end of the socket closes. */
 #define HELPER_SUPERVISE "supervise1"
 
-/* Whether a compiler that ended with `wait_status` left a cubin in the file. If not, the log is told why. */
+/* Whether a compiler that ended with `wait_status` left a cubin in the file. If not, the log is told why, and
+ * cubin->failed is set if memory ran out. */
 bool helper_collect_cubin(int wait_status, int cubin_file, int log_file, struct text *cubin);
 
 #endif
