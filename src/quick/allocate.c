@@ -95,6 +95,8 @@ static void put_instruction(struct allocator *allocator, const struct instructio
     const struct shape *shape = instruction->shape;
     uint32_t fills[MAX_OPERANDS];
     fills[0] = fills[1] = fills[2] = ALWAYS;
+    if (shape->kind == SHAPE_SEQUENCE)
+        quick_place_groups(allocator);
     place_sources(allocator, next_uses, fills);
     if (shape->kind == SHAPE_COPY && takes_over(allocator, next_uses))
         return;

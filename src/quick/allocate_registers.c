@@ -215,6 +215,37 @@ void quick_reload(struct allocator *allocator, uint32_t index)
         load_value(allocator, index);
 }
 
+/* ---- Sequences ---- */
+
+/* Whether the operands that have registers leave enough aligned groups of this width for those that have none. */
+static bool leaves_groups(const struct allocator *allocator, unsigned width)
+{
+    struct register_mask pinned = pinned_registers(allocator);
+    unsigned whole = 0, wanted = 0;
+    for (unsigned home = MAX(width, LINK_REGISTER); home + width <= allocator->limit; home += width)
+        whole += !mask_has(&pinned, home, width);
+    for (unsigned i = 0; i < allocator->shape->operand_count; i++) {
+        uint32_t index = term_value(allocator->operands[i]);
+        wanted += is_resident(allocator, index) ? 0 : allocator->values[index].width / width;
+    }
+    return wanted <= whole;
+}
+
+void quick_place_groups(struct allocator *allocator)
+{
+    const term *first = allocator->operands, *end = first + allocator->shape->operand_count;
+    bool are_scattered = !leaves_groups(allocator, 4) || !leaves_groups(allocator, 2);
+    for (const term *operand = first; are_scattered && operand < end; operand++) {
+        uint32_t index = term_value(*operand);
+        if (index >= FIRST_VALUE && is_resident(allocator, index) && allocator->values[index].home < PREDICATE_BASE)
+            quick_spill(allocator, index);
+    }
+    for (unsigned width = 4; width > 1; width /= 2)
+        for (const term *operand = first; operand < end; operand++)
+            if (value_of(allocator->code, *operand)->width == width && !is_resident(allocator, term_value(*operand)))
+                (*operand & TERM_FRESH ? quick_assign : quick_reload)(allocator, term_value(*operand));
+}
+
 /* ---- Ahead of need ---- */
 
 static inline bool may_read_slot(const struct allocator *allocator, uint32_t position)

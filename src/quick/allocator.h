@@ -163,6 +163,8 @@ void quick_reload(struct allocator *allocator, uint32_t index);
 /* Moves the value out of the way, to a register that is not avoided or else to memory. */
 void quick_displace(struct allocator *allocator, uint32_t index, const struct register_mask *avoided);
 void quick_spill(struct allocator *allocator, uint32_t index);
+/* Gives a sequence's pairs and quads their registers, before its single words can break up the room for them. */
+void quick_place_groups(struct allocator *allocator);
 /* While registers are short, this keeps a few free, and loads early what the instructions up to `end` will read. */
 void quick_look_ahead(struct allocator *allocator, uint32_t end);
 

@@ -67,6 +67,24 @@ static void an_instruction_that_never_runs_keeps_the_old_value(void **state)
     EXPECT(outcome, 1, g * g + g * g * g);
 }
 
+/* It names every other word of a full set of registers, which leaves no aligned group for its result. */
+static void it_fits_wherever_its_registers_were(void **state)
+{
+    enum { WORDS = 56 };
+    char code[8192] = ".reg .b32 w<56>; .reg .b128 wide;", *end = strchr(code, 0);
+    uint32_t sum = snippet_input(3);
+    for (int i = 0; i < WORDS; sum += snippet_input(i++))
+        end += sprintf(end, "sass { LDG.E w%d, desc[UR4][%%in.64+%d]; }", i, 4 * i);
+    end += sprintf(end, "sass { LDG.E.128 wide, desc[UR4][%%in.64]; MOV %%o0, wide.w3;");
+    for (int i = 0; i < WORDS; i += 2)
+        end += sprintf(end, "IADD3 %%o0, %%o0, w%d, RZ;", i);
+    end += sprintf(end, "}");
+    for (int i = 1; i < WORDS; i += 2)
+        end += sprintf(end, "add.u32 %%o0, %%o0, w%d;", i);
+    const struct outcome *outcome = snippet_run(state, (struct snippet){.block = {1024}, .code = code});
+    EXPECT(outcome, 0, sum);
+}
+
 static void it_comes_out_as_written(void **state)
 {
     char *ptx = snippet_text((struct snippet){
@@ -140,6 +158,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_guard_covers_the_whole_block),
         cmocka_unit_test(a_copy_keeps_its_value_when_the_original_changes),
         cmocka_unit_test(an_instruction_that_never_runs_keeps_the_old_value),
+        cmocka_unit_test(it_fits_wherever_its_registers_were),
         cmocka_unit_test(it_comes_out_as_written),
         cmocka_unit_test(mistakes_are_refused_at_their_line),
     };
