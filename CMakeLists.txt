@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
-project(ptxlab VERSION 0.1.0 LANGUAGES C)
+project(ptxlab VERSION 0.1.0 DESCRIPTION "Run NVIDIA PTX without waiting for the compiler" LANGUAGES C)
 
-option(PTXLAB_TESTS "Build the tests, which need cmocka, MPFR and Python" ON)
+option(PTXLAB_TESTS "Build the tests, which need cmocka, MPFR and Python" ${PROJECT_IS_TOP_LEVEL})
+option(PTXLAB_PORTABLE "For a package: do not remember where this machine keeps the toolkit and the source" OFF)
 option(PTXLAB_WERROR "Treat compiler warnings as errors" OFF)
 set(PTXLAB_SANITIZERS "" CACHE STRING "A list for -fsanitize=, such as address,undefined")
 
@@ -11,8 +12,11 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-if(NOT CMAKE_BUILD_TYPE)
+if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release)
+elseif(NOT CMAKE_BUILD_TYPE)
+  # The type is the enclosing project's to choose.
+  string(APPEND CMAKE_C_FLAGS " ${CMAKE_C_FLAGS_RELEASE}")
 endif()
 
 add_compile_definitions(_GNU_SOURCE)
@@ -28,6 +32,9 @@ endif()
 include_directories(include src)
 
 include(GNUInstallDirs)
+# What only ptxlab itself starts or loads.
+set(PTXLAB_HELPER_DIR ${CMAKE_INSTALL_LIBEXECDIR}/ptxlab)
+set(PTXLAB_FULL_HELPER_DIR ${CMAKE_INSTALL_FULL_LIBEXECDIR}/ptxlab)
 find_package(Threads REQUIRED)
 include(cmake/toolkit.cmake)
 include(cmake/layers.cmake)
@@ -44,6 +51,5 @@ foreach(part ${parts} ${test_parts})
   add_subdirectory(${folder})
 endforeach()
 
-if(TARGET ptxlab_runtime)
-  include(cmake/library.cmake)
-endif()
+include(cmake/library.cmake)
+include(cmake/install.cmake)

@@ -4,6 +4,7 @@
 #   make test       every test; those that need a GPU are skipped without one
 #   make lint       formatting and static checks
 #   make install    into PREFIX
+#   make deb        a Debian package, in build-deb
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -17,7 +18,7 @@ configure = cmake -S . -B "$(BUILD)" -G Ninja -DCMAKE_INSTALL_PREFIX="$(PREFIX)"
 	$(CMAKE_FLAGS) >/dev/null
 compile = cmake --build "$(BUILD)" --parallel $(JOBS)
 
-.PHONY: all demo test lint install clean
+.PHONY: all demo test lint install deb clean
 .NOTPARALLEL:
 
 all:
@@ -41,6 +42,14 @@ lint:
 
 install: all
 	@cmake --install "$(BUILD)"
+	@if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ]; then ldconfig || true; fi
+
+deb: BUILD = build-deb
+deb: PREFIX = /usr
+deb:
+	@tools/setup build deb
+	@$(call configure,OFF -DPTXLAB_PORTABLE=ON)
+	@$(compile) --target package
 
 clean:
 	rm -rf "$(BUILD)"

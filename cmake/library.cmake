@@ -20,6 +20,8 @@ endfunction()
 ptxlab_collect(ptxlab_runtime)
 ptxlab_collect(ptxlab_debug)
 ptxlab_collect(ptxlab_batch)
+# A project that links the static form need not know CMake's Threads package.
+list(TRANSFORM libraries REPLACE "^Threads::Threads$" "pthread")
 list(REMOVE_DUPLICATES libraries)
 list(TRANSFORM layers REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 
@@ -33,19 +35,11 @@ add_custom_target(ptxlab_merged DEPENDS ${merged})
 foreach(form shared static)
   string(TOUPPER ${form} type)
   add_library(ptxlab_${form} ${type} ${merged})
-  add_dependencies(ptxlab_${form} ptxlab_merged)
+  add_dependencies(ptxlab_${form} ptxlab_merged ptxlab-compile)
   set_target_properties(ptxlab_${form} PROPERTIES OUTPUT_NAME ptxlab LINKER_LANGUAGE C)
+  target_include_directories(ptxlab_${form} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                      $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(ptxlab_${form} PRIVATE ${libraries})
 endforeach()
 set_target_properties(ptxlab_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_link_options(ptxlab_shared PRIVATE LINKER:--no-undefined)
-
-# pkg-config's list of what a static link needs.
-list(TRANSFORM libraries REPLACE "^Threads::Threads$" "pthread")
-list(TRANSFORM libraries REPLACE "^[^-/].*" "-l\\0")
-list(JOIN libraries " " private_libraries)
-configure_file(cmake/ptxlab.pc.in ptxlab.pc @ONLY)
-
-install(TARGETS ptxlab_shared ptxlab_static)
-install(DIRECTORY include/ptxlab TYPE INCLUDE)
-install(FILES ${PROJECT_BINARY_DIR}/ptxlab.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

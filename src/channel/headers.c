@@ -16,5 +16,5 @@ bool channel_find_headers(const char *helper, char folder[PATH_MAX])
         if (path_format(folder, "%s/%s", near, HEADERS_FROM_HELPER) && has_headers(folder))
             return true;
     }
-    return path_format(folder, "%s", SOURCE_HEADERS) && has_headers(folder);
+    return SOURCE_HEADERS[0] && path_format(folder, "%s", SOURCE_HEADERS) && has_headers(folder);
 }

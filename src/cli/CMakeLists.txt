@@ -7,5 +7,4 @@ target_link_libraries(ptxlab_commands PUBLIC ptxlab_debug ptxlab_studio ptxlab_t
 
 add_executable(ptxlab main.c)
 target_link_libraries(ptxlab PRIVATE ptxlab_commands ptxlab_bench ptxlab_inject ptxlab_batch png)
-add_dependencies(ptxlab ptxlab-step ptxlab-preload ptxlab-guest)
-install(TARGETS ptxlab)
+add_dependencies(ptxlab ptxlab-compile ptxlab-step ptxlab-preload ptxlab-guest)

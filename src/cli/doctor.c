@@ -62,7 +62,7 @@ static void print_helper(const ptxl_description *found)
     print_label("helper", found->helper_path);
     puts(found->helper_path ? found->helper_path : "needed for compiling in the background");
     if (!found->helper_path)
-        print_remedy("keep ptxlab-compile, which 'make' builds, in the same folder as ptxlab");
+        print_remedy("build or install ptxlab again, or set PTXLAB_HELPER to the path of ptxlab-compile");
 }
 
 static void print_cache(const ptxl_description *found)

@@ -1,7 +1,6 @@
 ptxlab_layer(inject ptxlab_terminal ptxlab_data)
-file(RELATIVE_PATH libexec ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR})
-file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-target_compile_definitions(ptxlab_inject PUBLIC LIBEXEC_FROM_PROGRAM="${libexec}" LIB_FROM_PROGRAM="${libraries}")
+file(RELATIVE_PATH libexec ${CMAKE_INSTALL_FULL_BINDIR} ${PTXLAB_FULL_HELPER_DIR})
+target_compile_definitions(ptxlab_inject PUBLIC LIBEXEC_FROM_PROGRAM="${libexec}")
 
 add_executable(ptxlab-ptxas ptxas/main.c)
 file(GLOB step_sources CONFIGURE_DEPENDS step/*.c)
@@ -35,15 +34,3 @@ endfunction()
 link_in(zstd ZSTD_decompress)
 link_in(lz4 LZ4_decompress_safe)
 link_in(xxhash XXH3_128bits)
-
-install(TARGETS ptxlab-ptxas)
-install(TARGETS ptxlab-step DESTINATION ${CMAKE_INSTALL_LIBEXECDIR})
-install(TARGETS ptxlab-preload DESTINATION ${CMAKE_INSTALL_LIBDIR})
-
-# The CMake package: one copy for the build folder, and one to install.
-set(package ${CMAKE_INSTALL_FULL_LIBDIR}/cmake/ptxlab)
-set(program_from_package ptxlab)
-configure_file(${PROJECT_SOURCE_DIR}/cmake/ptxlabConfig.cmake.in ${PROJECT_BINARY_DIR}/ptxlabConfig.cmake @ONLY)
-file(RELATIVE_PATH program_from_package ${package} ${CMAKE_INSTALL_FULL_BINDIR}/ptxlab)
-configure_file(${PROJECT_SOURCE_DIR}/cmake/ptxlabConfig.cmake.in ptxlabConfig.cmake @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ptxlabConfig.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/ptxlab)

@@ -129,7 +129,7 @@ static bool write_plan(const struct session *session, const struct exec_options 
 static bool preload(const struct session *session)
 {
     char library[PATH_MAX];
-    if (!find_companion(PRELOADED_LIBRARY, LIB_FROM_PROGRAM, library))
+    if (!find_companion(PRELOADED_LIBRARY, LIBEXEC_FROM_PROGRAM, library))
         return false;
     struct session_path link = session_path(session, PRELOADED_LIBRARY);
     const char *path = strpbrk(library, " :") ? link.text : library, *others = getenv("LD_PRELOAD");

@@ -141,6 +141,16 @@ static bool try_helper_near(struct tool *tool, const char *file, const char *ins
     return try_folder(tool, TOOL_HELPER, folder, "") || try_within(tool, TOOL_HELPER, folder, installed);
 }
 
+/* For a program with the static library in it, once the installation has moved. */
+static bool try_helper_of_command(struct tool *tool)
+{
+    char folder[PATH_MAX], command[PATH_MAX];
+    for (const char *list = secure_getenv("PATH"); path_list_next(&list, folder);)
+        if (path_format(command, "%s/ptxlab", folder) && try_helper_near(tool, command, HELPER_FROM_PROGRAM))
+            return true;
+    return false;
+}
+
 static bool search_helper(struct tool *tool)
 {
     /* The map of a program that was linked statically with the library has no name. */
@@ -149,7 +159,19 @@ static bool search_helper(struct tool *tool)
     bool shared = dladdr1(kinds, &symbol, (void **)&map, RTLD_DL_LINKMAP) && map->l_name[0];
     return (shared && try_helper_near(tool, map->l_name, HELPER_FROM_LIBRARY)) ||
            try_helper_near(tool, "/proc/self/exe", HELPER_FROM_PROGRAM) ||
-           try_file(tool, TOOL_HELPER, INSTALLED_HELPER);
+           try_file(tool, TOOL_HELPER, INSTALLED_HELPER) || try_helper_of_command(tool);
+}
+
+/* The one that built ptxlab. A package has none, or names one from the helper's folder. */
+static bool try_own_toolkit(struct tool *tool, enum tool_kind kind)
+{
+    char root[PATH_MAX];
+    if (OWN_TOOLKIT[0] != '.')
+        return try_toolkit(tool, kind, OWN_TOOLKIT);
+    if (!search_helper(tool))
+        return false;
+    path_to_parent(tool->path);
+    return path_format(root, "%s/%s", tool->path, OWN_TOOLKIT) && try_toolkit(tool, kind, root);
 }
 
 static bool search(struct tool *tool, enum tool_kind kind)
@@ -161,8 +183,8 @@ static bool search(struct tool *tool, enum tool_kind kind)
         return search_helper(tool);
     /* The build's toolkit comes before PATH, since it may have been fetched because the one there is too old. */
     return try_toolkit(tool, kind, secure_getenv("CUDA_HOME")) || try_toolkit(tool, kind, secure_getenv("CUDA_PATH")) ||
-           try_toolkit(tool, kind, BUILD_TOOLKIT) || try_search_path(tool, kind) ||
-           try_toolkit(tool, kind, "/usr/local/cuda") || (kind == TOOL_NVRTC && try_system_libraries(tool, kind));
+           try_own_toolkit(tool, kind) || try_search_path(tool, kind) || try_toolkit(tool, kind, "/usr/local/cuda") ||
+           (kind == TOOL_NVRTC && try_system_libraries(tool, kind));
 }
 
 const struct tool *tool_find(struct toolchain *toolchain, enum tool_kind kind)

@@ -14,6 +14,6 @@ bool library_load(const char *const *files, const char *const *names, void *func
     for (void *function; library && names[found] && (function = dlsym(library, names[found])); found++)
         memcpy((char *)functions + found * sizeof function, (void *)&function, sizeof function);
     if (names[found])
-        report("%s cannot be loaded; tools/setup installs it", files[0]);
+        report("%s cannot be loaded; install the system's package of that library", files[0]);
     return !names[found];
 }

@@ -1,4 +1,4 @@
-# What find_package(ptxlab) gives a CUDA project that is built with Ninja or make.
+# What ptxlab gives a CUDA project that is built with Ninja or make.
 #
 #   ptxlab_replace_kernel(<target> <kernel> <file> [SOURCES <source>...])
 #     Compiles <file>, which is .ptx, .sass or .cubin, into the target in the kernel's place, and again whenever it
@@ -7,13 +7,11 @@
 #   ptxlab_enable(<target> [QUICK])
 #     Compiles the target's CUDA sources under `ptxlab build`, which is all that inline SASS needs.
 
-get_filename_component(PTXLAB_EXECUTABLE "${CMAKE_CURRENT_LIST_DIR}/@program_from_package@" ABSOLUTE)
-set(PTXLAB_EXECUTABLE "${PTXLAB_EXECUTABLE}" CACHE INTERNAL "The ptxlab command")
-
 function(_ptxlab_add_options target)
   set_property(TARGET ${target} APPEND PROPERTY PTXLAB_BUILD_OPTIONS ${ARGN})
   get_property(options TARGET ${target} PROPERTY PTXLAB_BUILD_OPTIONS)
   set_property(TARGET ${target} PROPERTY CUDA_COMPILER_LAUNCHER "${PTXLAB_EXECUTABLE}" build ${options} --)
+  add_dependencies(${target} ptxlab::command)
 endfunction()
 
 function(ptxlab_enable target)

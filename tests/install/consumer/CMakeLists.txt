@@ -1,0 +1,20 @@
+# A stranger's project. It takes ptxlab from the git repository at FROM_GIT, or else from an installation.
+cmake_minimum_required(VERSION 3.22)
+project(consumer C)
+
+if(FROM_GIT)
+  include(FetchContent)
+  FetchContent_Declare(ptxlab GIT_REPOSITORY ${FROM_GIT} GIT_TAG HEAD)
+  FetchContent_MakeAvailable(ptxlab)
+else()
+  find_package(ptxlab 0.1 REQUIRED)
+endif()
+if(NOT COMMAND ptxlab_replace_kernel)
+  message(FATAL_ERROR "ptxlab's functions are missing")
+endif()
+
+add_executable(shared main.c)
+target_link_libraries(shared PRIVATE ptxlab::ptxlab)
+add_executable(static main.c)
+target_link_libraries(static PRIVATE ptxlab::static)
+add_custom_target(version COMMAND ptxlab::command --version)
