@@ -53,11 +53,6 @@ bool http_start(struct http_server *server, unsigned port)
         pause();
 }
 
-void http_stop(struct http_server *server)
-{
-    (void)server;
-}
-
 const char *http_header(const struct http_request *request, const char *name)
 {
     struct mg_connection *connection = request->connection;
@@ -137,7 +132,7 @@ void worker_stop(struct worker *worker, bool gently)
     (void)worker, (void)gently;
 }
 
-void worker_end(struct worker *worker)
+void worker_retire(struct worker *worker)
 {
     (void)worker;
 }
