@@ -26,20 +26,21 @@ static bool is_line_marker(const char *at)
     return is_class(*at, CHARACTER_DIGIT) || strncmp(at, "line ", 5) == 0;
 }
 
+/* A NUL ends it, and is then refused, so that all who read parsed text may take it for a string. */
 const char *lexer_skip_comment(const char *at, const char *end, uint32_t *line)
 {
     if (*at == '#' ? is_line_marker(at) : at[1] == '/') {
-        const char *newline = memchr(at, '\n', (size_t)(end - at));
-        return newline ? newline : end;
+        const char *stop = strchrnul(at, '\n');
+        return stop < end ? stop : end;
     }
     if (*at != '/' || at[1] != '*')
         return at;
     uint32_t lines = 0;
     for (const char *inside = at + 2; inside < end; inside++) {
         lines += *inside == '\n';
-        if (inside[0] == '*' && inside[1] == '/') {
+        if (!*inside || (inside[0] == '*' && inside[1] == '/')) {
             *line += lines;
-            return inside + 2;
+            return *inside ? inside + 2 : inside;
         }
     }
     return at;

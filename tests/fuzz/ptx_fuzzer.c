@@ -5,6 +5,8 @@
 #include "ptx/ptx.h"
 #include "runtime/module.h"
 
+#include <string.h>
+
 enum { MOST_KERNELS = 3 };
 
 /* Native compiles the printed text. */
@@ -53,6 +55,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ptxl_module *module = exercise_load(data, size, PTXL_LANGUAGE_PTX);
     if (!module)
         return 0;
+    REQUIRE(strlen(module->source.bytes) == module->source.size);
     print_and_parse(module->ir);
     for (size_t i = 0; i < MIN(ptxl_module_kernel_count(module), MOST_KERNELS); i++)
         print_and_lower(ptxl_module_kernel(module, i), size % 2 ? 32 : 1024);
