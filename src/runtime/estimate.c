@@ -52,13 +52,13 @@ static double interp_seconds(const ptxl_kernel *kernel, const struct engine_laun
     return kernel->steps * MAX(INTERP_LATENCY_SECONDS, share * INTERP_SECONDS_PER_THREAD);
 }
 
-/* The launches so far stand for those to come, so quick is bought when the rent that interp has cost would have paid
- * for it. That is never worse than twice the best choice. */
+/* The launches so far stand for those to come, so quick is bought when all that interp has cost, its lowering included,
+ * would have paid for it. That is never worse than twice the best choice, and no rule can promise much less. */
 double estimate_quick_gain(const ptxl_kernel *kernel, const struct engine_launch *launch)
 {
     const struct tiering *tiering = &kernel->tiering;
     double spent = tiering->total_seconds + tiering->launch_seconds * (double)tiering->launches;
-    double lowering = kernel->program ? 0 : kernel->statements * LOWER_SECONDS_PER_STATEMENT;
+    double lowering = kernel->statements * LOWER_SECONDS_PER_STATEMENT;
     return lowering + (spent + interp_seconds(kernel, launch)) * SHARE_THAT_QUICK_SAVES - QUICK_FIXED_SECONDS -
            kernel->statements * QUICK_SECONDS_PER_STATEMENT;
 }
