@@ -29,7 +29,7 @@ function(fuzzer name form)
   endif()
 endfunction()
 
-fuzzer(ptx TEXT fuzz_exercise)
+fuzzer(ptx TEXT fuzz_exercise ptxlab_inject)
 fuzzer(sass TEXT fuzz_exercise)
 fuzzer(cubin BINARY fuzz_exercise)
 fuzzer(fatbin BINARY fuzz_exercise)

@@ -1,6 +1,7 @@
 /* PTX, and all that follows a load: printing, bytecode, quick's code, and a launch on both simulators. */
 #include "base/numbers.h"
 #include "fuzz/exercise.h"
+#include "inject/outline.h"
 #include "interp/interp.h"
 #include "ptx/ptx.h"
 #include "runtime/module.h"
@@ -50,8 +51,25 @@ static void compile(ptxl_module *module)
     ptxl_free(bytes);
 }
 
+/* `build` and `exec` take text apart before it has been checked. */
+static void extract_first_kernel(const uint8_t *data, size_t size)
+{
+    struct text source = {0}, extract = {0};
+    struct outline outline = {0};
+    text_append(&source, data, size);
+    ptx_mentions_sass(&source);
+    REQUIRE(outline_read(&source, &outline));
+    for (uint32_t i = 0; i < outline.items.count && !extract.size; i++)
+        if (item_is_defined_kernel(&outline.items.items[i]))
+            outline_extract(&outline, &outline.items.items[i], &extract);
+    outline_release(&outline);
+    text_release(&extract);
+    text_release(&source);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    extract_first_kernel(data, size);
     ptxl_module *module = exercise_load(data, size, PTXL_LANGUAGE_PTX);
     if (!module)
         return 0;

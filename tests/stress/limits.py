@@ -11,8 +11,9 @@ import resource
 import subprocess
 import sys
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,6 +22,7 @@ FULL, GPU = "--full" in sys.argv, "--gpu" in sys.argv
 PATTERN = next((word for word in sys.argv[2:] if not word.startswith("--")), "")
 CAP_BYTES, CAP_SECONDS = (8 << 30, 30) if FULL else (1 << 30, 10)
 DECLINED = 3
+FORKING = get_context("fork")
 
 
 @dataclass
@@ -33,6 +35,7 @@ class Case:
     heavy: bool = False
     only_loads: bool = False  # No GPU could run it.
     only_quick: bool = False
+    only_gpu: bool = False  # It would take a simulator minutes.
     table: Callable[[int], str] = lambda n: "x\n42\n"
 
 
@@ -70,6 +73,13 @@ def module_registers(count: int) -> str:
     return ptx(before=f"{functions}.func g() {{ .reg .b32 r<{rest}>; }}")
 
 
+def many_variables(count: int) -> str:
+    whole, rest = divmod(count - 1, 1 << 12)
+    functions = each(".func f{i}() {{ .local .b8 x<4096>; }}\n", whole)
+    # Numbered variables must stay in proportion to the text.
+    return padded(ptx(before=f"{functions}.func g() {{ .local .b8 x<{rest}>; }}"), "//", 16 * count)
+
+
 def jumps(instructions: int, targets: int) -> str:
     table = "mov.u32 v, 0; t: .branchtargets " + each("L{i}, ", targets - 1) + "L0;\n"
     return ptx(table + "@p brx.idx v, t;\n" * instructions + each("L{i}: mov.u32 v, 42;\n", max(targets - 1, 1)))
@@ -105,8 +115,8 @@ def stacked_tape(depth: int) -> str:
 
 
 def shared_tape(count: int) -> str:
-    values = "x var-x\na0 neg x\n" + each("s{i} abs x\na{next} max a{i} s{i}\n", count - 1)
-    return values + f"b0 min a{count - 1} x\n" + each("b{next} min b{i} s{i}\n", count - 1) + f"r min b{count - 1} x\n"
+    values = "x var-x\na0 neg x\n" + each("s{i} abs x\na{next} max a{i} s{i}\n", count)
+    return f"{values}b0 abs a{count}\n" + each("b{next} min b{i} s{i}\n", count)
 
 
 def many_constants(count: int) -> str:
@@ -125,7 +135,7 @@ CASES = [
     Case("expressions", 1000, lambda n: ptx(before=f".global .u32 x = {'(' * n}1{')' * n};"), "1000"),
     Case("registers in a function", 1 << 24, lambda n: ptx(f".reg .b32 r<{n - 3}>;"), "16777216", heavy=True),
     Case("registers in a module", 1 << 28, module_registers, "268435456", heavy=True),
-    Case("variables", 1 << 24, lambda n: ptx(before=each(".shared .b8 x{i};", n - 1)), "16777216", heavy=True),
+    Case("variables", 1 << 24, many_variables, "16777216", heavy=True),
     Case("bytes of a variable", 1 << 40, lambda n: ptx(before=f".global .b8 x[{n}];"), "1 TiB", only_loads=True),
     Case("dimensions", 16, lambda n: ptx(before=f".global .b8 x{'[1]' * n};"), "16"),
     Case("local bytes", 2 * GIB - 1, lambda n: ptx(f".local .b8 x[{n}];"), "2 GiB", only_loads=True),
@@ -162,13 +172,13 @@ CASES = [
     Case(
         "formula tokens",
         1 << 22,
-        lambda n: "-" * (1 - n % 2) + "0+x" + "+x-x" * ((n - 3) // 4),
+        lambda n: "-" * (1 - n % 2) + "x" + "+0" * ((n - 1) // 2),
         "4194304",
         ".txt",
         heavy=True,
     ),
     Case("formula nesting", 1000, lambda n: "(" * n + "x" + ")" * n, "1000", ".txt"),
-    Case("formula constants", 1 << 24, many_constants, "16777216", ".txt", heavy=True),
+    Case("formula constants", 1 << 24, many_constants, "16777216", ".txt", heavy=True, only_gpu=True),
     Case("stack depth", 4096, stacked_tape, "4096", ".vm", heavy=True),
     Case("shared values", 16384, shared_tape, "16384", ".vm", heavy=True),
     Case("columns", 65535, lambda n: "x", "65535", ".txt", table=wide_table),
@@ -198,10 +208,14 @@ def run(words: list[str], folder: str) -> tuple[int, str, str, resource.struct_r
         return process.returncode, output.read(), errors.read(4000), usage
 
 
-def attempt(case: Case, size: int) -> bool:
-    passed = True
+def attempt(index: int, past: int) -> bool:
+    case, passed = CASES[index], True
+    size = case.most + past
     with TemporaryDirectory() as folder:
-        Path(folder, "source" + case.suffix).write_text(case.make(size))
+        # In a process of its own, or its peak of memory would count as the command's.
+        writer = FORKING.Process(target=lambda: Path(folder, "source" + case.suffix).write_text(case.make(size)))
+        writer.start()
+        writer.join()
         Path(folder, "table.csv").write_text(case.table(size))
         for words in commands(case):
             status, output, errors, usage = run(words, folder)
@@ -210,7 +224,7 @@ def attempt(case: Case, size: int) -> bool:
             elif status == 0:
                 good = case.only_loads or {abs(float(cell)) for cell in output.split()[-1].split(",")} == {42}
             else:
-                good = status == DECLINED and not case.refusal
+                good = status == DECLINED and "engine cannot" in errors and not case.refusal
             cost = f"{usage.ru_utime + usage.ru_stime:.2f} s, {usage.ru_maxrss >> 10} MiB"
             said = next(iter(re.findall("error: (.{1,150})", errors)), "") if status else ""
             print(
@@ -224,10 +238,11 @@ def attempt(case: Case, size: int) -> bool:
 
 
 def main() -> None:
-    chosen = [case for case in CASES if (FULL or not case.heavy) and re.search(PATTERN, case.name)]
-    trials = [(case, case.most + past) for case in chosen for past in ([0, 1] if case.refusal else [0])]
-    with ThreadPoolExecutor(max(1, min(4, (os.cpu_count() or 1) // 4))) as pool:
-        results = list(pool.map(lambda trial: attempt(*trial), trials))
+    possible = [i for i, case in enumerate(CASES) if (FULL or not case.heavy) and (GPU or not case.only_gpu)]
+    chosen = [i for i in possible if re.search(PATTERN, CASES[i].name)]
+    with ProcessPoolExecutor(max(1, min(4, (os.cpu_count() or 1) // 4)), FORKING) as pool:
+        trials = [pool.submit(attempt, i, past) for i in chosen for past in ([0, 1] if CASES[i].refusal else [0])]
+    results = [trial.result() for trial in trials]
     sys.exit(not (results and all(results)))
 
 
