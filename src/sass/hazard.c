@@ -15,6 +15,9 @@ static void check_control(const struct flow *flow, uint32_t index)
         flow_report(flow, SASS_HAZARD_CONTROL, index, index, "a stall of %u is legal only with a yield", control.stall);
     if (control.write_scoreboard == SASS_SCOREBOARDS || control.read_scoreboard == SASS_SCOREBOARDS)
         flow_report(flow, SASS_HAZARD_CONTROL, index, index, "there is no scoreboard %d", SASS_SCOREBOARDS);
+    else if (flow->steps[index].unit <= UNIT_HALF_MMA && step_scoreboards(&flow->steps[index]))
+        flow_report(flow, SASS_HAZARD_CONTROL, index, index,
+                    "%s has a fixed latency, so it takes a stall and no scoreboard", flow_mnemonic(flow, index));
 }
 
 static void check_legality(const struct flow *flow, uint32_t index)

@@ -306,6 +306,7 @@ static void mistakes_have_a_place_and_a_cause(void **state)
         {KERNEL "BRX R2 `(k);", "2:1", "targets="},
         {KERNEL "EXIT {stall=16};", "2:13", "at most 15"},
         {KERNEL "EXIT {wait=0};", "2:6", "stall=N"},
+        {KERNEL "MOV R0, RZ {stall=5 write=0};\nEXIT {stall=5 wait=0};", "2:1", "no scoreboard"},
         {KERNEL "EXIT {stal=5};", "2:7", "found 'stal'"},
         {KERNEL ".raw 0x1, 0x2;", "2:1", ".registers"},
         {KERNEL "MOV R253, RZ;\nEXIT;", "2:1", "R252"},

@@ -93,6 +93,14 @@ static void a_thread_has_the_stack_that_its_kernel_declares(void **state)
     EXPECT_FAULT(".frame 16", "", "LDL R4, [R1];", "out-of-bounds read * local address *");
 }
 
+static void the_uniform_datapath_reverses_bits_and_reads_signs(void **state)
+{
+    const char *code =
+        "UMOV UR6, 0x3;\nUBREV UR7, UR6;\nUPLOP3.LUT UP0, UPT, UR7.SIGN, UR6.SIGN, URZ.SIGN, 0x10, 0x0;\n"
+        "USEL UR7, UR7, URZ, UP0;\nMOV R4, UR7;\nSTG.E desc[UR4][R2.64], R4;";
+    assert_int_equal(first_word_after(state, "", code), 0xc0000000);
+}
+
 static void unset_values_are_not_zero(void **state)
 {
     assert_int_equal(first_word_after(state, "", "STG.E desc[UR4][R2.64], R9;"), 0xfbfbfbfb);
@@ -194,6 +202,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_space_is_checked),
         cmocka_unit_test(a_thread_has_the_stack_that_its_kernel_declares),
+        cmocka_unit_test(the_uniform_datapath_reverses_bits_and_reads_signs),
         cmocka_unit_test(unset_values_are_not_zero),
         cmocka_unit_test(jumps_and_barriers_are_checked),
         cmocka_unit_test(deadlocks_name_who_waits_where),
