@@ -6,9 +6,9 @@
 
 enum { SLAB_BYTES = 128 << 20, SPILL_BYTES = 512 << 20, CPU_SLAB_BYTES = 16 << 20, SCRATCH_ALIGNMENT = 256 };
 
-/* Seconds, as measured on an H100 with 16 host cores. The first is for each row, in f32. */
-#define SAVED_ON_A_TOKEN 0.6e-13
-#define LOWERING_AN_INSTRUCTION 40e-9
+/* Seconds, as measured on an H100 with 16 host cores. The first is for each row. */
+#define SAVED_ON_A_TOKEN(type) ((type) == PTXL_F32 ? 0.5e-13 : 0.7e-13)
+#define LOWERING_AN_INSTRUCTION 25e-9
 #define LOADING_AT_ALL 1e-3
 #define LAUNCHING_MODULES 150e-6
 
@@ -53,8 +53,7 @@ static ptxl_status check(const ptxl_batch *batch, const ptxl_evaluation *evaluat
  * Then no run of evaluations takes more than twice the best. */
 static bool direct_would_pay(const ptxl_batch *batch, const ptxl_evaluation *evaluation, struct direct_size size)
 {
-    double saving = size.tokens * SAVED_ON_A_TOKEN * type_bytes(batch->variant.type) / sizeof(float),
-           rows = (double)evaluation->rows;
+    double saving = size.tokens * SAVED_ON_A_TOKEN(batch->variant.type), rows = (double)evaluation->rows;
     double cost =
         direct_is_loaded(batch, evaluation) ? 0 : size.instructions * LOWERING_AN_INSTRUCTION + LOADING_AT_ALL;
     return saving * rows > LAUNCHING_MODULES && saving * (rows + batch->rows_interpreted) > cost;

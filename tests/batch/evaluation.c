@@ -248,7 +248,8 @@ static void plant_operator(ptxl_token *token, ptxl_op op, unsigned way)
 
 static void every_operator_in_every_mode(void **state)
 {
-    struct trial trial = trial_create(*state, (UNARY_COUNT + BINARY_COUNT) * WAYS, 8, 2, 512);
+    enum { LENGTH = 128 }; /* Enough tokens in all for direct lowering to use several threads. */
+    struct trial trial = trial_create(*state, (UNARY_COUNT + BINARY_COUNT) * WAYS, LENGTH, 2, 512);
     trial.data[1] = trial.data[trial.rows + 2] = 0;
     trial.data[3] = trial.data[trial.rows + 3];
     ptxl_op ops[UNARY_COUNT + BINARY_COUNT] = {0};

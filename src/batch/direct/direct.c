@@ -1,5 +1,4 @@
-/* Shares a population out among the host's cores, each of which lowers and loads its own modules, and launches those.
- */
+/* Shares a population out among the host's cores to be lowered, loads the modules as they come, and launches them. */
 #include "batch/direct/direct.h"
 
 #include "base/numbers.h"
@@ -8,15 +7,14 @@
 
 #include <stdlib.h>
 
-/* The driver loads one module at a time, so a share must take longer to lower than a small module takes to load. */
-enum { MAX_WORKERS = 64, TOKENS_PER_WORKER = 40000, SAMPLED_PROGRAMS = 64 };
+enum { MAX_WORKERS = 64, TOKENS_PER_WORKER = 20000, SAMPLED_PROGRAMS = 64 };
 
 struct worker {
-    ptxl_batch *batch;
     const struct lowering *lowering;
     uint32_t first_group, end_group;
     ARRAY(struct piece) pieces;
     struct diagnostic diagnostic;
+    struct worker *recruits[2]; /* Whose threads it starts, so that the caller has to start only one. */
     pthread_t thread;
     bool has_thread;
 };
@@ -96,27 +94,19 @@ static ptxl_engine machine_code_engine(const ptxl_context *context)
     return context->on_gpu ? PTXL_ENGINE_NATIVE : PTXL_ENGINE_AUTO;
 }
 
-static ptxl_status load_piece(struct worker *worker, struct piece *piece)
+static void *work(void *argument);
+
+static void start(struct worker *worker)
 {
-    ptxl_context *context = worker->batch->context;
-    ptxl_module_options module = {.size = sizeof module, .language = PTXL_LANGUAGE_CUBIN};
-    ptxl_launch_options launch = {.size = sizeof launch, .engine = machine_code_engine(context)};
-    struct text cubin = {0};
-    ptxl_error *error;
-    ptxl_status status = lower_piece(worker->lowering, worker->end_group, piece, &cubin, &worker->diagnostic);
-    if (!status) {
-        status = ptxl_module_load(context, cubin.bytes, cubin.size, &module, &piece->module, &error);
-        if (!status)
-            status = ptxl_prepare(ptxl_module_kernel(piece->module, 0), &launch, NULL, &error);
-        batch_absorb(status, &error, &worker->diagnostic);
-    }
-    text_release(&cubin);
-    return status;
+    if (worker)
+        worker->has_thread = pthread_create(&worker->thread, NULL, work, worker) == 0;
 }
 
 static void *work(void *argument)
 {
     struct worker *worker = argument;
+    start(worker->recruits[0]);
+    start(worker->recruits[1]);
     ptxl_status status = PTXL_OK;
     for (uint32_t group = worker->first_group; group < worker->end_group && !status;) {
         if (!ARRAY_PUSH(&worker->pieces, (struct piece){.first_group = group})) {
@@ -124,16 +114,29 @@ static void *work(void *argument)
             break;
         }
         struct piece *piece = &worker->pieces.items[worker->pieces.count - 1];
-        status = load_piece(worker, piece);
+        status = lower_piece(worker->lowering, worker->end_group, piece, &worker->diagnostic);
         group += piece->groups;
     }
     worker->diagnostic.status = status;
     return NULL;
 }
 
-static void free_piece(const struct piece *piece)
+/* The driver finishes loading a kernel at its first launch. That is left until then, when the GPU has the earlier
+ * pieces to get on with. */
+static ptxl_status load_piece(ptxl_context *context, struct piece *piece, struct diagnostic *diagnostic)
+{
+    ptxl_module_options options = {.size = sizeof options, .language = PTXL_LANGUAGE_CUBIN};
+    ptxl_error *error;
+    ptxl_status status =
+        ptxl_module_load(context, piece->cubin.bytes, piece->cubin.size, &options, &piece->module, &error);
+    text_release(&piece->cubin);
+    return batch_absorb(status, &error, diagnostic);
+}
+
+static void free_piece(struct piece *piece)
 {
     ptxl_module_free(piece->module);
+    text_release(&piece->cubin);
     free(piece->constants.items);
 }
 
@@ -143,45 +146,50 @@ static void unload(struct direct *direct)
         free_piece(&direct->pieces.items[--direct->pieces.count]);
 }
 
-static ptxl_status collect(struct direct *direct, struct worker *worker, struct diagnostic *diagnostic)
+/* Gives `status` if that is already a failure, but still waits for the worker. One with no thread works here. */
+static ptxl_status collect(ptxl_batch *batch, struct worker *worker, ptxl_status status, struct diagnostic *diagnostic)
 {
     if (worker->has_thread)
         pthread_join(worker->thread, NULL);
     else
         work(worker);
-    ptxl_status status = worker->diagnostic.status;
-    if (status)
+    if (!status && (status = worker->diagnostic.status))
         *diagnostic = worker->diagnostic;
     for (uint32_t i = 0; i < worker->pieces.count; i++) {
-        if (!ARRAY_PUSH(&direct->pieces, worker->pieces.items[i])) {
-            free_piece(&worker->pieces.items[i]);
+        struct piece *piece = &worker->pieces.items[i];
+        if (!status)
+            status = load_piece(batch->context, piece, diagnostic);
+        if (!status && !ARRAY_PUSH(&batch->direct->pieces, *piece))
             status = fail_memory(diagnostic);
-        }
+        if (status)
+            free_piece(piece);
     }
     free(worker->pieces.items);
     return status;
 }
 
-/* This thread unloads the old modules meanwhile, and then does the work of any worker that got no thread. */
+/* Only this thread calls the driver, which takes twice as long over loads from several. It unloads the old modules
+ * while the workers begin. */
 static ptxl_status lower_population(ptxl_batch *batch, struct direct *direct, struct diagnostic *diagnostic)
 {
     struct lowering lowering = {&batch->variant, &direct->snippets, &batch->population, direct->kind};
     uint64_t groups = divide_up(batch->arrays.programs, GROUP_PROGRAMS);
     uint64_t count = MIN(MIN(host_cores(), MAX_WORKERS), MIN(groups, batch->token_count / TOKENS_PER_WORKER + 1));
     for (uint64_t i = 0; i < count; i++) {
-        struct worker *worker = &direct->workers[i];
-        *worker = (struct worker){.batch = batch,
-                                  .lowering = &lowering,
-                                  .first_group = (uint32_t)(groups * i / count),
-                                  .end_group = (uint32_t)(groups * (i + 1) / count)};
-        worker->has_thread = count > 1 && pthread_create(&worker->thread, NULL, work, worker) == 0;
+        direct->workers[i] = (struct worker){.lowering = &lowering,
+                                             .first_group = (uint32_t)(groups * i / count),
+                                             .end_group = (uint32_t)(groups * (i + 1) / count)};
+        if (i)
+            direct->workers[(i - 1) / 2].recruits[(i - 1) % 2] = &direct->workers[i];
     }
+    if (count > 1)
+        start(direct->workers);
     unload(direct);
-    bool is_sound = true;
+    ptxl_status status = PTXL_OK;
     for (uint64_t i = 0; i < count; i++)
-        is_sound &= !collect(direct, &direct->workers[i], diagnostic);
-    direct->is_current = direct->has_constants = is_sound;
-    return is_sound ? PTXL_OK : diagnostic->status;
+        status = collect(batch, &direct->workers[i], status, diagnostic);
+    direct->is_current = direct->has_constants = !status;
+    return status;
 }
 
 static ptxl_status fill_bank(const ptxl_batch *batch, const struct piece *piece, ptxl_stream stream,

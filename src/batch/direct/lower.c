@@ -428,7 +428,6 @@ void *piece_bank(const struct piece *piece, const struct population *population,
 
 static ptxl_status write_cubin(const struct lowerer *l, struct text *file, struct diagnostic *diagnostic)
 {
-
     struct sass_word *words;
     uint32_t count;
     size_t bank_bytes;
@@ -453,7 +452,7 @@ static ptxl_status write_cubin(const struct lowerer *l, struct text *file, struc
     return status;
 }
 
-ptxl_status lower_piece(const struct lowering *lowering, uint32_t end_group, struct piece *piece, struct text *cubin,
+ptxl_status lower_piece(const struct lowering *lowering, uint32_t end_group, struct piece *piece,
                         struct diagnostic *diagnostic)
 {
     struct lowerer l = {.lowering = lowering, .piece = piece, .width = type_bytes(lowering->variant->type) / 4};
@@ -478,7 +477,7 @@ ptxl_status lower_piece(const struct lowering *lowering, uint32_t end_group, str
     l.stream = l.failed ? NULL : sass_stream_open(&(struct sass_stream_options){.expected_count = tokens + 1024});
     if (l.stream)
         lower_kernel(&l, groups.items);
-    ptxl_status status = l.stream ? write_cubin(&l, cubin, diagnostic) : fail_memory(diagnostic);
+    ptxl_status status = l.stream ? write_cubin(&l, &piece->cubin, diagnostic) : fail_memory(diagnostic);
     if (l.stream)
         sass_stream_close(l.stream);
     free(groups.items);

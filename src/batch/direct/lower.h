@@ -29,13 +29,12 @@ struct piece {
     uint32_t registers;
     bool marks;
     ARRAY(uint32_t) constants; /* Which of the population's lie in its bank, in order. */
+    struct text cubin;         /* Until it is loaded. */
     ptxl_module *module;
 };
 
-/* Takes groups from piece->first_group on, up to `end_group` or until the constant bank is full. The cubin starts
- * empty.
- */
-ptxl_status lower_piece(const struct lowering *lowering, uint32_t end_group, struct piece *piece, struct text *cubin,
+/* Takes groups from piece->first_group on, up to `end_group` or until the constant bank is full. */
+ptxl_status lower_piece(const struct lowering *lowering, uint32_t end_group, struct piece *piece,
                         struct diagnostic *diagnostic);
 
 /* What the piece's bank should hold, in memory that the caller frees; or NULL if there is none to be had. */

@@ -161,7 +161,9 @@ static void dispatch(ptxl_builder *b, struct interpreter *in, const ptxl_label *
     ptxl_build_if(b, has_flag(b, in, FLAG_POP));
     move_tile(b, in, false, SHARED, window_place(b, in), always, in->tiles.second);
     ptxl_build_else(b);
-    move_tile(b, in, true, SHARED, window_place(b, in), has_flag(b, in, FLAG_PUSH), in->tiles.top);
+    ptxl_build_if(b, has_flag(b, in, FLAG_PUSH));
+    move_tile(b, in, true, SHARED, window_place(b, in), always, in->tiles.top);
+    ptxl_build_end(b);
     move_tile(b, in, false, GLOBAL, tiles_variable(b, &in->tiles), has_flag(b, in, FLAG_START), in->tiles.top);
     ptxl_build_end(b);
     ptxl_build_end(b);

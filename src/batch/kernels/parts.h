@@ -37,8 +37,8 @@ enum handler {
     HANDLER_SPILL, /* Copies the window's place that the word names to there. */
     HANDLER_END,   /* Plus a ptxl_loss. With a loss, the second tile is the target. */
     HANDLER_BINARY = 2 * MODE_COUNT,
-    /* For + - × ÷ of two leaves, where the next operator takes the result and the top. The word's variable stands in
-     * for the top, and the result becomes the second tile, which spares a push and a pop. */
+    /* For + - × ÷ of two leaves, where the next instruction takes the result and the top. The word's variable stands
+     * in for the top, and the result becomes the second tile, which spares a push and a pop. */
     HANDLER_ASIDE = HANDLER_BINARY + MODE_COUNT * BINARY_COUNT,
     HANDLER_UNARY = HANDLER_ASIDE + MODE_COUNT * 4,
     HANDLER_COUNT = HANDLER_UNARY + UNARY_COUNT,

@@ -1,10 +1,14 @@
 /* One thread checks one program, by the rules of tokens_check, and writes its bytecode. Leaves wait on a stack of
- * tokens until an operator takes them; there, 0 stands for a value that has been computed. */
+ * tokens until an operator takes them; there, 0 stands for a value that has been computed. A pair, which is + - × or ÷
+ * of a variable and another leaf, waits too. It may then be worked out beside the top, with no push and no pop. */
 #include "batch/kernels/parts.h"
 
 #include <math.h>
 
-enum { SHARED_PENDING = 16, ASIDE = PTXL_OP_RECALL + 1 };
+enum { SHARED_PENDING = 16 };
+
+/* A pair's token is the word of its instruction, with HANDLER_BINARY's handler, which is no leaf's operator. */
+_Static_assert((int)HANDLER_BINARY > PTXL_OP_RECALL, "a pair must not look like a leaf");
 
 /* An operand is as wide as a number. */
 struct instruction {
@@ -21,7 +25,7 @@ struct translator {
     ptxl_value tokens, length, is_prefix, code;
     ptxl_value near_pending, far_pending; /* The entries beneath the top one: the first few are in shared memory. */
     /* The rest are variables. */
-    struct entry top; /* Its token is ASIDE while its value is the second tile. */
+    struct entry top;
     ptxl_value depth, slots;
     /* The computed values: the last is in registers, the first `spilled` are in global memory, and those between are
      * in the window, which is a ring whose next free place is `place`. */
@@ -65,11 +69,16 @@ static void write_instruction(ptxl_builder *b, const struct translator *t, struc
 }
 
 /* The last instruction of every page turns to the next, so the interpreter never has to look. */
-static void emit(ptxl_builder *b, const struct translator *t, struct instruction instruction)
+static void emit_if(ptxl_builder *b, const struct translator *t, ptxl_value condition, struct instruction instruction)
 {
     ptxl_value page_is_full = EQ(AND(t->written, PAGE_BYTES - 1), PAGE_BYTES - 2 * type_bytes(t->variant->type));
     write_instruction(b, t, (struct instruction){U32(HANDLER_NEXT_PAGE), U32(0)}, (struct guard){page_is_full, false});
-    write_instruction(b, t, instruction, (struct guard){0});
+    write_instruction(b, t, instruction, (struct guard){condition, false});
+}
+
+static void emit(ptxl_builder *b, const struct translator *t, struct instruction instruction)
+{
+    emit_if(b, t, (ptxl_value){0}, instruction);
 }
 
 static void fail_if(ptxl_builder *b, const struct translator *t, ptxl_value condition, ptxl_fault fault)
@@ -154,48 +163,47 @@ static struct instruction pop(ptxl_builder *b, const struct translator *t)
         FMA(entry, TILE_BYTES, SPILL_OFFSET)};
 }
 
+static ptxl_value is_pair(ptxl_builder *b, ptxl_value token)
+{
+    return GE(op_of(b, token), HANDLER_BINARY);
+}
+
 /* Makes the entry the top in registers, and gives the bits that the next instruction needs for that. */
 static ptxl_value bring_to_top(ptxl_builder *b, const struct translator *t, struct entry entry)
 {
     ptxl_value bits = VARIABLE(U32(0));
     ptxl_build_if(b, NE(entry.token, 0));
-    ptxl_value pushes = push(b, t);
-    ptxl_build_if(b, is_op(b, entry.token, PTXL_OP_VARIABLE));
-    ASSIGN(bits, OR(OR(pushes, FLAG_START), SHL(SHR(entry.token, 8), START_SHIFT)));
-    ptxl_build_else(b);
-    emit(b, t, (struct instruction){OR(leaf_bits(b, entry.token), pushes), entry.operand});
-    ptxl_build_end(b);
+    ptxl_value pushes = push(b, t), is_variable = is_op(b, entry.token, PTXL_OP_VARIABLE);
+    ptxl_value word = SELECT(is_pair(b, entry.token), OR(entry.token, FLAG_START), leaf_bits(b, entry.token));
+    ASSIGN(bits, SELECT(is_variable, OR(OR(pushes, FLAG_START), SHL(SHR(entry.token, 8), START_SHIFT)), 0));
+    emit_if(b, t, NOT(is_variable), (struct instruction){OR(word, pushes), entry.operand});
     ptxl_build_end(b);
     return bits;
-}
-
-/* Whether this operator of two leaves can leave its result as the second tile, for the next. */
-static ptxl_value goes_aside(ptxl_builder *b, const struct translator *t, ptxl_value op, struct entry first,
-                             ptxl_value next)
-{
-    ptxl_value follows_top = EQ(load_pending(b, t, SUB(t->depth, 1)).token, 0);
-    return AND(AND(LE(op, last_operator_aside(b)), is_op(b, first.token, PTXL_OP_VARIABLE)),
-               AND(AND(GT(t->depth, 1), follows_top), is_binary(b, next)));
 }
 
 /* What an operator comes to. They are variables. */
 struct choice {
     struct instruction instruction;
     struct entry first; /* It must be the top for the instruction. */
-    ptxl_value result;  /* The token that it leaves. */
+    struct entry aside; /* A pair that then becomes the second tile; or else its token is 0. */
+    ptxl_value waits;   /* The instruction is a pair. */
 };
 
-static void choose_binary(ptxl_builder *b, const struct translator *t, ptxl_value op, ptxl_value next,
-                          struct choice choice)
+/* The higher of two operands becomes the top: a computed value, then a pair, then a variable. */
+static ptxl_value rank(ptxl_builder *b, ptxl_value token)
+{
+    return SELECT(EQ(token, 0), 3, SELECT(is_pair(b, token), 2, flag_if(b, is_op(b, token, PTXL_OP_VARIABLE), 1)));
+}
+
+static void choose_binary(ptxl_builder *b, const struct translator *t, ptxl_value op, struct choice choice)
 {
     ASSIGN(t->depth, SUB(t->depth, 1));
     struct entry left = load_pending(b, t, t->depth), right = t->top;
-    ptxl_value exchanged =
-        OR(EQ(right.token, 0), AND(is_op(b, left.token, PTXL_OP_CONSTANT), is_op(b, right.token, PTXL_OP_VARIABLE)));
+    ptxl_value exchanged = OR(EQ(right.token, 0), GT(rank(b, right.token), rank(b, left.token)));
     struct entry first = select_entry(b, exchanged, right, left), second = select_entry(b, exchanged, left, right);
     ptxl_value reversed = BINARY(XOR, exchanged, t->is_prefix), word = choice.instruction.word,
-               operand = choice.instruction.operand;
-    ASSIGN(word, SELECT(EQ(second.token, ASIDE), 0, leaf_bits(b, second.token)));
+               operand = choice.instruction.operand, goes_aside = is_pair(b, second.token);
+    ASSIGN(word, SELECT(goes_aside, 0, leaf_bits(b, second.token)));
     ASSIGN(operand, second.operand);
     ptxl_build_if(b, EQ(second.token, 0));
     struct instruction popped = pop(b, t);
@@ -209,27 +217,35 @@ static void choose_binary(ptxl_builder *b, const struct translator *t, ptxl_valu
         ASSIGN(operand, BITS_AS(PTXL_U32, INSTRUCTION("rcp.rn.f32", BITS_AS(PTXL_F32, operand))));
         ptxl_build_end(b);
     }
-    ptxl_value aside = goes_aside(b, t, op, first, next);
-    ptxl_value handlers = SELECT(aside, OR(SHL(SHR(first.token, 8), START_SHIFT), HANDLER_ASIDE), HANDLER_BINARY);
-    ASSIGN(word, OR(OR(word, FMA(SUB(op, FIRST_BINARY), MODE_COUNT, handlers)), flag_if(b, reversed, MODE_REVERSED)));
-    assign_entry(b, choice.first, (struct entry){SELECT(aside, 0, first.token), first.operand});
-    ASSIGN(choice.result, flag_if(b, aside, ASIDE));
+    ASSIGN(word,
+           OR(OR(word, FMA(SUB(op, FIRST_BINARY), MODE_COUNT, HANDLER_BINARY)), flag_if(b, reversed, MODE_REVERSED)));
+    /* A slot may be overwritten, so it cannot wait. */
+    ASSIGN(choice.waits, AND(AND(LE(op, last_operator_aside(b)), is_op(b, first.token, PTXL_OP_VARIABLE)),
+                             NOT(is_op(b, second.token, PTXL_OP_RECALL))));
+    assign_entry(b, choice.first, first);
+    assign_entry(b, choice.aside, (struct entry){SELECT(goes_aside, second.token, 0), second.operand});
 }
 
-static void translate_operator(ptxl_builder *b, const struct translator *t, struct entry entry, ptxl_value next)
+static void translate_operator(ptxl_builder *b, const struct translator *t, struct entry entry)
 {
     ptxl_value op = op_of(b, entry.token);
     ptxl_value handler = SELECT(EQ(op, PTXL_OP_KEEP), HANDLER_KEEP, ADD(SUB(op, FIRST_UNARY), HANDLER_UNARY));
     struct choice choice = {{VARIABLE(handler), VARIABLE(entry.operand)},
                             {VARIABLE(t->top.token), VARIABLE(t->top.operand)},
-                            VARIABLE(U32(0))};
+                            {VARIABLE(U32(0)), VARIABLE(entry.operand)},
+                            VARIABLE(NUMBER(PTXL_BOOL, 0))};
     ptxl_build_if(b, is_binary(b, entry.token));
-    choose_binary(b, t, op, next, choice);
+    choose_binary(b, t, op, choice);
     ptxl_build_end(b);
-    emit(b, t,
-         (struct instruction){OR(choice.instruction.word, bring_to_top(b, t, choice.first)),
-                              choice.instruction.operand});
-    ASSIGN(t->top.token, choice.result);
+    ptxl_value pair = OR(choice.instruction.word, SHL(SHR(choice.first.token, 8), START_SHIFT));
+    assign_entry(b, t->top, (struct entry){SELECT(choice.waits, pair, 0), choice.instruction.operand});
+
+    ptxl_build_if(b, NOT(choice.waits));
+    ptxl_value bits = bring_to_top(b, t, choice.first);
+    emit_if(b, t, NE(choice.aside.token, 0),
+            (struct instruction){ADD(choice.aside.token, HANDLER_ASIDE - HANDLER_BINARY), choice.aside.operand});
+    emit(b, t, (struct instruction){OR(choice.instruction.word, bits), choice.instruction.operand});
+    ptxl_build_end(b);
 }
 
 static void translate_leaf(ptxl_builder *b, const struct translator *t, struct entry entry, ptxl_value next)
@@ -303,7 +319,7 @@ static void translate_tokens(ptxl_builder *b, const struct translator *t)
     ptxl_build_if(b, check_token(b, t, entry.token, SUB(t->length, position)));
     translate_leaf(b, t, entry, next);
     ptxl_build_else(b);
-    translate_operator(b, t, entry, next);
+    translate_operator(b, t, entry);
     ptxl_build_end(b);
     assign_entry(b, entry, (struct entry){next, next_operand});
     ASSIGN(next, after_next);
