@@ -25,11 +25,11 @@ struct experiment {
 
 #define FAST .fast_math = 1
 #define INTERPRETED .method = PTXL_METHOD_INTERPRETER
-#define WINDOW(size)                                                                           \
-    {"batch.window_" #size "_small", 16384, {FAST, INTERPRETED, .window = size}, 16, false},   \
-    {                                                                                          \
-        "batch.window_" #size "_large", 16384, {FAST, INTERPRETED, .window = size}, 512, false \
+#define WINDOW(size, trees, leaves)                                                                  \
+    {                                                                                                \
+        "batch.window_" #size "_" trees, 1 << 17, {FAST, INTERPRETED, .window = size}, leaves, false \
     }
+#define WINDOWS(size) WINDOW(size, "small", 16), WINDOW(size, "large", 512)
 
 enum { MAIN_EXPERIMENTS = 4 };
 static const struct experiment experiments[] = {
@@ -40,16 +40,15 @@ static const struct experiment experiments[] = {
     {"batch.interpreted_1m", 1 << 20, {FAST, INTERPRETED}, 16, false},
     {"batch.new_constants_1m", 1 << 20, {FAST}, 16, true},
     {"batch.exact_f32_16k", 1 << 14, {.type = PTXL_F32}, 16, false},
-
     {"batch.exact_f32_1m", 1 << 20, {.type = PTXL_F32}, 16, false},
     {"batch.f64_16k", 1 << 14, {.type = PTXL_F64}, 16, false},
     {"batch.f64_1m", 1 << 20, {.type = PTXL_F64}, 16, false},
-    WINDOW(1),
-    WINDOW(2),
-    WINDOW(3),
-    WINDOW(4),
-    WINDOW(6),
-    WINDOW(8),
+    WINDOWS(1),
+    WINDOWS(2),
+    WINDOWS(3),
+    WINDOWS(4),
+    WINDOWS(6),
+    WINDOWS(8),
 };
 
 /* The target follows the variables, as one more column. */
