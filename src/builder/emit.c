@@ -193,12 +193,33 @@ uint16_t builder_opcode(ptxl_builder *b, const char *stem, enum ir_type type, en
     return cached->opcode;
 }
 
+/* To a new block, since that gets huge pages and a reallocated one does not. A fourfold step keeps the copying small,
+ * and what is never touched costs nothing. */
+static __attribute__((noinline)) bool move_pool(void *items, uint32_t count, uint32_t *capacity, size_t item_size)
+{
+    void *old, *moved = NULL;
+    uint32_t room = 0;
+    if (!array_grow(&moved, &room, 4 * ((size_t)count + IR_MAX_OPERANDS), item_size))
+        return false;
+    memcpy(&old, items, sizeof old);
+    if (count)
+        memcpy(moved, old, count * item_size);
+    free(old);
+    memcpy(items, &moved, sizeof moved);
+    *capacity = room;
+    return true;
+}
+
+#define POOL_RESERVE(pool, extra)                 \
+    ((pool).capacity - (pool).count >= (extra) || \
+     move_pool(&(pool).items, (pool).count, &(pool).capacity, sizeof *(pool).items))
+
 /* Gives the place for its operands, or NULL after a mistake. */
 static inline struct ir_operand *add_instruction(ptxl_builder *b, uint16_t opcode, struct guard guard)
 {
     struct ir_pools *pools = &b->pools;
     if (b->mistake.status ||
-        !builder_fits(b, ARRAY_RESERVE(&pools->instructions, 1) && ARRAY_RESERVE(&pools->operands, IR_MAX_OPERANDS)))
+        !builder_fits(b, POOL_RESERVE(pools->instructions, 1) && POOL_RESERVE(pools->operands, IR_MAX_OPERANDS)))
         return NULL;
     uint32_t first = pools->operands.count;
     uint8_t count = b->opcodes.items[opcode].rule_count;
