@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum { FEW_ROWS = 256 };
 enum { VARIABLES = 8, MOST_ROWS = 1 << 20, MOST_PROGRAMS = 10000, MOST_TOKENS = 310000, CONSTANTS = 1 << 16 };
 
 struct experiment {
@@ -106,27 +107,26 @@ static struct estimate reference_loss(const struct numbers *host, const ptxl_tok
 }
 
 /* Checks programs from all over the population, until two have been confirmed to 1% and some work has been done. */
-static bool losses_are_right(struct bench *bench, const struct experiment *experiment, const ptxl_token_arrays *arrays)
+static bool losses_are_right(struct bench *bench, const struct experiment *experiment, const ptxl_token_arrays *arrays,
+                             uint32_t rows)
 {
     struct numbers *host = bench->host;
     bool single = experiment->options.type == PTXL_F32;
     if (ptxl_memory_read(bench->context, single ? (void *)host->narrow : host->losses, bench->losses,
                          arrays->programs * (single ? sizeof(float) : sizeof(double)), NULL, &bench->error))
         return false;
-    size_t confirmed = 0, wanted = MAX(2, (1 << 22) / experiment->rows / arrays->length);
+    size_t confirmed = 0, wanted = MAX(2, (1 << 22) / rows / arrays->length);
     for (size_t tried = 0; tried < arrays->programs && confirmed < wanted; tried++) {
         size_t i = tried * 7919 % arrays->programs;
-        struct estimate reference = reference_loss(host, host->tokens + i * arrays->length, arrays->length,
-                                                   experiment->rows, single ? 0x1p-22 : 0x1p-52);
+        struct estimate reference =
+            reference_loss(host, host->tokens + i * arrays->length, arrays->length, rows, single ? 0x1p-22 : 0x1p-52);
         double loss = single ? host->narrow[i] : host->losses[i];
         if (isfinite(reference.error) && !(fabs(loss - reference.value) <= reference.error))
             return !report_error(EXIT_FAILED, experiment->name, "program %zu has a loss of %g, not %g", i, loss,
                                  reference.value);
         confirmed += reference.error <= 1e-2 * reference.value;
     }
-    /* Large trees nearly all have a pole. The small ones vouch for the same interpreter. */
-    return confirmed || experiment->leaves > 16 ||
-           !report_error(EXIT_FAILED, experiment->name, "no loss could be checked");
+    return confirmed || !report_error(EXIT_FAILED, experiment->name, "no loss could be checked");
 }
 
 static bool time_samples(struct bench *bench, const struct experiment *experiment, ptxl_batch *batch, unsigned samples,
@@ -158,7 +158,13 @@ static bool time_samples(struct bench *bench, const struct experiment *experimen
         seconds[sample] = clock_seconds() - start;
     }
     *rate = (double)arrays.programs * length * experiment->rows / median(seconds + 1, samples);
-    return losses_are_right(bench, experiment, &arrays);
+    /* Over many rows every large tree has a pole, so those are checked over a few. */
+    if (experiment->leaves > 16) {
+        evaluation.rows = FEW_ROWS;
+        if (ptxl_batch_evaluate(batch, &evaluation, NULL, &bench->error))
+            return false;
+    }
+    return losses_are_right(bench, experiment, &arrays, (uint32_t)evaluation.rows);
 }
 
 static bool run_experiment(struct bench *bench, const struct experiment *experiment, unsigned samples,
