@@ -89,7 +89,7 @@ static bool renew(struct bench *bench, const struct experiment *experiment, cons
            !ptxl_memory_write(bench->context, bench->tokens, host->tokens, sizeof host->tokens, NULL, &bench->error);
 }
 
-/* Its error is infinite if some row divides by nearly nothing. */
+/* Its error is infinite if some row divides by nearly nothing, or if squares may overflow an f32. */
 static struct estimate reference_loss(const struct numbers *host, const ptxl_token *tokens, uint32_t length,
                                       uint32_t rows, double roundoff)
 {
@@ -99,7 +99,7 @@ static struct estimate reference_loss(const struct numbers *host, const ptxl_tok
         struct estimate value = tree_evaluate(tokens, length, host->data + row, MOST_ROWS, host->constants, roundoff);
         double miss = fabs(value.value - host->data[VARIABLES * MOST_ROWS + row]);
         sum += miss * miss;
-        error += value.error > 1e-2 * (miss + 1) ? INFINITY : (2 * miss + value.error) * value.error;
+        error += value.error > 1e-2 * (miss + 1) || miss > 1e17 ? INFINITY : (2 * miss + value.error) * value.error;
     }
     /* A chunk is added up in the batch's type, and the chunks in f64. */
     double mean = (double)(sum / rows);
