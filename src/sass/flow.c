@@ -109,6 +109,8 @@ static void read_steps(struct flow *flow)
             step->control = (struct sass_control){
                 .stall = timing->stall, .write_scoreboard = SASS_NO_SCOREBOARD, .read_scoreboard = SASS_NO_SCOREBOARD};
         read_operands(instruction, step, &flow->accesses[i]);
+        if (!step->control.stall && !step->control.stay && step_can_flush(step))
+            step->traits |= TRAIT_FLUSHES;
         if (step->unit == UNIT_WARPGROUP)
             read_batch(instruction, step);
         flow->counted |= step->counted;

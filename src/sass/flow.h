@@ -134,6 +134,13 @@ ptxl_status flow_open(struct flow *flow, const struct sass_code *code, bool sche
                       struct diagnostic *diagnostic);
 void flow_close(struct flow *flow);
 
+/* With the stall count 0 and a yield, such a product finishes before the next instruction, as ptxas relies on at -O0.
+ */
+static inline bool step_can_flush(const struct step *step)
+{
+    return step->unit >= UNIT_TINY_MMA && step->unit <= UNIT_MMA && !step->guard && step->write_summary;
+}
+
 static inline bool step_is_variable(const struct step *step)
 {
     return step->unit >= UNIT_FIRST_VARIABLE;

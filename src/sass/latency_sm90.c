@@ -26,6 +26,7 @@ static const struct sass_timing timings[] = {
     {"HMMA IMMA BMMA", NULL, UNIT_MMA, 2, 0},
     {"VOTE", NULL, UNIT_VOTE, 1, 0},
     {"CS2R", "32", UNIT_CLOCK, 1, TRAIT_LIKE_ALU},
+    {"RPCMOV", NULL, UNIT_CLOCK, 15, TRAIT_LIKE_ALU}, /* The stall covers Rpc, which is not followed. */
     {"CS2R LEPC", NULL, UNIT_CLOCK, 1, 0},
     {"UIADD3 UIMAD ULEA ULOP3 USHF UISETP USEL UPRMT UPOPC UFLO", NULL, UNIT_UNIFORM, 1, 0},
     {"UPLOP3 UP2UR UR2UP USGXT UBMSK UBREV", NULL, UNIT_SLOW_UNIFORM, 1, 0},

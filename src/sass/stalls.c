@@ -155,8 +155,11 @@ static unsigned separate(struct walk *walk, unsigned depth, unsigned cycles)
 {
     const struct flow *flow = walk->flow;
     uint32_t index = walk->path[depth].index;
-    const struct step *earlier = &flow->steps[index], *later = &flow->steps[walk->later];
+    struct step *earlier = &flow->steps[index];
+    const struct step *later = &flow->steps[walk->later];
     bool cautious = earlier->scheduled || later->scheduled;
+    if (earlier->traits & TRAIT_FLUSHES && step_can_flush(earlier))
+        return cycles;
 
     unsigned waits = later->control.wait | (cautious ? later->counted : 0);
     struct clash clash = {cycles, READ_AFTER_WRITE, NO_REGISTER};
@@ -176,7 +179,9 @@ static unsigned separate(struct walk *walk, unsigned depth, unsigned cycles)
     if (cycles >= clash.cycles)
         return cycles;
     cycles = lengthen(walk, depth, clash.cycles);
-    if (cycles < clash.cycles && (cautious || !flow->scheduling))
+    if (cycles < clash.cycles && earlier->scheduled && step_can_flush(earlier))
+        earlier->traits |= TRAIT_FLUSHES;
+    else if (cycles < clash.cycles && (cautious || !flow->scheduling))
         report(walk, index, clash, cycles);
     return cycles;
 }

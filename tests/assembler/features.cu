@@ -59,3 +59,14 @@ __global__ void __cluster_dims__(2, 1, 1) pick(int *out, large from)
     extern __shared__ int dynamic[];
     out[0] = dynamic[from.values[out[1]]];
 }
+
+// Under -G, ptxas gives the product no stall count.
+extern "C" __global__ void product(float4 *out, unsigned a, unsigned b)
+{
+    float4 sum = {};
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %4, %4, %4}, {%5, %5}, {%0, %1, %2, "
+        "%3};"
+        : "+f"(sum.x), "+f"(sum.y), "+f"(sum.z), "+f"(sum.w)
+        : "r"(a), "r"(b));
+    out[threadIdx.x] = sum;
+}

@@ -53,7 +53,7 @@ class Sass(Case):
         self.assertFalse((self.folder / "k.cubin").exists())
         self.assert_says(self.ptxlab("asm", "k.sass", "-o", "k.cubin", "--allow-hazards"), "k.sass:3:1: warning: R0")
         self.assert_says(self.ptxlab("check", "k.cubin", status=FAILED), "k+0x10: R0")
-        self.assertIn("ok, 3 kernels", self.ptxlab("check", self.features("optimized")).stdout)
+        self.assertIn("ok, 4 kernels", self.ptxlab("check", self.features("optimized")).stdout)
 
     def test_files_that_cannot_be_disassembled(self):
         self.write("k.cu", "__global__ void k() {}")

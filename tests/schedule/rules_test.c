@@ -325,9 +325,18 @@ TEST(what_cannot_be_made_safe_is_refused)
            "R0 is read 1 cycle after FADD writes it, but needs 4; put a NOP between them");
     refuse("{} LDS R0, [R1]; MOV R3, R0; {stall 2, write 0} LDS R2, [R1]", 1, 0,
            "R0 is read while LDS may still be writing it; give that a scoreboard, and wait for it");
-    load("HMMA.16816.F32 R0, R4, R8, RZ; MOV R10, R0");
+    load("@P0 HMMA.16816.F32 R0, R4, R8, RZ; MOV R10, R0");
     assert_int_equal(listing_schedule(&listing).count, 1);
+    schedule("@P0 HMMA.16816.F32 R0, R4, R8, RZ; NOP; MOV R10, R0");
+}
+
+/* ptxas -O0 writes this. */
+TEST(a_matrix_product_with_no_stall_count_is_awaited)
+{
+    schedule("HMMA.16816.F32 R0, R4, R8, RZ; MOV R10, R0");
+    assert_true(control(0).stall == 0 && !control(0).stay);
     schedule("HMMA.16816.F32 R0, R4, R8, RZ; NOP; MOV R10, R0");
+    assert_in_range(control(0).stall + control(1).stall, 25, 30);
 }
 
 static void add_random_code(struct random *random, uint32_t count)
@@ -412,6 +421,7 @@ int main(void)
         cmocka_unit_test(given_codes_are_kept_and_counted),
         cmocka_unit_test(a_reuse_flag_does_not_outlive_its_value),
         cmocka_unit_test(what_cannot_be_made_safe_is_refused),
+        cmocka_unit_test(a_matrix_product_with_no_stall_count_is_awaited),
         cmocka_unit_test(random_code_passes_the_check),
         cmocka_unit_test(tangled_code_takes_linear_time),
     };
