@@ -213,7 +213,7 @@ static void library_survives(void **state)
     if (!library_find(*state, path))
         skip();
     functions_seen = instructions_seen = functions_pinned = 0;
-    library_sample_cubins(*state, budget, visit, NULL);
+    library_sample(*state, FATBIN_CUBIN, budget, visit, NULL);
     assert_true(functions_seen > 0 && functions_pinned == 0);
     print_message("%s: %zu functions, %zu instructions, %zu functions pinned\n", (const char *)*state, functions_seen,
                   instructions_seen, functions_pinned);

@@ -53,7 +53,7 @@ static int compare_printed(const void *first, const void *second)
 static void library_agrees(void **state)
 {
     word_list words = {0};
-    library_sample_cubins(*state, budget, add_code, &words);
+    library_sample(*state, FATBIN_CUBIN, budget, add_code, &words);
     assert_true(words.count > 0);
     size_t decoded = count_decoded(&words), distinct = 1;
     qsort(words.items, words.count, sizeof *words.items, compare_printed);

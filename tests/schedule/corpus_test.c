@@ -217,7 +217,7 @@ static void print_tally(const struct tally *tally)
 static void library(void **state)
 {
     struct tally tally = {.mutates = true};
-    library_sample_cubins(*state, sample_bytes, try_cubin, &tally);
+    library_sample(*state, FATBIN_CUBIN, sample_bytes, try_cubin, &tally);
     print_tally(&tally);
 }
 

@@ -2,7 +2,6 @@
 
 #include "base/random.h"
 #include "cubin/elf.h"
-#include "cubin/fatbin.h"
 #include "support/harness.h"
 
 #include <fcntl.h>
@@ -32,8 +31,8 @@ void library_require(const char *name)
     }
 }
 
-void library_sample_cubins(const char *name, size_t budget, void (*visit)(void *user, char *cubin, size_t size),
-                           void *user)
+void library_sample(const char *name, enum fatbin_kind kind, size_t budget,
+                    void (*visit)(void *user, char *bytes, size_t size), void *user)
 {
     char path[PATH_MAX];
     assert_true(library_find(name, path));
@@ -55,13 +54,13 @@ void library_sample_cubins(const char *name, size_t budget, void (*visit)(void *
     while (entries.count) {
         struct fatbin_entry *drawn = &entries.items[random_next(&random) % entries.count], entry = *drawn;
         *drawn = entries.items[--entries.count];
-        if (entry.kind != FATBIN_CUBIN || entry.sm != 90 || entry.plain_size > budget)
+        if (entry.kind != kind || (kind == FATBIN_CUBIN && entry.sm != 90) || entry.plain_size > budget)
             continue;
-        char *cubin;
+        char *plain;
         size_t size;
-        assert_int_equal(fatbin_unpack(&entry, &cubin, &size, &diagnostic), PTXL_OK);
-        visit(user, cubin, size);
-        free(cubin);
+        assert_int_equal(fatbin_unpack(&entry, &plain, &size, &diagnostic), PTXL_OK);
+        visit(user, plain, size);
+        free(plain);
         budget -= entry.plain_size;
         visited++;
     }
