@@ -32,7 +32,7 @@ static void count_variant(void *user, const struct ir_opcode *opcode)
     tally->on_interp += on_interp;
     tally->on_quick += on_quick;
     tally->types |= 1U << opcode->type | 1U << opcode->source_type;
-    if (!on_cpu || !on_interp || !on_quick)
+    if (!on_cpu || !on_quick || (!on_interp && !(opcode->properties & IR_NOT_INTERPRETED)))
         text_format(tally->declined, "| `%s` | %s | %s | %s |\n", opcode->spelling, yes_or_no(on_cpu),
                     yes_or_no(on_interp), yes_or_no(on_quick));
 }
@@ -58,7 +58,8 @@ static void write_share(struct text *page, unsigned taken, unsigned variants)
 static void write_modelled(struct text *page)
 {
     struct text declined = {0};
-    text_put(page, "\n## On every engine\n\n| Instruction | What it does | Types | Variants | cpu | interp | quick |\n"
+    text_put(page, "\n## Instructions and their engines\n\n| Instruction | What it does | Types | Variants | cpu | "
+                   "interp | quick |\n"
                    "|---|---|---|--:|---|---|---|\n");
     for (int op = 0; op < IR_OP_COUNT; op++) {
         struct tally tally = {.declined = &declined};
@@ -113,6 +114,7 @@ static void write_native(struct text *page)
         for (const struct form *form = forms_begin(op); form < forms_end(op); form++)
             if (form->kind != FORM_MODELLED)
                 write_native_form(page, (enum ir_op)op, form);
+    text_put(page, "- `mma`, `ldmatrix`, `stmatrix` and `mbarrier`, other than as [above](#matrices-and-mbarriers)\n");
     text_put(page, "\n## Instructions on native alone\n\n| Instruction | What it does |\n|---|---|\n");
     for (int op = 0; op < IR_OP_COUNT; op++)
         if (ir_ops[op].properties & IR_NATIVE_ONLY)

@@ -214,8 +214,8 @@ static ptxl_value fit_source(ptxl_builder *b, const char *mnemonic, struct ir_op
 
 static bool is_plain(const struct ir_opcode *opcode)
 {
-    bool plain =
-        !(opcode->properties & (IR_NATIVE_ONLY | IR_UNSYNCED)) && opcode->op != IR_OP_CALL && opcode->vector == 1;
+    bool plain = !(opcode->properties & (IR_NATIVE_ONLY | IR_UNSYNCED | IR_NOT_INTERPRETED)) &&
+                 opcode->op != IR_OP_CALL && opcode->vector == 1;
     for (unsigned i = 0; i < opcode->rule_count; i++) {
         struct ir_operand_rule rule = opcode->rules[i];
         bool is_packed = ir_types[rule.type].type_class == IR_CLASS_FLOAT && !type_is_float(type_for(rule));

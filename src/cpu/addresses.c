@@ -77,3 +77,17 @@ uint8_t *cpu_peek(struct cpu_warp *warp, unsigned lane, enum ir_space space, uin
     struct machine_region region = find_region(warp, lane, space, address);
     return machine_region_holds(&region, address, size) ? region.host + (address - region.start) : NULL;
 }
+
+bool cpu_locate_shared(struct cpu_warp *warp, const struct cpu_instruction *instruction, enum machine_purpose purpose,
+                       uint32_t size, uint32_t lanes, const uint64_t addresses[WARP_SIZE], uint8_t *pointers[WARP_SIZE])
+{
+    const struct ir_opcode *opcode = cpu_detail(warp, instruction)->opcode;
+    FOR_EACH_LANE (lane, opcode->space == IR_SPACE_GENERIC ? lanes : 0) {
+        if (cpu_space_of(warp->program, addresses[lane]) != IR_SPACE_SHARED) {
+            cpu_fault(warp, instruction, lane, "%s needs an address in shared memory", ir_ops[opcode->op].name);
+            return false;
+        }
+    }
+    return cpu_locate(warp, instruction, (struct machine_access){opcode->space, purpose, size, size}, lanes, addresses,
+                      pointers);
+}

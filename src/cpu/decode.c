@@ -47,6 +47,8 @@ static cpu_handler *handler_for(const struct ir_opcode *opcode)
     case IR_OP_CP_ASYNC_COMMIT_GROUP: /* Each copy is done by the time it returns. */
     case IR_OP_CP_ASYNC_WAIT_GROUP:
     case IR_OP_CP_ASYNC_WAIT_ALL:
+    case IR_OP_GRIDDEPCONTROL: /* Grids never overlap. */
+    case IR_OP_MBARRIER_INVAL:
     case IR_OP_PREFETCH:
     case IR_OP_PREFETCHU:
     case IR_OP_PMEVENT: return cpu_run_nothing;
@@ -67,7 +69,17 @@ static cpu_handler *handler_for(const struct ir_opcode *opcode)
     case IR_OP_VOTE:
     case IR_OP_MATCH:
     case IR_OP_REDUX:
-    case IR_OP_ELECT: return cpu_run_meeting;
+    case IR_OP_ELECT:
+    case IR_OP_MMA:
+    case IR_OP_LDMATRIX:
+    case IR_OP_STMATRIX: return cpu_run_meeting;
+    case IR_OP_MBARRIER_INIT: return cpu_run_mbarrier_init;
+    case IR_OP_MBARRIER_ARRIVE:
+    case IR_OP_MBARRIER_ARRIVE_DROP:
+    case IR_OP_CP_ASYNC_MBARRIER: return cpu_run_mbarrier_arrive;
+    case IR_OP_MBARRIER_TEST_WAIT:
+    case IR_OP_MBARRIER_TRY_WAIT: return cpu_run_mbarrier_test;
+    case IR_OP_MBARRIER_PENDING_COUNT: return cpu_run_mbarrier_count;
     default: return NULL;
     }
 }

@@ -34,6 +34,10 @@ enum ir_space cpu_space_of(const struct cpu_program *program, uint64_t address);
 /* Checks each lane's address and gives its host pointer. False after a fault. */
 bool cpu_locate(struct cpu_warp *warp, const struct cpu_instruction *instruction, struct machine_access access,
                 uint32_t lanes, const uint64_t addresses[WARP_SIZE], uint8_t *pointers[WARP_SIZE]);
+/* The same for an instruction that reaches only shared memory, even by a generic address. */
+bool cpu_locate_shared(struct cpu_warp *warp, const struct cpu_instruction *instruction, enum machine_purpose purpose,
+                       uint32_t size, uint32_t lanes, const uint64_t addresses[WARP_SIZE],
+                       uint8_t *pointers[WARP_SIZE]);
 /* The same for a debugger, which gets NULL instead of a fault. */
 uint8_t *cpu_peek(struct cpu_warp *warp, unsigned lane, enum ir_space space, uint64_t address, uint32_t size);
 
@@ -64,6 +68,20 @@ uint32_t cpu_passed_bytes(const struct cpu_operand *operand);
 bool cpu_call_builtin(struct cpu_warp *warp, const struct cpu_instruction *instruction, unsigned lane,
                       enum machine_service builtin, const uint64_t arguments[MACHINE_MAX_SERVICE_ARGUMENTS],
                       uint64_t *result);
+
+/* ---- mbarriers.c ---- */
+
+cpu_handler cpu_run_mbarrier_init, cpu_run_mbarrier_arrive, cpu_run_mbarrier_test, cpu_run_mbarrier_count;
+
+/* ---- matrices.c ---- */
+
+static inline bool cpu_is_matrix_op(enum ir_op op)
+{
+    return op == IR_OP_MMA || op == IR_OP_LDMATRIX || op == IR_OP_STMATRIX;
+}
+
+/* Once all the warp's living threads have met at the instruction. */
+void cpu_work_on_matrices(struct cpu_warp *warp, const struct cpu_instruction *instruction, uint32_t lanes);
 
 /* ---- meetings.c ---- */
 

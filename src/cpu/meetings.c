@@ -3,6 +3,9 @@
 #include "cpu/handlers.h"
 #include "machine/collective.h"
 
+/* Marks a kind of meeting that the whole warp must hold at one instruction. The other bits are its pc. */
+#define ALIGNED_KIND (1U << 31)
+
 const struct cpu_instruction *cpu_run_active_mask(struct cpu_warp *warp, const struct cpu_instruction *instruction,
                                                   uint32_t lanes)
 {
@@ -141,8 +144,11 @@ static void release(struct cpu_warp *warp, const struct machine_barrier *barrier
 void cpu_settle(struct cpu_warp *warp)
 {
     for (uint32_t lanes; (lanes = machine_warp_take_meeting(&warp->lanes));) {
-        if (warp->lanes.meeting_kind[first_lane(lanes)] < MACHINE_BARRIER_COUNT)
+        uint32_t kind = warp->lanes.meeting_kind[first_lane(lanes)];
+        if (kind < MACHINE_BARRIER_COUNT)
             arrive(warp, lanes);
+        else if (kind & ALIGNED_KIND)
+            cpu_work_on_matrices(warp, &warp->program->code.items[kind & ~ALIGNED_KIND], lanes);
         else
             exchange_values(warp, lanes);
     }
@@ -160,6 +166,7 @@ void cpu_settle(struct cpu_warp *warp)
 /* A barrier's kind of meeting is its number. Any other's comes from the qualifiers that partners must share. */
 static uint32_t kind_of(const struct ir_opcode *opcode)
 {
+    _Static_assert(IR_OP_ELECT + 1 < ALIGNED_KIND >> 24, "the op must stay clear of the mark");
     return (uint32_t)(opcode->op + 1) << 24 | (uint32_t)opcode->choice[IR_GROUP_MODE] << 16 |
            (uint32_t)opcode->choice[IR_GROUP_OPERATION] << 8 | opcode->type;
 }
@@ -179,6 +186,9 @@ const struct cpu_instruction *cpu_run_meeting(struct cpu_warp *warp, const struc
                                  (uint32_t)values[lane]);
             machine_warp_join(&warp->lanes, lane, (uint32_t)values[lane], ALL_LANES);
         }
+    } else if (cpu_is_matrix_op(opcode->op)) {
+        FOR_EACH_LANE (lane, lanes)
+            machine_warp_join(&warp->lanes, lane, ALIGNED_KIND | cpu_pc(warp, instruction), ALL_LANES);
     } else {
         struct cpu_operand active = {.kind = CPU_OPERAND_IMMEDIATE, .value = lanes};
         cpu_gather(warp, opcode->properties & IR_UNSYNCED ? &active : &operands[ir_members_operand(opcode)], 32,

@@ -236,6 +236,11 @@ static uint32_t traits_of(const struct ir_opcode *opcode)
     case IR_OP_LD: return strong ? traits | DEBUG_POLLS : 0;
     case IR_OP_ATOM: return traits | DEBUG_STRONG | DEBUG_POLLS | (ir_has(opcode, IR_MOD_EXCH) ? 0 : DEBUG_UPDATES);
     case IR_OP_RED: return traits | DEBUG_STRONG | DEBUG_UPDATES;
+    case IR_OP_MBARRIER_ARRIVE:
+    case IR_OP_MBARRIER_ARRIVE_DROP:
+    case IR_OP_CP_ASYNC_MBARRIER: return DEBUG_STRONG | DEBUG_UPDATES | (order == IR_MOD_RELAXED ? 0 : DEBUG_ORDERS);
+    case IR_OP_MBARRIER_TEST_WAIT:
+    case IR_OP_MBARRIER_TRY_WAIT: return DEBUG_STRONG | DEBUG_POLLS | (order == IR_MOD_RELAXED ? 0 : DEBUG_ORDERS);
     default: return traits;
     }
 }

@@ -42,8 +42,9 @@ static bool apply_suffix(struct source *source, const char *suffix)
         uint8_t shift;
         bool doubled;
     } suffixes[] = {
-        {".H0_H0", 0, true}, {".H1_H1", 16, true}, {".H1", 16, false}, {".B1", 8, false},   {".B2", 16, false},
-        {".B3", 24, false},  {".24", 0, false},    {".28", 0, false},  {".SIGN", 0, false},
+        {".H0_H0", 0, true}, {".H1_H1", 16, true}, {".H1", 16, false}, {".B1", 8, false},
+        {".B2", 16, false},  {".B3", 24, false},   {".24", 0, false},  {".28", 0, false},
+        {".SIGN", 0, false}, {".ROW", 0, false},   {".COL", 0, false},
     };
     if (strcmp(suffix, ".H0_NH1") == 0) { /* The high half is named first, and N negates. */
         source->swapped = true;
@@ -83,6 +84,8 @@ static bool add_source(struct decoder *decoder, const struct sass_operand *opera
 {
     struct op *op = decoder->op;
     if (op->source_count == MAX_SOURCES || (operand->kind == SASS_CONSTANT && operand->flags & SASS_HAS_DESCRIPTOR))
+        return false;
+    if (op->variant->opcode.op == IR_OP_MMA && operand->flags & (SASS_NEGATE | SASS_ABSOLUTE))
         return false;
     bool wide = op->variant->wide_sources >> op->source_count & 1;
     struct source *source = &op->sources[op->source_count++];

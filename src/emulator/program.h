@@ -128,7 +128,7 @@ struct mnemonic {
               const enum ir_type written[2] __attribute__((unused)))
 
 extern const struct mnemonic emulator_integers[], emulator_floats[], emulator_conversions[], emulator_functions[],
-    emulator_accesses[], emulator_branches[], emulator_collectives[], emulator_specials[];
+    emulator_accesses[], emulator_branches[], emulator_collectives[], emulator_specials[], emulator_matrices[];
 
 struct function {
     const struct cubin_function *source;

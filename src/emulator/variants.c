@@ -27,8 +27,8 @@ static bool lists(const char *list, const char *word)
 static const struct mnemonic *find_mnemonic(const char *name)
 {
     static const struct mnemonic *const families[] = {
-        emulator_integers, emulator_floats,   emulator_conversions, emulator_functions,
-        emulator_accesses, emulator_branches, emulator_collectives, emulator_specials,
+        emulator_integers, emulator_floats,      emulator_conversions, emulator_functions, emulator_accesses,
+        emulator_branches, emulator_collectives, emulator_specials,    emulator_matrices,
     };
     for (size_t i = 0; i < COUNT_OF(families); i++)
         for (const struct mnemonic *mnemonic = families[i]; mnemonic->names; mnemonic++)

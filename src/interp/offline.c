@@ -15,7 +15,8 @@ static const struct gpu h100 = {.sm = 90,
 
 bool interp_takes(const struct ir_opcode *opcode)
 {
-    return !(opcode->properties & (IR_NATIVE_ONLY | IR_QUICK_ONLY)) && opcode->minimum_sm <= h100.sm;
+    return !(opcode->properties & (IR_NATIVE_ONLY | IR_QUICK_ONLY | IR_NOT_INTERPRETED)) &&
+           opcode->minimum_sm <= h100.sm;
 }
 
 ptxl_status interp_lower_offline(const struct ir_module *module, uint32_t function, uint32_t threads,

@@ -78,7 +78,7 @@ static inline bool begin_instruction(struct selector *selector, uint32_t index)
     selector->opcode = opcode;
     selector->operands = ir_operands(selector->function, instruction);
     if (!*step) {
-        if (opcode->properties & IR_NATIVE_ONLY)
+        if (opcode->properties & (IR_NATIVE_ONLY | IR_NOT_INTERPRETED))
             decline(selector, "%s", opcode->spelling);
         else if (opcode->properties & IR_QUICK_ONLY)
             decline(selector, "inline SASS");

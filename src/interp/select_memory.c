@@ -307,6 +307,7 @@ void select_memory(struct selector *selector)
                       (struct pair){compute(selector, STEP_SAVE_TOP, 0, 0), literal(0)});
         break;
     case IR_OP_STACKRESTORE: EMIT(selector, STEP_RESTORE_TOP, read_operand(selector, selector->operands[0]).low); break;
+    case IR_OP_GRIDDEPCONTROL: /* The interpreter is never launched to overlap another grid. */
     case IR_OP_PREFETCH:
     case IR_OP_PREFETCHU:
     case IR_OP_CP_ASYNC_COMMIT_GROUP:

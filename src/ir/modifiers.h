@@ -81,6 +81,13 @@ enum ir_group {
     X(SUBNORMAL, "subnormal", MODE)                    \
     X(L, "l", MODE)                                    \
     X(R, "r", MODE)                                    \
+    X(M8N8, "m8n8", MODE)                              \
+    X(M8N8K4, "m8n8k4", MODE)                          \
+    X(M8N8K16, "m8n8k16", MODE)                        \
+    X(M16N8K4, "m16n8k4", MODE)                        \
+    X(M16N8K8, "m16n8k8", MODE)                        \
+    X(M16N8K16, "m16n8k16", MODE)                      \
+    X(M16N8K32, "m16n8k32", MODE)                      \
     X(WEAK, "weak", ORDER)                             \
     X(VOLATILE, "volatile", ORDER)                     \
     X(RELAXED, "relaxed", ORDER)                       \
@@ -117,6 +124,17 @@ enum ir_group {
     X(FRACTIONAL, "fractional", FLAG)                  \
     X(RANGE, "range", FLAG)                            \
     X(CVT, "cvt", FLAG)                                \
+    X(ROW, "row", FLAG)                                \
+    X(COL, "col", FLAG)                                \
+    X(TRANS, "trans", FLAG)                            \
+    X(X1, "x1", FLAG)                                  \
+    X(X2, "x2", FLAG)                                  \
+    X(X4, "x4", FLAG)                                  \
+    X(PARITY, "parity", FLAG)                          \
+    X(NOINC, "noinc", FLAG)                            \
+    X(WAIT, "wait", FLAG)                              \
+    X(LAUNCH_DEPENDENTS, "launch_dependents", FLAG)    \
+    X(NO_COMPLETE, "noComplete", FLAG)                 \
     X(CA, "ca", HINT)                                  \
     X(CG, "cg", HINT)                                  \
     X(CS, "cs", HINT)                                  \

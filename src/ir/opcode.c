@@ -117,6 +117,7 @@ static bool build_opcode(const struct form *form, const struct mnemonic *chosen,
         end = spell(end, ir_types[chosen->types[i]].name, strlen(ir_types[chosen->types[i]].name));
     opcode->type = chosen->type_count ? chosen->types[0] : IR_NONE;
     opcode->source_type = chosen->type_count > 1 ? chosen->types[1] : opcode->type;
+    opcode->third_type = chosen->type_count > 2 ? chosen->types[2] : IR_NONE;
     opcode->properties = variant_properties(opcode);
     apply_rules(opcode, form);
     return opcode->vector * ir_types[opcode->type].bits <= 128;
@@ -273,6 +274,9 @@ ptxl_status ir_opcode_decode(const char *mnemonic, size_t length, struct ir_opco
     if (split.op == IR_OP_SASS)
         return length == name_length ? build_sass_opcode(opcode)
                                      : fail_at(diagnostic, PTXL_ERROR_INPUT, 0, 1, "sass takes no modifiers");
+    /* Its two layouts are the only modifiers whose order has a meaning. */
+    if (split.op == IR_OP_MMA && !memmem(mnemonic, length, ".row.col", strlen(".row.col")))
+        return build_native_opcode(split.op, mnemonic, length, opcode);
     ptxl_status status = split_words(mnemonic, name_length, length, &split, diagnostic);
     if (status != PTXL_OK)
         return status;
@@ -288,6 +292,8 @@ ptxl_status ir_opcode_decode(const char *mnemonic, size_t length, struct ir_opco
             return PTXL_OK;
         return build_native_opcode(split.op, mnemonic, length, opcode);
     }
+    if (ir_ops[split.op].properties & IR_OPEN_ENDED)
+        return build_native_opcode(split.op, mnemonic, length, opcode);
     return opcode_explain_mismatch(&split, diagnostic);
 }
 

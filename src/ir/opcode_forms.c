@@ -68,12 +68,14 @@ enum {
 };
 
 /* clang-format off */
-#define OUT_AS(type, flags) {IR_ROLE_DESTINATION, type, flags}
-#define IN_AS(type, flags)  {IR_ROLE_SOURCE, type, flags}
-#define LITERAL(type)       {IR_ROLE_CONSTANT, type, 0}
-#define ADDRESS             {IR_ROLE_ADDRESS, IR_U64, 0}
-#define TARGET              {IR_ROLE_TARGET, IR_NONE, 0}
-#define NO_OPERANDS         ({FORM_ROLE_NONE, IR_NONE, 0})
+#define OUT_AS(type, flags) {IR_ROLE_DESTINATION, type, flags, 0}
+#define IN_AS(type, flags)  {IR_ROLE_SOURCE, type, flags, 0}
+#define OUT_LIST(type, n)   {IR_ROLE_DESTINATION, type, 0, n}
+#define IN_LIST(type, n)    {IR_ROLE_SOURCE, type, 0, n}
+#define LITERAL(type)       {IR_ROLE_CONSTANT, type, 0, 0}
+#define ADDRESS             {IR_ROLE_ADDRESS, IR_U64, 0, 0}
+#define TARGET              {IR_ROLE_TARGET, IR_NONE, 0, 0}
+#define NO_OPERANDS         ({FORM_ROLE_NONE, IR_NONE, 0, 0})
 /* clang-format on */
 #define OUT(type) OUT_AS(type, 0)
 #define IN(type) IN_AS(type, 0)

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { FORM_MAX_TYPES = 3 };
+enum { FORM_MAX_TYPES = 4 };
 
 enum form_kind { FORM_MODELLED, FORM_NATIVE, FORM_NATIVE_WORDS };
 

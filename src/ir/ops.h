@@ -33,7 +33,9 @@ enum ir_property {
     IR_GUARD_MISCOMPILED = 1 << 9,
     /* Old PTX's shfl or vote with no `.sync`. It has no member mask: the threads that run it together take part. */
     IR_UNSYNCED = 1 << 10,
-    IR_QUICK_ONLY = 1 << 11, /* Inline SASS. It has no rules, and no variants to enumerate. */
+    IR_QUICK_ONLY = 1 << 11,      /* Inline SASS. It has no rules, and no variants to enumerate. */
+    IR_NOT_INTERPRETED = 1 << 12, /* Every engine but interp takes it. */
+    IR_OPEN_ENDED = 1 << 13,      /* A variant that fits none of its forms is left for ptxas to judge. */
 };
 
 struct ir_op_info {
@@ -69,9 +71,10 @@ enum ir_rule_flag {
 };
 
 struct ir_operand_rule {
-    uint8_t role;  /* enum ir_role */
-    uint8_t type;  /* enum ir_type */
-    uint8_t flags; /* enum ir_rule_flag */
+    uint8_t role;   /* enum ir_role */
+    uint8_t type;   /* enum ir_type */
+    uint8_t flags;  /* enum ir_rule_flag */
+    uint8_t listed; /* If not 0, it is that many elements in braces. The IR holds a lone one with no list. */
 };
 
 enum { IR_MAX_OPERANDS = 8, IR_MAX_SPELLING = 192, IR_BASELINE_SM = 75 };
@@ -85,6 +88,7 @@ struct ir_opcode {
     uint16_t minimum_sm; /* 90 for sm_90. Never below IR_BASELINE_SM, which IR_NATIVE_ONLY variants give too. */
     uint8_t type;        /* enum ir_type: the first type written, which for cvt and set is the destination's. */
     uint8_t source_type; /* The second type written, else the first. */
+    uint8_t third_type;  /* Of mma's second factor. */
     uint8_t space;       /* enum ir_space */
     uint8_t vector;      /* 1, 2, 4 or 8. */
     uint8_t choice[IR_GROUP_COUNT]; /* enum ir_modifier: the one taken from each group, or IR_MOD_NONE. */
@@ -97,6 +101,11 @@ struct ir_opcode {
 static inline bool ir_has(const struct ir_opcode *opcode, enum ir_modifier modifier)
 {
     return opcode->modifiers[modifier / 64] >> (modifier % 64) & 1;
+}
+
+static inline unsigned ir_rule_elements(const struct ir_opcode *opcode, struct ir_operand_rule rule)
+{
+    return rule.listed ? rule.listed : rule.flags & IR_RULE_VECTOR ? opcode->vector : 1;
 }
 
 /* Where a warp operation has its member mask, which follows its other operands. One past the last if IR_UNSYNCED. */

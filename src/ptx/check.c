@@ -140,6 +140,7 @@ static bool check_sign(struct parser *parser, struct term term, struct slot slot
 static bool may_discard(const struct ir_opcode *opcode)
 {
     return opcode->op == IR_OP_SETP || opcode->op == IR_OP_ATOM || opcode->op == IR_OP_LOP3 ||
+           opcode->op == IR_OP_MBARRIER_ARRIVE || opcode->op == IR_OP_MBARRIER_ARRIVE_DROP ||
            opcode->rules[1].flags & IR_RULE_PAIRED;
 }
 
@@ -236,10 +237,11 @@ static bool check_value(struct parser *parser, struct term *term, struct slot sl
 {
     const struct ir_opcode *opcode = slot.opcode;
     bool is_list = term->operand.kind == IR_OPERAND_LIST && !(term->operand.flags & ~IR_OPERAND_WHOLE_VECTOR);
-    if (slot.rule.flags & IR_RULE_VECTOR && opcode->vector > 1) {
-        if (!is_list || term->operand.count != opcode->vector)
+    unsigned elements = ir_rule_elements(opcode, slot.rule);
+    if (elements > 1) {
+        if (!is_list || term->operand.count != elements)
             return reject(&parser->lexer, term->text.start, "%s needs a list of %u here, such as {a, b%s}",
-                          opcode->spelling, opcode->vector, opcode->vector > 2 ? ", ..." : "");
+                          opcode->spelling, elements, elements > 2 ? ", ..." : "");
         return check_elements(parser, term->operand, slot);
     }
     if (is_list && term->operand.count == 1) {

@@ -71,7 +71,7 @@ static void describe_operands(struct form *form, const struct ir_opcode *opcode)
             form->accepted[i] &= ~(1U << IR_B128);
         if (rule.flags & IR_RULE_OR_PREDICATE)
             form->accepted[i] |= 1U << IR_PRED;
-        if (rule.flags & IR_RULE_PAIRED && form->steps[i] != STEP_PAIRED)
+        if (rule.listed || (rule.flags & IR_RULE_PAIRED && form->steps[i] != STEP_PAIRED))
             form->has_shortcut = false;
     }
 }

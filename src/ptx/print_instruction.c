@@ -228,7 +228,10 @@ static void print_operands(struct printer *printer, const struct ir_opcode *opco
             continue;
         bool paired = rule_flags & IR_RULE_PAIRED || operands[i].flags & IR_OPERAND_PAIRED;
         text_put(printer->text, i == 0 ? " " : paired ? "|" : ", ");
+        bool braced = i < opcode->rule_count && opcode->rules[i].listed == 1;
+        text_put(printer->text, braced ? "{" : "");
         print_operand(printer, operands[i]);
+        text_put(printer->text, braced ? "}" : "");
     }
 }
 

@@ -8,7 +8,7 @@ void quick_learn_opcode(struct selection *selection, const struct ir_opcode *opc
     selection->writer = opcode->properties & IR_VALUE ? recipe_for_value(opcode) : recipe_for_effect(opcode);
     for (unsigned i = 0; i < opcode->rule_count; i++) {
         const struct ir_operand_rule *rule = &opcode->rules[i];
-        unsigned elements = rule->flags & IR_RULE_VECTOR ? opcode->vector : 1;
+        unsigned elements = ir_rule_elements(opcode, *rule);
         selection->sizes[i] = (struct operand_size){(uint8_t)(words_of_type(rule->type) * elements), (uint8_t)elements};
         selection->destinations |= (uint8_t)((rule->role == IR_ROLE_DESTINATION) << i);
         selection->addresses |= (uint8_t)((rule->role == IR_ROLE_ADDRESS) << i);

@@ -41,8 +41,8 @@ static json_t *describe_operand(const struct ir_opcode *opcode, struct ir_operan
                                         [IR_ROLE_TARGET] = "label"};
     char vector[8] = "";
     bool is_typed = rule.role < IR_ROLE_ADDRESS && rule.type;
-    if (rule.flags & IR_RULE_VECTOR && opcode->vector > 1)
-        snprintf(vector, sizeof vector, ".v%u", opcode->vector);
+    if (ir_rule_elements(opcode, rule) > 1)
+        snprintf(vector, sizeof vector, ".v%u", ir_rule_elements(opcode, rule));
     return json_sprintf("%s%s%s%s%s%s", rule.flags & IR_RULE_OPTIONAL ? "optional " : "", roles[rule.role],
                         is_typed ? " " : "", vector, is_typed ? "." : "", is_typed ? ir_types[rule.type].name : "");
 }

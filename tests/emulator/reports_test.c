@@ -160,9 +160,8 @@ static void an_endless_loop_times_out(void **state)
 static void what_is_not_modelled_is_declined_before_anything_runs(void **state)
 {
     uint32_t word = 1;
-    expect(state,
-           (struct attempt){.code = "STG.E desc[UR4][R2.64], R0;\nHMMA.16816.F32 R4, R8, R12, R4;", .result = &word},
-           PTXL_ERROR_DECLINED, "HMMA", "the emulator does not model HMMA.16816.F32 R4, R8, R12, R4, at k+0x60");
+    expect(state, (struct attempt){.code = "STG.E desc[UR4][R2.64], R0;\nMOVM.16.MT88 R4, R8;", .result = &word},
+           PTXL_ERROR_DECLINED, "MOVM", "the emulator does not model MOVM.16.MT88 R4, R8, at k+0x60");
     assert_int_equal(word, 0);
     expect(state, (struct attempt){.code = "S2R R4, SR_PM0;"}, PTXL_ERROR_DECLINED, "S2R",
            "* does not model S2R R4, SR_PM0*");

@@ -233,6 +233,7 @@ static void hints_and_orders_change_no_value(void **state)
         mad.wide.u32 %d0, %g, 4, %in;  mad.wide.u32 %d1, %g, 32, %data;
         createpolicy.fractional.L2::evict_last.b64 %d2, 0.5;
         prefetch.global.L2 [%d0];  prefetchu.L1 [%d0];  pmevent 1;
+        griddepcontrol.wait;  griddepcontrol.launch_dependents;
         ld.global.nc.L1::no_allocate.u32 %r0, [%d0];  st.global.wt.u32 [%d1], %r0;
         ld.global.L2::cache_hint.L2::128B.u32 %r0, [%d0], %d2;  st.global.L2::cache_hint.u32 [%d1+4], %r0, %d2;
         ld.global.cv.u32 %r0, [%d0];  st.volatile.global.u32 [%d1+8], %r0;

@@ -33,7 +33,9 @@ static void write_variant(void *user, const struct ir_opcode *opcode)
     if (opcode->minimum_sm != listing->sm || is_out_of_reach(opcode))
         return;
     listing->count++;
-    variant_write(&listing->body, opcode, false);
+    /* Before sm_90, an arrival may have a count only with .noComplete. */
+    bool arrives = opcode->op == IR_OP_MBARRIER_ARRIVE || opcode->op == IR_OP_MBARRIER_ARRIVE_DROP;
+    variant_write(&listing->body, opcode, arrives && listing->sm < 90);
 }
 
 static struct listing list_variants(unsigned sm)

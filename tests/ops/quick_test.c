@@ -58,7 +58,7 @@ static void keep_results(struct text *body, const struct ir_opcode *opcode)
 {
     for (unsigned i = 0; i < opcode->rule_count && opcode->rules[i].role == IR_ROLE_DESTINATION; i++) {
         unsigned bits = ir_types[opcode->rules[i].type].bits;
-        for (unsigned element = 0; element < opcode->vector; element++)
+        for (unsigned element = 0; element < ir_rule_elements(opcode, opcode->rules[i]); element++)
             if (bits == 1)
                 text_put(body, "@r1_0 st.u32 [r64_0], 0;\n");
             else

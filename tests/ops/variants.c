@@ -34,10 +34,10 @@ bool variants_visit(void (*visit)(void *user, const struct ir_opcode *opcode), v
 
 static void write_register(struct text *text, const struct ir_opcode *opcode, struct ir_operand_rule rule)
 {
-    unsigned count = rule.flags & IR_RULE_VECTOR ? opcode->vector : 1;
+    unsigned count = ir_rule_elements(opcode, rule);
     for (unsigned i = 0; i < count; i++)
-        text_format(text, "%sr%u_%u", i ? ", " : count > 1 ? "{" : "", ir_types[rule.type].bits, i);
-    text_put(text, count > 1 ? "}" : "");
+        text_format(text, "%sr%u_%u", i ? ", " : count > 1 || rule.listed ? "{" : "", ir_types[rule.type].bits, i);
+    text_put(text, count > 1 || rule.listed ? "}" : "");
 }
 
 static void write_operand(struct text *text, const struct ir_opcode *opcode, struct ir_operand_rule rule)
@@ -57,7 +57,7 @@ static void write_operand(struct text *text, const struct ir_opcode *opcode, str
 static bool may_be_literal(const struct ir_opcode *opcode, struct ir_operand_rule rule)
 {
     return rule.role == IR_ROLE_SOURCE && (rule.type == IR_B32 || rule.type == IR_U32 || rule.type == IR_S32) &&
-           !(rule.flags & IR_RULE_VECTOR && opcode->vector > 1);
+           ir_rule_elements(opcode, rule) == 1 && !rule.listed;
 }
 
 void variant_write(struct text *text, const struct ir_opcode *opcode, bool sparsely)

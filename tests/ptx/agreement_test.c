@@ -42,8 +42,8 @@ static void write_register(struct text *line, enum ir_type type, unsigned number
 static void write_operand(struct text *line, const struct ir_opcode *opcode, struct ir_operand_rule rule,
                           const char *substitute)
 {
-    unsigned count = rule.flags & IR_RULE_VECTOR ? opcode->vector : 1;
-    text_put(line, count > 1 ? "{" : "");
+    unsigned count = ir_rule_elements(opcode, rule);
+    text_put(line, count > 1 || rule.listed ? "{" : "");
     for (unsigned i = 0; i < count; i++) {
         text_put(line, i ? ", " : "");
         if (substitute)
@@ -55,13 +55,13 @@ static void write_operand(struct text *line, const struct ir_opcode *opcode, str
         else
             write_register(line, rule.type, i);
     }
-    text_put(line, count > 1 ? "}" : "");
+    text_put(line, count > 1 || rule.listed ? "}" : "");
 }
 
 static bool is_worth_asking(struct ir_operand_rule rule, const char *substitute)
 {
-    if (rule.type == IR_PRED && strcmp(substitute, "f16x2_0") == 0)
-        return false; /* ptxas overlooks this, and its code has no meaning. */
+    if ((rule.type == IR_PRED && strcmp(substitute, "f16x2_0") == 0) || (rule.listed && strstr(substitute, "pred")))
+        return false; /* ptxas overlooks these, and its code has no meaning. */
     return !strchr(rule.role == IR_ROLE_DESTINATION ? "!10%" : "_", *substitute);
 }
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* clang-format off */
 static const char opening[] = PTX(
@@ -115,6 +116,15 @@ ptxl_error *snippet_fail(const struct harness *harness, struct snippet snippet)
     ptxl_error *error = NULL;
     try_snippet(harness, snippet, &latest, &error);
     return error;
+}
+
+void snippet_expect_error(const struct harness *harness, struct snippet snippet, ptxl_status status, const char *words)
+{
+    ptxl_error *error = snippet_fail(harness, snippet);
+    assert_non_null(error);
+    if (ptxl_error_status(error) != status || !strstr(ptxl_error_message(error), words))
+        fail_msg("expected '%s', but got: %s", words, ptxl_error_text(error));
+    ptxl_error_free(error);
 }
 
 void snippet_compare(const struct outcome *outcome, uint32_t thread, unsigned output, uint32_t expected,

@@ -42,6 +42,8 @@ char *snippet_text(struct snippet snippet);
 const struct outcome *snippet_run(void **state, struct snippet snippet);
 /* For a snippet that should fail. NULL if it did not. */
 ptxl_error *snippet_fail(const struct harness *harness, struct snippet snippet);
+/* Checks that it fails with this status, and with these words in its message. */
+void snippet_expect_error(const struct harness *harness, struct snippet snippet, ptxl_status status, const char *words);
 
 /* Checks one output of every thread against an expression in `g`, the thread's index in the grid, and `lane`. */
 #define EXPECT(outcome, output, expected)                                                           \

@@ -49,6 +49,11 @@ static void signal_event(struct recipe_text *recipe)
     recipe_add(recipe, "PMTRIG 0x%x;", ir_has(recipe->opcode, IR_MOD_MASK) ? number : 1U << number % EVENT_COUNT);
 }
 
+static void order_grids(struct recipe_text *recipe)
+{
+    recipe_add(recipe, ir_has(recipe->opcode, IR_MOD_WAIT) ? "ACQBULK;" : "PREEXIT;");
+}
+
 struct recipe_writer recipe_for_effect(const struct ir_opcode *opcode)
 {
     static const struct recipe_writer writers[IR_OP_COUNT] = {
@@ -80,6 +85,18 @@ struct recipe_writer recipe_for_effect(const struct ir_opcode *opcode)
         [IR_OP_MATCH] = {recipe_match, recipe_members_variant},
         [IR_OP_REDUX] = {recipe_reduce, recipe_members_variant},
         [IR_OP_ELECT] = {recipe_elect, recipe_members_variant},
+        [IR_OP_GRIDDEPCONTROL] = {order_grids, NULL},
+        [IR_OP_MMA] = {recipe_multiply_matrices, NULL},
+        [IR_OP_LDMATRIX] = {recipe_move_matrices, NULL},
+        [IR_OP_STMATRIX] = {recipe_move_matrices, NULL},
+        [IR_OP_MBARRIER_INIT] = {recipe_mbarrier_init, NULL},
+        [IR_OP_MBARRIER_INVAL] = {recipe_mbarrier_invalidate, NULL},
+        [IR_OP_MBARRIER_ARRIVE] = {recipe_mbarrier_arrive, NULL},
+        [IR_OP_MBARRIER_ARRIVE_DROP] = {recipe_mbarrier_arrive, NULL},
+        [IR_OP_MBARRIER_TEST_WAIT] = {recipe_mbarrier_test, NULL},
+        [IR_OP_MBARRIER_TRY_WAIT] = {recipe_mbarrier_test, NULL},
+        [IR_OP_MBARRIER_PENDING_COUNT] = {recipe_mbarrier_count, NULL},
+        [IR_OP_CP_ASYNC_MBARRIER] = {recipe_mbarrier_await_copies, NULL},
     };
     return opcode->properties & IR_NATIVE_ONLY ? (struct recipe_writer){0} : writers[opcode->op];
 }

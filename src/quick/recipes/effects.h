@@ -42,6 +42,8 @@ void recipe_fence(struct recipe_text *recipe);
 /* What goes before and after an access, by its order and scope. Often that is nothing. */
 void recipe_before_access(struct recipe_text *recipe);
 void recipe_after_access(struct recipe_text *recipe);
+/* Both releases and acquires, for the block's threads. */
+void recipe_fence_block(struct recipe_text *recipe);
 /* ".STRONG.GPU" or its like, for an access with a scope. */
 const char *recipe_strength(const struct ir_opcode *opcode);
 void recipe_pad_shared_queue(struct recipe_text *recipe);
@@ -49,6 +51,18 @@ void recipe_pad_shared_queue(struct recipe_text *recipe);
 /* atomics.c */
 void recipe_atomic(struct recipe_text *recipe);
 uint64_t recipe_atomic_variant(const struct recipe_operands *operands);
+
+/* matrices.c */
+void recipe_multiply_matrices(struct recipe_text *recipe);
+void recipe_move_matrices(struct recipe_text *recipe);
+
+/* mbarriers.c */
+void recipe_mbarrier_init(struct recipe_text *recipe);
+void recipe_mbarrier_invalidate(struct recipe_text *recipe);
+void recipe_mbarrier_arrive(struct recipe_text *recipe);
+void recipe_mbarrier_test(struct recipe_text *recipe);
+void recipe_mbarrier_count(struct recipe_text *recipe);
+void recipe_mbarrier_await_copies(struct recipe_text *recipe);
 
 /* spaces.c */
 void recipe_convert_address(struct recipe_text *recipe);

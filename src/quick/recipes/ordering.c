@@ -36,14 +36,24 @@ static bool copies_asynchronously(const struct ir_module *module)
     return false;
 }
 
-static void flush(struct recipe_text *recipe, const char *kind)
+static void add_membar(struct recipe_text *recipe, const char *kind, const char *scope)
 {
     if (copies_asynchronously(recipe->module))
         recipe_pad_shared_queue(recipe);
-    recipe_add(recipe, "MEMBAR.%s.%s;", kind, scope_name(recipe->opcode, "CTA"));
+    recipe_add(recipe, "MEMBAR.%s.%s;", kind, scope);
+    recipe->traits |= RECIPE_ORDERED;
+}
+
+void recipe_fence_block(struct recipe_text *recipe)
+{
+    add_membar(recipe, "ALL", "CTA");
+}
+
+static void flush(struct recipe_text *recipe, const char *kind)
+{
+    add_membar(recipe, kind, scope_name(recipe->opcode, "CTA"));
     if (!is_within_block(recipe->opcode))
         recipe_add(recipe, "ERRBAR; CGAERRBAR;");
-    recipe->traits |= RECIPE_ORDERED;
 }
 
 /* Within a block it is enough that earlier loads have finished, and MEMBAR is the cheapest way to wait for them all. */
