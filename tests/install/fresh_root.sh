@@ -33,9 +33,11 @@ make_root() {
 
 # within ROOT SCRIPT: runs it as the user, at home.
 within() {
+    local extra=()
+    [[ $1 == customer ]] || extra=("${caching[@]}")
     chroot --userspec=user:user "$folder/$1" env -i -C /home/user HOME=/home/user PATH=/usr/bin:/bin \
         PIP_CERT=/etc/host.crt CMAKE_FLAGS="${CMAKE_FLAGS-}" CTEST_FLAGS="${CTEST_FLAGS-}" JOBS="${JOBS:-$(nproc)}" \
-        "${caching[@]}" bash -euxo pipefail -c "
+        "${extra[@]}" bash -euxo pipefail -c "
         install() { sudo apt-get update -qq; sudo apt-get install -qq --no-install-recommends \"\$@\" >/dev/null; }
         $2"
 }
@@ -52,8 +54,8 @@ if [[ -v CCACHE_DIR ]]; then
     within builder 'install ccache'
 fi
 [[ -d $builder/ptxlab ]] || git init -q "$builder/ptxlab"
-git -c safe.directory="$builder/ptxlab" -C "$builder/ptxlab" fetch -q --depth 1 "$source" HEAD
-git -c safe.directory="$builder/ptxlab" -C "$builder/ptxlab" checkout -qB main FETCH_HEAD
+git -c safe.directory="$builder/ptxlab" -C "$builder/ptxlab" fetch -q "$source" HEAD
+git -c safe.directory="$builder/ptxlab" -C "$builder/ptxlab" checkout -qfB main FETCH_HEAD
 cp -r "$source/tests/install" "$customer"
 chroot "$folder/builder" chown -R user: /home/user/ptxlab
 
@@ -72,7 +74,7 @@ prove_deb() {
         install ./ptxlab_*.deb
         ! grep -l /home/user $(dpkg -L ptxlab | grep -E "/(bin|lib|libexec)/") --directories=skip || exit 1
         ptxlab doctor
-        timeout 5 ptxlab studio >url || grep "^http://127.0.0.1" url
+        timeout 5 ptxlab studio --port 0 >url || grep "^http://127.0.0.1" url
         install gcc g++ libc6-dev cmake ninja-build pkg-config liblz4-dev libxxhash-dev libzstd-dev
         install/check_tree.sh /usr
         sudo apt-get purge -qq ptxlab
