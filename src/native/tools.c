@@ -134,11 +134,12 @@ static bool try_system_libraries(struct tool *tool, enum tool_kind kind)
 
 static bool try_helper_near(struct tool *tool, const char *file, const char *installed)
 {
-    char folder[PATH_MAX];
+    char folder[PATH_MAX], path[PATH_MAX];
     if (!realpath(file, folder))
         return false;
     path_to_parent(folder);
-    return try_folder(tool, TOOL_HELPER, folder, "") || try_within(tool, TOOL_HELPER, folder, installed);
+    return try_folder(tool, TOOL_HELPER, folder, "") || (path_format(path, "%s/%s", folder, installed) &&
+                                                         realpath(path, folder) && try_file(tool, TOOL_HELPER, folder));
 }
 
 /* For a program with the static library in it, once the installation has moved. */
@@ -165,13 +166,13 @@ static bool search_helper(struct tool *tool)
 /* The one that built ptxlab. A package has none, or names one from the helper's folder. */
 static bool try_own_toolkit(struct tool *tool, enum tool_kind kind)
 {
-    char root[PATH_MAX];
+    char path[PATH_MAX], root[PATH_MAX];
     if (OWN_TOOLKIT[0] != '.')
         return try_toolkit(tool, kind, OWN_TOOLKIT);
     if (!search_helper(tool))
         return false;
     path_to_parent(tool->path);
-    return path_format(root, "%s/%s", tool->path, OWN_TOOLKIT) && try_toolkit(tool, kind, root);
+    return path_format(path, "%s/%s", tool->path, OWN_TOOLKIT) && realpath(path, root) && try_toolkit(tool, kind, root);
 }
 
 static bool search(struct tool *tool, enum tool_kind kind)
