@@ -316,10 +316,9 @@ editor.on('changes', () => {
     showBanner('edit', 'Debugging has ended, since the source has changed.', { 'Debug again': startDebugging });
   endDebugging();
 });
-editor.on(
-  'viewportChange',
-  (_, from) => session && !session.pending && Math.abs(from - session.around) > COUNTED_LINES && send(),
-);
+editor.on('viewportChange', (_, from) => {
+  if (session && session.state && !session.pending && Math.abs(from - session.around) > COUNTED_LINES) send();
+});
 for (const button of all('[data-command]')) button.onclick = () => move(String(button.dataset.command));
 offer(byId('memory-type'), [['', 'its own type'], ...TYPES.map((type) => [type])]);
 byId('memory-type').onchange = () => send();

@@ -238,8 +238,9 @@ class Debugging(PageCase):
         return self.page.locator("#lanes-page tbody tr", has=self.page.locator(f"th:has-text('{name}')")).first
 
     def test_a_breakpoint_and_steps_both_ways(self):
-        page = self.open("sum.ptx", BLOCK_SUM.read_text().replace("rand:", "iota:"))
-        add = line_of(BLOCK_SUM, "add.f32")
+        source = BLOCK_SUM.read_text().replace("rand:", "iota:").replace(".version", "\n" * 3000 + ".version")
+        page = self.open("far_down.ptx", source)
+        add = line_of(source, "add.f32")
         self.editor(f"scrollIntoView({{line: {add}, ch: 0}}, 100)")
         page.click(f".CodeMirror-linenumber:text-is('{add}')", button="right")
         page.fill("#question-input", "%half == 16")
