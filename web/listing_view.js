@@ -131,13 +131,11 @@ class Pane {
       compares &&
         make('span', '', make('b', 'good', `+${count('added')}`), ' ', make('b', 'bad', `−${count('removed')}`)),
     ]);
-    this.rows.show(this.shown.length, (index) => this.makeRow(index));
-    this.follow();
+    this.rows.show(this.shown.length, (index) => this.makeRow(index), this.linkedRows());
   }
 
-  /** Brings the rows of the editor's line into sight. */
-  follow() {
-    if (this.element.hidden) return;
+  /** Those of the editor's line, or the one that the debugger stands at. */
+  linkedRows() {
     const line = cursorLine();
     /** @type {number[]} */
     const linked = [];
@@ -145,7 +143,11 @@ class Pane {
       (row, index) =>
         (this.currentNumber ? row.number === this.currentNumber : row.line === line) && linked.push(index),
     );
-    this.rows.reveal(linked);
+    return linked;
+  }
+
+  follow() {
+    if (!this.element.hidden) this.rows.reveal(this.linkedRows());
   }
 
   /** @param {Listing} listing */
@@ -215,6 +217,7 @@ const TABS = {
 };
 
 let tabNames = ['quick'];
+let followedLine = 0;
 
 const shownPanes = () => Object.values(panes).filter((pane) => !pane.element.hidden);
 
@@ -250,4 +253,7 @@ export function offerTabs(
 }
 
 byId('changes').onchange = () => shownPanes().forEach((pane) => pane.draw());
-editor.on('cursorActivity', () => shownPanes().forEach((pane) => pane.follow()));
+editor.on('cursorActivity', () => {
+  if (followedLine !== cursorLine()) shownPanes().forEach((pane) => pane.follow());
+  followedLine = cursorLine();
+});

@@ -21,13 +21,14 @@ export class Rows {
   /**
    * @param {number} count
    * @param {(index: number) => HTMLElement} makeRow
+   * @param {number[]} wanted As for `reveal`.
    */
-  show(count, makeRow) {
+  show(count, makeRow, wanted = []) {
     this.count = count;
     this.makeRow = makeRow;
     this.spacer.style.height = `${Math.min(count * ROW_HEIGHT, MOST_PIXELS)}px`;
     this.window.replaceChildren();
-    this.draw();
+    this.reveal(wanted);
   }
 
   /** Pixels of rows for each pixel scrolled. */
