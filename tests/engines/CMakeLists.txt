@@ -21,6 +21,7 @@ foreach(source ${sources})
     ptxlab_emulated_test(${name}_native ${name} native)
   endif()
 endforeach()
+target_link_libraries(engines_matrices_test PRIVATE xxhash)
 
 add_test(NAME random_cpu COMMAND ptxlab-random cpu 0 400)
 add_test(NAME random_gpu COMMAND ptxlab-random gpu 0 400)
