@@ -22,9 +22,13 @@ static unsigned element_count(const struct ir_opcode *opcode)
     return opcode->type == IR_B128 ? 2 : opcode->vector;
 }
 
+/* The ISA lets a vector tear, but a GPU moves it whole, and CUB's scans count on that between blocks. */
 static bool needs_lock(const struct ir_opcode *opcode)
 {
-    return opcode->type == IR_B128 && (is_ordered(opcode) || opcode->op == IR_OP_ATOM);
+    if (element_count(opcode) == 1 || opcode->space == IR_SPACE_SHARED)
+        return false;
+    bool passes_by_cache = (ir_has(opcode, IR_MOD_CG) || ir_has(opcode, IR_MOD_CV)) && !ir_has(opcode, IR_MOD_NC);
+    return is_ordered(opcode) || passes_by_cache || opcode->op == IR_OP_ATOM;
 }
 
 static void begin_access(const struct ir_opcode *opcode)

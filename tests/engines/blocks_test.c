@@ -248,6 +248,23 @@ static void blocks_look_back_at_earlier_ones(void **state)
         assert_int_equal(outcome->data[ticket + 1], 1 + ticket * (ticket + 1) / 2);
 }
 
+/* The ISA does not promise this, but a GPU does it, and CUB's scans publish a value and its flag so. */
+static void a_vector_reaches_other_blocks_whole(void **state)
+{
+    const struct outcome *outcome = snippet_run(state, (struct snippet){.grid = {4}, .code = PTX(
+        mad.wide.u32 %d0, %lane, 32, %data;  mov.u32 %r0, 0;
+    AGAIN:
+        mad.lo.u32 %r1, %r0, 4, %b;  cvt.u64.u32 %d1, %r1;
+        st.relaxed.gpu.v2.u64 [%d0], {%d1, %d1};  ld.relaxed.gpu.v2.u64 {%d2, %d3}, [%d0];
+        st.global.cg.v2.u32 [%d0+16], {%r1, %r1};  ld.volatile.global.v2.u32 {%r2, %r3}, [%d0+16];
+        setp.ne.u64 %p0, %d2, %d3;  @%p0 add.u32 %o0, %o0, 1;
+        setp.ne.u32 %p0, %r2, %r3;  @%p0 add.u32 %o1, %o1, 1;
+        add.u32 %r0, %r0, 1;  setp.lt.u32 %p0, %r0, 4000;  @%p0 bra AGAIN;
+    )});
+    EXPECT(outcome, 0, 0);
+    EXPECT(outcome, 1, 0);
+}
+
 static void barriers_reduce_across_branches(void **state)
 {
     /* ptxas 13.0 gives each branch its own result register, though the GPU runs one branch's code for both. */
@@ -281,6 +298,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_barrier_in_a_loop_orders_shared_memory),
         cmocka_unit_test(threads_may_exit_before_a_barrier),
         cmocka_unit_test(a_barrier_joins_threads_at_different_instructions),
+        cmocka_unit_test(a_vector_reaches_other_blocks_whole),
         cmocka_unit_test(barriers_reduce_a_predicate),
         cmocka_unit_test(named_barriers_count_their_threads),
         cmocka_unit_test(a_producer_arrives_without_waiting),
