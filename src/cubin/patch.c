@@ -136,9 +136,10 @@ static ptxl_status patch_relocations(struct text *file, const struct cubin_funct
                                      struct diagnostic *diagnostic)
 {
     struct place place;
+    if (!find(file, ".rela.text.", kernel->name, &place))
+        return fail_missing(kernel->name, diagnostic);
     struct text entries = {0};
-    ptxl_status status =
-        find(file, ".rela.text.", kernel->name, &place) ? PTXL_OK : fail_missing(kernel->name, diagnostic);
+    ptxl_status status = PTXL_OK;
     text_put(&entries, "");
     for (uint32_t i = 0; i < kernel->code.relocations.count && !status; i++) {
         const struct cubin_relocation *relocation = &kernel->code.relocations.items[i];

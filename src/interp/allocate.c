@@ -181,8 +181,8 @@ static inline uint32_t place_result(struct allocator *allocator, uint32_t index,
     return slot;
 }
 
-UNROLLED void allocate_operation(struct allocator *allocator, uint32_t position, uint32_t operand, uint32_t end,
-                                 unsigned results, unsigned count)
+ALWAYS_INLINE void allocate_operation(struct allocator *allocator, uint32_t position, uint32_t operand, uint32_t end,
+                                      unsigned results, unsigned count)
 {
     const struct routine *routine = allocator->routine;
     const struct operation operation = routine->operations.items[position];

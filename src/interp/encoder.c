@@ -19,8 +19,8 @@ static inline bool same_slots(const uint32_t *a, const uint32_t *b, unsigned wor
 /* The enum source_kind by which a handler could obtain a source that is in slots. It loads all its slots before it
  * stores any, so a step can reach an earlier step's result only directly. Twins and repeats are known only between
  * operands that line up. */
-UNROLLED unsigned slot_kinds(const struct encoder *encoder, const struct placed *step, unsigned word, unsigned words,
-                             bool lines_up, bool follows_equal)
+ALWAYS_INLINE unsigned slot_kinds(const struct encoder *encoder, const struct placed *step, unsigned word,
+                                  unsigned words, bool lines_up, bool follows_equal)
 {
     const struct placed *previous = step - 1;
     const uint32_t *slots = step->operands + word;
@@ -37,8 +37,8 @@ UNROLLED unsigned slot_kinds(const struct encoder *encoder, const struct placed 
 }
 
 /* A byte for each source. `width` is that of every source, or 0 if they differ. */
-UNROLLED uint64_t counted_kinds(const struct encoder *encoder, const struct placed *step, unsigned sources,
-                                unsigned width)
+ALWAYS_INLINE uint64_t counted_kinds(const struct encoder *encoder, const struct placed *step, unsigned sources,
+                                     unsigned width)
 {
     const struct step_info *info = &step_infos[step->step], *previous = &step_infos[step[-1].step];
     bool lines_up =

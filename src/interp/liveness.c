@@ -136,8 +136,8 @@ static void remove_operation(struct operation *operation, const uint32_t *operan
     operation->step = STEP_REMOVED;
 }
 
-UNROLLED void scan_results(struct scan *scan, struct tally *tally, uint32_t position, const uint32_t *operands,
-                           uint32_t *next_uses, unsigned results)
+ALWAYS_INLINE void scan_results(struct scan *scan, struct tally *tally, uint32_t position, const uint32_t *operands,
+                                uint32_t *next_uses, unsigned results)
 {
     for (unsigned i = results; i-- > 0;) {
         struct word *word = &tally->words[operands[i]];
@@ -155,8 +155,8 @@ UNROLLED void scan_results(struct scan *scan, struct tally *tally, uint32_t posi
 }
 
 /* Of two reads of one word, the earlier has the operation itself as its next use. */
-UNROLLED void scan_source(struct scan *scan, struct tally *tally, uint32_t position, uint32_t index, bool crossing,
-                          uint32_t *next_use)
+ALWAYS_INLINE void scan_source(struct scan *scan, struct tally *tally, uint32_t position, uint32_t index, bool crossing,
+                               uint32_t *next_use)
 {
     struct word *word = &tally->words[index];
     uint32_t next = *next_use = next_read(tally, word);
@@ -171,8 +171,8 @@ UNROLLED void scan_source(struct scan *scan, struct tally *tally, uint32_t posit
 }
 
 /* False if it has narrowed the operation, which must then be scanned again. */
-UNROLLED bool scan_operation(struct scan *scan, struct tally *tally, uint32_t position, uint32_t operand,
-                             unsigned results, unsigned count)
+ALWAYS_INLINE bool scan_operation(struct scan *scan, struct tally *tally, uint32_t position, uint32_t operand,
+                                  unsigned results, unsigned count)
 {
     struct operation *operation = &scan->routine->operations.items[position];
     uint32_t *operands = scan->routine->operands.items + operand, *next_uses = scan->routine->next_uses + operand;
@@ -200,7 +200,7 @@ UNROLLED bool scan_operation(struct scan *scan, struct tally *tally, uint32_t po
     return true;
 }
 
-UNROLLED bool scan_any_operation(struct scan *scan, struct tally *tally, uint32_t position, uint32_t operand)
+ALWAYS_INLINE bool scan_any_operation(struct scan *scan, struct tally *tally, uint32_t position, uint32_t operand)
 {
     const struct operation *operation = &scan->routine->operations.items[position];
     switch (operation->counts) {

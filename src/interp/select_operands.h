@@ -32,8 +32,8 @@ static inline value resolve(const struct selector *selector, value source)
 unsigned fit_literals(struct selector *selector, const struct step_info *info, value *operands);
 
 /* NOLINTBEGIN(clang-analyzer-core.uninitialized.*): the counts come from a table that the analyser cannot see. */
-UNROLLED void emit_counted(struct selector *selector, unsigned step, const value *operands, unsigned results,
-                           unsigned count)
+ALWAYS_INLINE void emit_counted(struct selector *selector, unsigned step, const value *operands, unsigned results,
+                                unsigned count)
 {
     struct routine *routine = selector->routine;
     value resolved[STEP_MAX_WORDS], any = 0;

@@ -40,7 +40,7 @@ static unsigned subtract_as_add(const struct selector *selector, value *operands
 }
 
 /* For a step whose operands are all as wide as its result, and none a predicate. */
-UNROLLED void select_even(struct selector *selector, unsigned results, unsigned count)
+ALWAYS_INLINE void select_even(struct selector *selector, unsigned results, unsigned count)
 {
     unsigned step = selector->step;
     value operands[STEP_MAX_WORDS];

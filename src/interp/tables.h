@@ -47,7 +47,7 @@ struct step_info {
  * the commonest steps, so that those loops unroll. Columns: result words, all words. */
 #define COMMON_COUNTS(X) X(1, 2) X(1, 3) X(1, 4) X(2, 6) X(2, 8)
 #define COUNTS(results, words) ((results) << 4 | (words))
-#define UNROLLED static inline __attribute__((always_inline))
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 /* How a handler obtains a source operand. An edge's `needs` holds one of these in a byte for each. */
 enum source_kind {
