@@ -152,7 +152,8 @@ static struct known_kernel *known_as(cuda_function function)
 bool record_launch(struct launch_request *request, cuda_result *result)
 {
     *result = 0;
-    struct known_kernel *kernel = request->arguments ? known_as(request->function) : NULL;
+    bool is_cooperative = request->needs_code && strstr(request->needs_code, "cooperative");
+    struct known_kernel *kernel = request->arguments && !is_cooperative ? known_as(request->function) : NULL;
     if (!kernel || kernel->is_saved)
         return false;
     kernel->is_saved = true;

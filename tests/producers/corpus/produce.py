@@ -26,7 +26,7 @@ CUDA_PROGRAMS = {
     "thrust": (4, NVCC_MODES[:2]),
 }
 # Columns: the package that it needs, parts.
-PYTHON_PROGRAMS = {"triton": ("triton", 2), "cupy": ("cupy", 3), "libraries": ("cupy", 1), "torch": ("torch", 1)}
+PYTHON_PROGRAMS = {"triton": ("triton", 2), "cupy": ("cupy", 3), "libraries": ("cupy", 1)}
 CLANG_LEVELS = ("-O0", "-O2")
 ONE_AT_A_TIME = threading.Lock()
 

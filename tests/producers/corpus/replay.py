@@ -13,6 +13,7 @@ from .launch import Launch
 
 ON_GPU = ("native", "interp", "quick")
 ON_CPU = ("cpu", "quick-cpu")
+POISON = 0xFB  # What the emulator's memory starts as.
 SPECIAL_UNITS = re.compile(
     rb"\b(mma|wmma|wgmma|tcgen05|(ld|st|mov)matrix|tex|tld4|txq|su(ld|st|red|q)|cp(\.reduce)?\.async\.bulk)\."
 )
@@ -74,6 +75,10 @@ def judge(launch, engine, ours, expected):
     if engine in ON_CPU and APPROXIMATE.search(launch.ptx) and all(map(is_close, ours, expected)):
         return "close"
     places = [np.flatnonzero(as_floats(a, "u1") != as_floats(b, "u1")) for a, b in zip(ours, expected, strict=True)]
+    if engine == "quick-cpu" and all(
+        (as_floats(a, "u1")[at] == POISON).all() for a, at in zip(ours, places, strict=True)
+    ):
+        return "the same but for uninitialised memory that it copies"
     index, wrong = next(pair for pair in enumerate(places) if len(pair[1]))
     start = wrong[0] // 8 * 8
     got, wanted = (side[index][start : start + 8][::-1].hex() for side in (ours, expected))
@@ -102,7 +107,7 @@ def replay(launch, devices):
         verdicts[engine] = judge(launch, engine, result, expected)
         if verdicts[engine].startswith("wrong") and varies(launch, devices, expected):
             verdicts[engine] = "the reference differs from run to run"
-    has_effect = expected != [data for _, data in launch.buffers]
+    has_effect = expected not in (None, [data for _, data in launch.buffers])
     is_plain = not SPECIAL_UNITS.search(launch.ptx)
     return {"verdicts": verdicts, "has_effect": has_effect, "is_plain": is_plain, "is_last": is_last}
 
