@@ -1,5 +1,6 @@
 add_executable(stress stress.c chores.c meter.c)
 target_link_libraries(stress PRIVATE test_support ptxlab_batch ptxlab_debug)
+set_target_properties(stress PROPERTIES ENABLE_EXPORTS ON) # For ThreadSanitizer to find its suppressions.
 add_dependencies(stress ptxlab-compile)
 foreach(name malloc calloc realloc aligned_alloc strdup pthread_create driver_load)
   target_link_options(stress PRIVATE LINKER:--wrap=${name})

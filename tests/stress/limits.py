@@ -181,7 +181,7 @@ CASES = [
     Case("formula constants", 1 << 24, many_constants, "16777216", ".txt", heavy=True, only_gpu=True),
     Case("stack depth", 4096, stacked_tape, "4096", ".vm", heavy=True),
     Case("shared values", 16384, shared_tape, "16384", ".vm", heavy=True),
-    Case("columns", 65535, lambda n: "x", "65535", ".txt", table=wide_table),
+    Case("columns", 65535, lambda n: "x", "65535", ".txt", heavy=True, table=wide_table),
 ]
 
 

@@ -66,6 +66,14 @@ static void a_call_that_lacks_memory_can_be_made_again(void **state)
 
 /* ---- Threads ---- */
 
+/* ThreadSanitizer cannot see the C library's own locks, which order NVRTC's constructors before its use, and a thread's
+ * end before the freeing of the stand-in driver's thread-local storage. */
+PTXL_API const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void)
+{
+    return "race:nvrtcGetSupportedArchs\nrace:_dl_deallocate_tls\n";
+}
+
 struct worker {
     pthread_t thread;
     struct site site;
