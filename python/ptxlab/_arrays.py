@@ -42,6 +42,15 @@ def is_on_gpu(array: Any) -> bool:
     return not isinstance(array, Buffer) and hasattr(array, "__cuda_array_interface__")
 
 
+def element_type(array: Any) -> str:
+    """Such as "float32"."""
+    if _library_of(array) == "torch":
+        return str(array.dtype).removeprefix("torch.")
+    if isinstance(array, Buffer):
+        return array.dtype.name
+    return str(np.dtype(array.__cuda_array_interface__["typestr"] if is_on_gpu(array) else to_host(array).dtype).name)
+
+
 def to_host(array: Any, dtype: DTypeLike | None = None) -> Any:
     """Converts, but refuses where that would lose more than rounding does."""
     if isinstance(array, np.ma.MaskedArray) and array.mask.any():

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, Union
 
 import numpy as np
@@ -38,7 +39,22 @@ _UFUNCS = {
     "minimum": "min",
     "maximum": "max",
     "remainder": "mod",
+    "fabs": "abs",
+    "invert": "logical_not",
+    "bitwise_and": "and",
+    "bitwise_or": "or",
+    "bitwise_xor": "xor",
+    "left_shift": "shift_left",
+    "right_shift": "shift_right",
 }
+_LOGICAL_UFUNCS = {"logical_not": "logical_not", "logical_and": "and", "logical_or": "or", "logical_xor": "xor"}
+
+
+@dataclass
+class _Stretch:
+    """Code that runs to its end once it has begun. One that follows a break is over when its loop is."""
+
+    is_over: bool = False
 
 
 def _type(name: str) -> int:
@@ -53,13 +69,17 @@ def _reflected(name: str) -> Callable[["Value", Operand], "Value"]:
     return lambda right, left: right.builder.apply(name, left, right)
 
 
+def _in_place(name: str) -> Callable[["Value", Operand], "Value"]:
+    return lambda left, right: left._update(left.builder.apply(name, left, right))
+
+
 class Value:
     """A number in a kernel. It takes Python's operators and NumPy's functions, and a plain number takes its type.
 
-    `/` and `%` on integers round toward zero, as in C.
+    On integers, `/` rounds toward zero and `np.fmod` is its remainder, as in C. `//` and `%` are Python's.
     """
 
-    __slots__ = ("builder", "_id", "_type")
+    __slots__ = ("builder", "_id", "_type", "_block", "_stretch")
 
     def __init__(self, builder: "Builder", identifier: int) -> None:
         if not identifier:
@@ -67,6 +87,19 @@ class Value:
         self.builder = builder
         self._id = identifier
         self._type: int = library.ptxl_value_type(identifier)
+        self._block: object = builder._open_block
+        self._stretch: _Stretch = builder._stretch
+
+    def _use(self) -> int:
+        if self._stretch.is_over:
+            raise ArgumentError("a value made in a loop is used after it; keep it in a Builder.variable, by set or +=")
+        return self._id
+
+    def _update(self, result: "Value") -> "Value":
+        """For `+=` and the like. Giving a name to the result would not carry it round a loop or out of a branch."""
+        if self._block is not self.builder._open_block:
+            raise ArgumentError("only a Builder.variable can be changed in a loop or a branch")
+        return result
 
     @property
     def type(self) -> str:
@@ -74,11 +107,11 @@ class Value:
 
     def to(self, type: str) -> "Value":
         """Converts, as a cast in C does."""
-        return Value(self.builder, library.ptxl_build_convert(self.builder._handle, _type(type), self._id))
+        return Value(self.builder, library.ptxl_build_convert(self.builder._handle, _type(type), self._use()))
 
     def view(self, type: str) -> "Value":
         """The same bits as another type."""
-        return Value(self.builder, library.ptxl_build_reinterpret(self.builder._handle, _type(type), self._id))
+        return Value(self.builder, library.ptxl_build_reinterpret(self.builder._handle, _type(type), self._use()))
 
     __add__, __radd__ = _forward("add"), _reflected("add")
     __sub__, __rsub__ = _forward("sub"), _reflected("sub")
@@ -95,6 +128,13 @@ class Value:
     __gt__, __ge__ = _forward("greater"), _forward("greater_equal")
     __eq__, __ne__ = _forward("equal"), _forward("not_equal")  # type: ignore[assignment]
     __rpow__ = _reflected("pow")
+    __iadd__, __isub__, __imul__ = _in_place("add"), _in_place("sub"), _in_place("mul")
+    __itruediv__, __ifloordiv__, __imod__ = _in_place("div"), _in_place("floor_divide"), _in_place("mod")
+    __iand__, __ior__, __ixor__ = _in_place("and"), _in_place("or"), _in_place("xor")
+    __ilshift__, __irshift__ = _in_place("shift_left"), _in_place("shift_right")
+
+    def __ipow__(self, exponent: Operand) -> "Value":
+        return self._update(self**exponent)
 
     def __pow__(self, exponent: Operand) -> "Value":
         squares = not isinstance(exponent, Value) and exponent == 2
@@ -102,6 +142,9 @@ class Value:
 
     def __neg__(self) -> "Value":
         return self.builder.apply("neg", self)
+
+    def __pos__(self) -> "Value":
+        return self.to(self.type)
 
     def __abs__(self) -> "Value":
         return self.builder.apply("abs", self)
@@ -112,18 +155,36 @@ class Value:
     def __bool__(self) -> bool:
         raise TypeError("a kernel's value is not known while it is built; use Builder.if_ or Builder.select")
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Operand) -> Any:
-        name = _UFUNCS.get(ufunc.__name__, ufunc.__name__.replace("arc", "a"))
-        return self.builder.apply(name, *operands) if method == "__call__" else NotImplemented
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Operand, **keywords: Any) -> Any:
+        name = ufunc.__name__
+        if method != "__call__" or keywords:
+            return NotImplemented
+        if name in _LOGICAL_UFUNCS:
+            truths = (each.to("bool") if isinstance(each, Value) else bool(each) for each in operands)
+            return self.builder.apply(_LOGICAL_UFUNCS[name], *truths)
+        if name == "isnan":
+            return self != self
+        return self.builder.apply(_UFUNCS.get(name, name.replace("arc", "a")), *operands)
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
+        if function is np.where and len(arguments) == 3:
+            return self.builder.select(*arguments)
+        if function is np.clip and len(arguments) == 3 and not keywords:
+            return np.minimum(np.maximum(arguments[0], arguments[1]), arguments[2])
+        return NotImplemented
 
 
 class Variable(Value):
-    """A value that can change. Using it reads what it holds at that point."""
+    """A value that can change, by `set` or by `+=` and the like. Using it reads what it holds at that point."""
 
     __slots__ = ()
 
     def set(self, value: Operand) -> None:
-        self.builder._do(library.ptxl_build_assign, self._id, self.builder._id_of(value, self._type))
+        self.builder._do(library.ptxl_build_assign, self._use(), self.builder._id_of(value, self._type))
+
+    def _update(self, result: Value) -> Value:
+        self.set(result)
+        return self
 
 
 class Pointer:
@@ -138,12 +199,15 @@ class Pointer:
     def __add__(self, index: Value | int) -> "Pointer":
         builder = self.address.builder
         element = builder._id_of(index, _type("s64"))
-        address = library.ptxl_build_element(builder._handle, self.address._id, element, self._size)
+        address = library.ptxl_build_element(builder._handle, self.address._use(), element, self._size)
         return Pointer(Value(builder, address), self.type)
+
+    def __iadd__(self, index: Value | int) -> "Pointer":
+        return Pointer(self.address._update((self + index).address), self.type)
 
     def _place(self, index: Value | int) -> tuple[int, int]:
         if isinstance(index, int | np.integer) and abs(int(index) * self._size) < 2**31:
-            return self.address._id, int(index) * self._size
+            return self.address._use(), int(index) * self._size
         return (self + index).address._id, 0
 
     def __getitem__(self, index: Value | int) -> Value:
@@ -174,6 +238,10 @@ class Builder:
     def __init__(self, name: str = "kernel", *, fast_math: bool = False) -> None:
         options = BuilderOptions(name=encode(name), fast_math=fast_math)
         self._handle = Handle(create(library.ptxl_builder_create, options.reference), library.ptxl_builder_free)
+        self._open_block = object()  # Tells one `with` block from another.
+        self._stretch = _Stretch()
+        self._after_breaks: list[list[_Stretch]] = []  # For each open loop.
+        self._element_types: list[str | None] = []  # For each parameter.
 
     def _check(self) -> None:
         call(library.ptxl_builder_check, self._handle)
@@ -186,7 +254,9 @@ class Builder:
         if isinstance(operand, Value):
             if operand.builder is not self:
                 raise ArgumentError("a value belongs to another builder")
-            return operand._id
+            return operand._use()
+        if isinstance(operand, str | bytes):
+            raise ArgumentError(f"an operand is a value or a number, not {operand!r}")
         is_long = isinstance(operand, int | np.integer) and _TYPES[type] in ("s64", "u64")
         if is_long and 0 <= int(operand) + (2**63 if _TYPES[type] == "s64" else 0) < 2**64:
             return int(library.ptxl_build_bits(self._handle, type, int(operand) % 2**64))
@@ -202,11 +272,16 @@ class Builder:
 
     def parameter(self, type: str, name: str | None = None) -> Value:
         """Adds the kernel's next parameter."""
-        return Value(self, library.ptxl_build_parameter(self._handle, _type(type), name and encode(name)))
+        value = Value(self, library.ptxl_build_parameter(self._handle, _type(type), name and encode(name)))
+        self._element_types.append(None)
+        return value
 
     def pointer(self, type: str, name: str | None = None) -> Pointer:
-        """Adds a parameter that is an array of this type."""
-        return Pointer(self.parameter("u64", name), type)
+        """Adds a parameter that is an array of this type. A launch refuses an array of another."""
+        _type(type)
+        pointer = Pointer(self.parameter("u64", name), type)
+        self._element_types[-1] = type
+        return pointer
 
     def shared(self, type: str, count: int = 0) -> Pointer:
         """A new array in shared memory or, with no count, the launch's dynamic one."""
@@ -214,7 +289,10 @@ class Builder:
         return Pointer(Value(self, library.ptxl_build_shared(self._handle, size)), type)
 
     def number(self, type: str, number: int | float) -> Value:
-        return Value(self, self._id_of(number, _type(type)))
+        value = Value(self, self._id_of(number, _type(type)))
+        if type != "bool":  # The others take no instruction, so they are good anywhere.
+            value._stretch = _Stretch()
+        return value
 
     def variable(self, initial: Value) -> Variable:
         return Variable(self, library.ptxl_build_variable(self._handle, *self._ids_of([initial])))
@@ -232,12 +310,21 @@ class Builder:
             return Value(self, library.ptxl_build_fma(self._handle, *ids))
         if len(ids) > 2:
             raise ArgumentError(f"{name} does not take {len(ids)} operands")
-        if name in ("mod", "floor_divide") and library.ptxl_value_type(ids[0]) > _type("f64"):
-            name = "fmod" if name == "mod" else "div"
+        if name in ("mod", "floor_divide") and len(ids) == 2 and library.ptxl_value_type(ids[0]) > _type("f64"):
+            return self._floored(name, Value(self, ids[0]), Value(self, ids[1]))
         if name.startswith("shift") and not isinstance(operands[-1], Value):
             ids[-1] = self._id_of(operands[-1], _type("u32"))
         function = library.ptxl_build_unary if len(ids) == 1 else library.ptxl_build_binary
         return Value(self, function(self._handle, operator(name), *ids))
+
+    def _floored(self, name: str, left: Value, right: Value) -> Value:
+        """Python's `%` and `//` on integers, from C's."""
+        result = self.apply("fmod" if name == "mod" else "div", left, right)
+        if not left.type.startswith("s"):
+            return result
+        rest = result if name == "mod" else left - result * right
+        overshot = (rest != 0) & ((rest ^ right) < 0)
+        return self.select(overshot, result + right if name == "mod" else result - 1, result)
 
     def select(self, condition: Operand, if_true: Operand, if_false: Operand) -> Value:
         chooser = self._id_of(condition, _type("bool"))
@@ -264,7 +351,9 @@ class Builder:
     @contextlib.contextmanager
     def _block(self, function: Any, *arguments: Any) -> Iterator[None]:
         self._do(function, *arguments)
+        outer, self._open_block = self._open_block, object()
         yield
+        self._open_block = outer
         self._do(library.ptxl_build_end)
 
     def if_(self, condition: Value) -> contextlib.AbstractContextManager[None]:
@@ -274,21 +363,32 @@ class Builder:
     def else_(self) -> None:
         self._do(library.ptxl_build_else)
 
-    def loop(self) -> contextlib.AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def loop(self) -> Iterator[None]:
         """For a `with` block, which repeats until `break_if` leaves it."""
-        return self._block(library.ptxl_build_loop)
+        outer = self._stretch
+        self._after_breaks.append([])
+        with self._block(library.ptxl_build_loop):
+            yield
+        for stretch in self._after_breaks.pop():
+            stretch.is_over = True
+        self._stretch = outer
 
     def break_if(self, condition: Value) -> None:
         self._do(library.ptxl_build_break_if, self._id_of(condition, _type("bool")))
+        self._stretch = _Stretch()
+        self._after_breaks[-1].append(self._stretch)
 
     @contextlib.contextmanager
     def range(self, start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Value]:
         """For a `with` block that counts up. Plain numbers alone count in s32."""
+        if not isinstance(step, Value) and step <= 0:
+            raise ArgumentError(f"a range counts up, so its step cannot be {step}; use Builder.loop")
         type = next((bound.type for bound in (start, stop, step) if isinstance(bound, Value)), "s32")
         counter = self.variable(start if isinstance(start, Value) else self.number(type, start))
         with self.loop():
             self.break_if(counter >= stop)
-            yield counter
+            yield +counter
             counter.set(counter + step)
 
     def return_(self) -> None:
@@ -310,4 +410,6 @@ class Builder:
         """The kernel as it stands."""
         chosen = find_device(device)
         pointer = create(library.ptxl_builder_load, self._handle, chosen._handle, ModuleOptions().reference)
-        return Module(chosen, pointer).kernel()
+        kernel = Module(chosen, pointer).kernel()
+        kernel._element_types = list(self._element_types)
+        return kernel

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import choose_space, is_on_gpu, to_host
+from ._arrays import choose_space, element_type, is_on_gpu, to_host
 from ._library import (
     ENGINES,
     ArgumentError,
@@ -24,6 +24,15 @@ from .devices import Buffer, Device, find_device
 
 Extent = int | tuple[int, ...]
 _LANGUAGES = ("ptx", "cuda", "sass", "cubin")
+# What a builder's pointer takes. As in PTX, signs are free.
+_ELEMENTS = {
+    "f32": ("float32",),
+    "f64": ("float64",),
+    "s32": ("int32", "uint32"),
+    "u32": ("uint32", "int32"),
+    "s64": ("int64", "uint64"),
+    "u64": ("uint64", "int64"),
+}
 
 
 def _extent(what: str, extent: Extent) -> tuple[int, ...]:
@@ -55,11 +64,15 @@ class Kernel:
             )
             for i in range(library.ptxl_kernel_parameter_count(pointer))
         ]
+        self._element_types: list[str | None] = [None] * len(self._parameters)  # Only a builder knows them.
 
     def _pack(self, index: int, argument: Any, address: int | None) -> bytes:
         name, kind, size = self._parameters[index]
         packed: bytes | None
         if address is not None:
+            wanted = _ELEMENTS.get(self._element_types[index] or "")
+            if wanted and (held := element_type(argument)) not in wanted:
+                raise ArgumentError(f"parameter {index + 1} of {self.name} is an array of {wanted[0]}, not of {held}")
             packed = None if kind.startswith("f") else address.to_bytes(8, "little")
         elif isinstance(argument, bytes | np.void) or (isinstance(argument, np.generic) and kind.startswith("b")):
             packed = argument if isinstance(argument, bytes) else argument.tobytes()
@@ -100,6 +113,8 @@ class Kernel:
             ctypes.create_string_buffer(self._pack(i, item, views[id(item)].address if id(item) in views else None))
             for i, item in enumerate(arguments)
         ]
+        if not 0 <= shared < 2**32:
+            raise ArgumentError(f"a block cannot have {shared} bytes of shared memory")
         options = LaunchOptions(
             grid=_extent("grid", grid),
             block=_extent("block", block),

@@ -90,6 +90,38 @@ class Building(unittest.TestCase):
             assert_allclose(values[::-1], np.where(sums > 0, sums**2, np.arctan2(1, sums)), rtol=1e-14)
             self.assertEqual(count[0], 2 * ((496 << 40) - 32))
 
+    def test_integer_operators_are_numpys(self):
+        left, right = (grid.ravel() for grid in np.meshgrid([-7, -6, 0, 6, 7], [-3, -1, 2, 9]))
+        functions = [np.floor_divide, np.mod, np.fmod, np.logical_and, np.logical_xor, np.bitwise_or]
+        functions += [lambda x, y: np.logical_not(x), lambda x, y: np.where(x < y, ~x, np.clip(x, -1, 2))]
+        for type, dtype in (("s32", "i4"), ("s64", "i8"), ("u32", "u4")):
+            b, x, y = ptxlab.Builder(), (left % 9 if type == "u32" else left).astype(dtype), right.astype(dtype)
+            xs, ys, out, i = b.pointer(type), b.pointer(type), b.pointer(type), b.index()
+            chosen = functions[:-1] if type == "u32" else functions
+            for row, function in enumerate(chosen):
+                out[i + row * x.size] = function(xs[i], ys[i]).to(type)
+            results = np.zeros((len(chosen), x.size), dtype)
+            b.load()(x, y, results, block=x.size)
+            assert_array_equal(results, [function(x, y) for function in chosen])
+
+    def test_a_loop_accumulates_in_a_variable_and_in_nothing_else(self):
+        b = ptxlab.Builder()
+        memory = b.pointer("s32")
+        total, lost = b.variable(b.number("s32", 0)), b.number("s32", 0)
+        with b.range(0, 4) as k:
+            total += memory[k]
+            self.assertRaisesRegex(ptxlab.ArgumentError, "only a Builder.variable", lost.__iadd__, 1)
+            self.assertRaisesRegex(ptxlab.ArgumentError, "only a Builder.variable", memory.__iadd__, 1)
+            lost = lost + memory[k]
+            k += 10
+        self.assertRaisesRegex(ptxlab.ArgumentError, "made in a loop", memory.__setitem__, 0, lost)
+        self.assertRaisesRegex(ptxlab.ArgumentError, "counts up", b.range(3, 0, -1).__enter__)
+        memory[0] = total
+        values = np.array([1, 2, 3, 4], np.int32)
+        b.load()(values)
+        assert_array_equal(values, [10, 2, 3, 4])
+        self.assertRaisesRegex(ptxlab.ArgumentError, "int32, not of int64", b.load(), values.astype(np.int64))
+
     def test_sympy_shares_subexpressions(self):
         x, y = sympy.symbols("x y")
         shared = sympy.exp(-x * y) / (1 + x**2) ** sympy.Rational(3, 2)
