@@ -64,6 +64,14 @@ class Converter(Generic[T]):
         if kind == "Piecewise":
             return self._pieces(node.args)
         operands = [self.convert(operand) for operand in node.args]
+        if kind == "UnevaluatedExpr":
+            return operands[0]
+        if kind == "ITE":
+            return self._apply("select", *operands)
+        if kind == "Xor":
+            return functools.reduce(lambda a, b: self._apply("select", a, self._apply("logical_not", b), b), operands)
+        if kind == "log" and len(operands) == 2:
+            return self._apply("div", *(self._apply("log", operand) for operand in operands))
         if kind in _RECIPROCALS:
             return self._apply("reciprocal", self._apply(_RECIPROCALS[kind], *operands))
         if kind.startswith("a") and kind[1:] in _RECIPROCALS:

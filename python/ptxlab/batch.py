@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._arrays import Space, View, choose_space
+from ._arrays import Space, View, choose_space, is_on_gpu, to_host
 from ._library import (
     ArgumentError,
     BatchOptions,
@@ -23,7 +23,7 @@ from ._library import (
     create,
     library,
 )
-from .devices import Device
+from .devices import Buffer, Device
 from .programs import ORDERS, Programs
 
 _METHODS = ("auto", "interpreter", "direct", "cpu")
@@ -80,11 +80,39 @@ def _column(data: Any, name: str) -> Any:
     if not _has_named_columns(data):
         raise ArgumentError(f"this data's columns have no names, so give an array in place of {name!r}")
     names = _column_names(data)
-    if name not in names and name in _CONSTANTS and names:
-        return np.full(np.shape(data[next(iter(names.values()))]), _CONSTANTS[name])
     if name not in names:
         raise InputError(f"unknown variable {name!r}; the columns are {', '.join(names)}")
     return data[names[name]]
+
+
+def _variables(programs: Programs, data: Any) -> list[Any]:
+    """A column for each, and at least one, which gives the number of rows."""
+    given, variables = _column_names(data), programs.variables
+    if hidden := sorted(programs._guesses.intersection(given).difference(variables)):
+        raise ArgumentError(f"{hidden[0]} is both a constant and a column; say which are columns with `variables`")
+    spare = _column(data, next((name for name in (*variables, *given) if name in given), ""))
+
+    def column(name: str) -> Any:
+        if name in given:
+            return data[given[name]]
+        if name in programs._guesses and name in _CONSTANTS:
+            return np.full(np.shape(spare), _CONSTANTS[name])
+        # A variable that no program uses, such as a flat model's z, may be missing.
+        return _column(data, name) if programs._uses(name) else spare
+
+    return [column(name) for name in variables] or [np.zeros(np.shape(spare)) if _is_on_host(spare) else spare]
+
+
+def _is_on_host(array: Any) -> bool:
+    return not (isinstance(array, Buffer) or is_on_gpu(array))
+
+
+def _check_weights(weights: Any) -> None:
+    """Reading those on a device would wait for it."""
+    if weights is not None and _is_on_host(weights):
+        host = to_host(weights, np.float64)
+        if host.size and not (np.isfinite(host).all() and host.min() >= 0 and host.max() > 0):
+            raise ArgumentError("weights are finite, none is negative, and at least one is above 0")
 
 
 class Batch:
@@ -105,11 +133,11 @@ class Batch:
         method: str = "auto",
         device: Device | str | None = None,
     ) -> None:
-        self.dtype = np.dtype({"f32": "f4", "f64": "f8"}.get(str(dtype), dtype))
+        self.dtype = np.dtype({"f32": "f4", "f64": "f8"}.get(str(dtype), dtype)).newbyteorder("=")
         kind = choice("the dtype", self.dtype.name, ("float32", "float64"))
         self._options = BatchOptions(type=kind, fast_math=fast_math, method=choice("the method", method, _METHODS))
         self._device = device
-        self._variables = None if variables is None else list(variables)
+        self._variables = None if variables is None else [str(name) for name in variables]
         self._handle: Handle | None = None
         self._lock = threading.Lock()
         self._sent: tuple[object, int] = (None, 0)
@@ -128,6 +156,9 @@ class Batch:
 
     @programs.setter
     def programs(self, programs: Any) -> None:
+        is_bound = isinstance(programs, Programs) and self._variables is not None
+        if is_bound and not (programs._is_ordered and programs.variables == self._variables):
+            raise ArgumentError("these Programs were made with other variables; give `variables` when you make them")
         self._programs = programs if isinstance(programs, Programs | Tokens) else Programs(programs, self._variables)
 
     def values(self, data: Any) -> Any:
@@ -139,6 +170,8 @@ class Batch:
 
         The target and the weights are arrays, or the names of columns. A row whose weight is 0 is left out.
         """
+        if target is None:
+            raise ArgumentError("a loss needs a target")
         return self._evaluate(data, choice("the loss", loss or "none", _LOSSES), target, weights)
 
     def _open(self, arrays: list[Any]) -> Space:
@@ -168,15 +201,12 @@ class Batch:
         return len(programs), []
 
     def _columns(self, programs: Programs | Tokens, data: Any) -> list[Any]:
-        given = _column_names(data)
-        names = list(given)
+        if not _column_names(data):
+            raise ArgumentError("the data has no columns")
         if isinstance(programs, Programs):
-            # A variable that no program uses, such as a flat model's z, may be missing. Another stands in for it.
-            spare = [name for name in programs.variables if name in given][:1] or names[:1]
-            wanted = programs.variables
-            names = [name if name in given or not spare or programs._uses(name) else spare[0] for name in wanted]
-            names = names or spare
-        columns = [_column(data, name) for name in names]
+            columns = _variables(programs, data)
+        else:
+            columns = [_column(data, name) for name in self._variables or _column_names(data)]
         if len({np.shape(column) for column in columns}) != 1 or len(np.shape(columns[0])) != 1:
             raise ArgumentError("the data needs columns of one dimension and one length")
         return columns
@@ -197,6 +227,7 @@ class Batch:
     def _evaluate(self, data: Any, loss: int, target: Any, weights: Any) -> Any:
         programs = self._programs
         extras = [_column(data, extra) if isinstance(extra, str) else extra for extra in (target, weights)]
+        _check_weights(extras[1])
         inputs = self._columns(programs, data) if _has_named_columns(data) else [data]
         if (
             isinstance(programs, Programs)
@@ -254,9 +285,9 @@ def evaluate(
 
     Unless `variables` names them, an array's columns are x0, x1 and so on.
     """
-    if not isinstance(programs, Programs | Tokens):
-        if variables is None and not _has_named_columns(data):
-            variables = [f"x{i}" for i in range((*np.shape(data), 1, 1)[1])]
-        programs = Programs(programs, variables)
-    batch = Batch(programs, dtype=dtype, fast_math=fast_math, device=device)
-    return batch.values(data) if target is None else batch.losses(data, target, loss=loss, weights=weights)
+    if variables is None and not isinstance(programs, Programs | Tokens) and not _has_named_columns(data):
+        variables = [f"x{i}" for i in range((*np.shape(data), 1, 1)[1])]
+    batch = Batch(programs, variables=variables, dtype=dtype, fast_math=fast_math, device=device)
+    if target is None and weights is None and loss == "mse":
+        return batch.values(data)
+    return batch.losses(data, target, loss=loss, weights=weights)

@@ -73,7 +73,7 @@ class Device:
         call(library.ptxl_synchronize, self._handle, stream)
 
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> "Buffer":
-        return Buffer(self, (shape,) if isinstance(shape, int) else shape, dtype)
+        return Buffer(self, tuple(map(int, np.atleast_1d(shape))), dtype)
 
     def upload(self, array: ArrayLike, dtype: DTypeLike | None = None) -> "Buffer":
         """Copies an array here, so that many calls can use it with no more copying."""

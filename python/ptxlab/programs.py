@@ -2,7 +2,9 @@
 
 import ctypes
 import enum
+import keyword
 import os
+import re
 import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -34,6 +36,8 @@ _PICKLE_VERSION = 1
 _MOST_TOKENS = 1 << 22
 _NAMES = {op: name for name, op in OPERATORS.items()}
 _INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/", "and": "and", "or": "or"}
+# A name that is a constant unless a column has it. Comments and backquotes are matched only to pass over them.
+_CONSTANT_NAME = re.compile(r"#.*|`[^`\n]*`|(?<![\w.])(pi|\u03c0|e|E|tau|inf|oo|nan|True|False)(?![\w.])")
 
 
 class Fault(enum.IntEnum):
@@ -71,6 +75,7 @@ class Programs:
     ) -> None:
         names = None if variables is None else [str(name) for name in variables]
         self._is_ordered = variables is not None
+        self._guesses: set[str] = set()  # Such names, in formulas that were read with no columns to go by.
         items = formulas if isinstance(formulas, str | os.PathLike) else _listed(formulas)
         if names is None and isinstance(items, list) and not all(isinstance(item, str) for item in items):
             names = _names_in(items)
@@ -107,6 +112,8 @@ class Programs:
     def _add_text(self, function: Any, source: str | os.PathLike[str]) -> None:
         text, name = (encode(source), None) if isinstance(source, str) else (Path(source).read_bytes(), source)
         call(function, self._handle, text, len(text), name and os.fsencode(name))
+        if not self._is_ordered:
+            self._guesses.update(filter(None, _CONSTANT_NAME.findall(text.decode(errors="replace"))))
 
     def _add_formulas(self, formulas: list[str]) -> None:
         """Errors count them as lines. Each must be one program, or results would not line up with them."""
@@ -116,11 +123,13 @@ class Programs:
         self._add_text(library.ptxl_programs_add_formulas, "\n".join(formula.strip() for formula in formulas))
 
     def _add_constants(self, constants: ArrayLike) -> None:
-        values = np.ascontiguousarray(constants, np.float64)
+        values = np.ascontiguousarray(to_host(constants, np.float64))
         call(library.ptxl_programs_add_constants, self._handle, values.ctypes.data, values.size)
 
     def _add_tokens(self, tokens: ArrayLike, order: int = 0) -> None:
         words = np.ascontiguousarray(to_host(tokens, np.uint32))
+        if words.ndim != 1:
+            raise ArgumentError(f"a program is a sequence of tokens, not an array of shape {words.shape}")
         call(library.ptxl_programs_add_tokens, self._handle, words.ctypes.data, words.size, order)
 
     def _add_expression(self, expression: Any, names: list[str]) -> None:
@@ -157,9 +166,10 @@ class Programs:
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, self._state(range(len(self)))
 
-    def _state(self, indices: range) -> tuple[int, list[bytes], list[str], bool, bytes]:
+    def _state(self, indices: range) -> tuple[int, list[bytes], list[str], bool, set[str], bytes]:
         tokens = [self.tokens(index).astype("<u4").tobytes() for index in indices]
-        return _PICKLE_VERSION, tokens, self.variables, self._is_ordered, self.constants.astype("<f8").tobytes()
+        constants = self.constants.astype("<f8").tobytes()
+        return _PICKLE_VERSION, tokens, self.variables, self._is_ordered, self._guesses, constants
 
     @property
     def variables(self) -> list[str]:
@@ -185,7 +195,7 @@ class Programs:
 
     @constants.setter
     def constants(self, constants: ArrayLike) -> None:
-        values, (address, count) = np.ascontiguousarray(constants, np.float64), self._constant_memory()
+        values, (address, count) = np.ascontiguousarray(to_host(constants, np.float64)), self._constant_memory()
         if values.shape != (count,):
             raise ArgumentError(f"the programs have {count} constants, not an array of shape {values.shape}")
         with self._lock:
@@ -206,7 +216,8 @@ class Programs:
         for number, op in (divmod(int(word), 256) for word in self.tokens(index)):
             name = _NAMES[op]
             if name == "variable":
-                stack.append(variables[number] if variables[number].isidentifier() else f"`{variables[number]}`")
+                is_plain = variables[number].isidentifier() and not keyword.iskeyword(variables[number])
+                stack.append(variables[number] if is_plain else f"`{variables[number]}`")
             elif name in ("constant", "recall"):
                 stack.append(slots[number] if name == "recall" else repr(float(constants[number])))
             elif name == "keep":
@@ -223,7 +234,7 @@ class Programs:
 
 def _listed(formulas: Any) -> list[Any]:
     is_many = (isinstance(formulas, Iterable) and not isinstance(formulas, bytes)) or hasattr(formulas, "shape")
-    items = list(formulas) if is_many else [formulas]
+    items = [item.item() if isinstance(item, np.generic) else item for item in (formulas if is_many else [formulas])]
     for item in items:
         if not isinstance(item, str | int | float) and not hasattr(item, "free_symbols"):
             raise ArgumentError(f"a formula is a string or a SymPy expression, not a {type(item).__name__}")
@@ -241,10 +252,12 @@ def _names_in(items: Sequence[Any]) -> list[str]:
     return list(names)
 
 
-def _restore(version: int, tokens: list[bytes], variables: list[str], is_ordered: bool, constants: bytes) -> Programs:
+def _restore(
+    version: int, tokens: list[bytes], variables: list[str], is_ordered: bool, guesses: set[str], constants: bytes
+) -> Programs:
     if version != _PICKLE_VERSION:
         raise InputError(f"these programs were pickled in format {version}, which needs a newer ptxlab")
     words = (np.frombuffer(program, "<u4") for program in tokens)
     programs = Programs.from_tokens(words, variables, np.frombuffer(constants, "<f8"))
-    programs._is_ordered = is_ordered
+    programs._is_ordered, programs._guesses = is_ordered, guesses
     return programs

@@ -9,6 +9,7 @@ from ._arrays import choose_space
 from ._library import ArgumentError, Handle, VmOptions, VmRunOptions, call, choice, create, encode, library, string_list
 from .batch import Tokens
 from .devices import Device, find_device
+from .programs import token
 
 _BUILT_IN = ("end", "variable", "constant", "copy", "swap", "drop", "jump", "jump_if", "jump_unless")
 _FIRST_FUNCTION = 16
@@ -29,10 +30,12 @@ class VirtualMachine:
 
     def token(self, name: str, index: int = 0) -> int:
         """For one of the functions, or for an opcode that is built in, such as token("jump_if", 7)."""
-        return choice("an opcode", name, self._names) | index << 8
+        return choice("an opcode", name, self._names) | token("end", index)
 
     def run(self, programs: Tokens, data: Any, *, max_steps: int = 0, max_depth: int = 0) -> tuple[Any, Any]:
         """For data of [variables, rows, words], gives results of [programs, rows, words] and a `Fault` for each."""
+        if min(max_steps, max_depth) < 0:
+            raise ArgumentError("max_steps and max_depth cannot be negative")
         space = choose_space(self.device, [data, programs.tokens, programs.constants])
         table = space.view(data, np.uint32)
         if len(table.shape) != 3 or table.shape[2] != self.words:

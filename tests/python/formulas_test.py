@@ -54,6 +54,24 @@ class Formulas(unittest.TestCase):
 
     def test_a_column_hides_a_constant(self):
         assert_array_equal(ptxlab.evaluate("E + e", {"E": [1]}), [[1 + np.e]])
+        assert_array_equal(ptxlab.evaluate("2 * pi", {"pi": [1]}, variables=["pi"]), [[2]])
+        assert_array_equal(ptxlab.evaluate("np.pi  # Not pi.", {"pi": ["text"]}), [[np.pi]])
+        sent = pickle.loads(pickle.dumps(ptxlab.Programs("2 * pi")))
+        self.assertRaisesRegex(ValueError, "both a constant and a column", ptxlab.evaluate, sent, {"pi": [1]})
+
+    def test_no_constant_stands_in_for_a_missing_column(self):
+        self.assertRaisesRegex(ValueError, "unknown variable 'e'", ptxlab.evaluate, "x", DATA, "e")
+        self.assertRaisesRegex(ValueError, "unknown variable 'tau'", ptxlab.evaluate, sympy.Symbol("tau"), DATA)
+        self.assertRaisesRegex(ValueError, "unknown variable 'E'", ptxlab.evaluate, "E * x", DATA, variables="Ex")
+
+    def test_no_argument_is_ignored(self):
+        self.assertRaisesRegex(ValueError, "needs a target", ptxlab.evaluate, "x", DATA, weights="y")
+        programs = ptxlab.Programs("x", "xy")
+        self.assertRaisesRegex(ValueError, "other variables", ptxlab.evaluate, programs, TABLE, variables="yx")
+        first = ptxlab.Tokens([[ptxlab.token("variable", 0)]])
+        assert_array_equal(ptxlab.evaluate(first, DATA, variables="yx", dtype=">f8"), [DATA["y"]])
+        for weights in ("y", [0] * 6, [np.nan] * 6):
+            self.assertRaisesRegex(ValueError, "weights are finite", ptxlab.evaluate, "x", DATA, "y", weights=weights)
 
     def test_sympy_as_text_and_as_expressions(self):
         x, y = sympy.symbols("x y")
@@ -67,6 +85,13 @@ class Formulas(unittest.TestCase):
         expected = [[float(each.subs({x: a, y: b})) for a, b in TABLE] for each in expressions]
         assert_allclose(ptxlab.evaluate(expressions, DATA), expected, rtol=1e-13)
         assert_allclose(ptxlab.evaluate(list(map(str, expressions)), TABLE, variables=(x, y)), expected, rtol=1e-13)
+
+    def test_sympy_forms_that_stay_unevaluated(self):
+        x, y = sympy.symbols("x y")
+        a, b = DATA["x"], DATA["y"]
+        forms = [sympy.log(x**2, 2, evaluate=False), sympy.ITE(x > 0, y > 1, y < 0), sympy.Xor(x > 0, y > 0, x > y)]
+        expected = [np.log2(a**2), np.where(a > 0, b > 1, b < 0), (a > 0) ^ (b > 0) ^ (a > b), a + 1]
+        assert_allclose(ptxlab.evaluate([*forms, sympy.UnevaluatedExpr(x) + 1], DATA), expected, rtol=1e-14)
 
     def test_programs_pickle_slice_print_and_change(self):
         programs = ptxlab.Programs(["2.5 * x - -y", "y if x > 1 else 4**x"], DATA)
