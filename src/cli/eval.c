@@ -6,6 +6,7 @@
 #include "cli/session.h"
 #include "terminal/progress.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -110,6 +111,29 @@ static enum exit_status check_used_columns(const struct eval *eval)
     return status;
 }
 
+/* Any of these would spoil every program's loss alike. */
+static enum exit_status check_loss_columns(const struct eval *eval, size_t target, size_t weights)
+{
+    const struct table *table = &eval->table;
+    const char *path = eval->options->data;
+    size_t counted = 0;
+    for (size_t row = 0; row < table->rows; row++) {
+        const double *values = table->values + row * table->columns;
+        double weight = weights == SIZE_MAX ? 1 : values[weights];
+        if (!isfinite(weight) || weight < 0)
+            return report_error(EXIT_FAILED, path, "data row %zu has a weight of %g; a weight is finite and at least 0",
+                                row + 1, weight);
+        if (weight > 0 && !isfinite(values[target]))
+            return report_error(EXIT_FAILED, path,
+                                "data row %zu has a target of %g; delete the row, or give it a weight of 0", row + 1,
+                                values[target]);
+        counted += weight > 0;
+    }
+    return counted ? EXIT_DONE
+                   : report_error(EXIT_FAILED, path, "the table has no rows%s, so there is no loss to rank by",
+                                  table->rows ? " with a weight above 0" : "");
+}
+
 static enum exit_status over_table(struct eval *eval)
 {
     const struct options *options = eval->options;
@@ -118,11 +142,8 @@ static enum exit_status over_table(struct eval *eval)
     if ((status = eval_read_table(eval)) || (status = eval_read_programs(eval, eval->table.names)) ||
         (status = check_used_columns(eval)) ||
         (options->target && (status = eval_find_column(eval, options->target, &target))) ||
-        (options->weights && (status = eval_find_column(eval, options->weights, &weights))))
-        return status;
-    if (options->target && !eval->table.rows)
-        return report_error(EXIT_FAILED, options->data, "the table has no rows, so there is no loss to rank by");
-    if ((status = open_batch(eval)))
+        (options->weights && (status = eval_find_column(eval, options->weights, &weights))) ||
+        (options->target && (status = check_loss_columns(eval, target, weights))) || (status = open_batch(eval)))
         return status;
     double start = clock_seconds();
     ptxl_loss loss = options->loss && strcmp(options->loss, "mae") == 0 ? PTXL_LOSS_MAE : PTXL_LOSS_MSE;

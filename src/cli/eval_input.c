@@ -94,9 +94,11 @@ static bool is_tape(const char *path, const char *text)
 {
     while (*(text += strspn(text, " \t\n")) == '#')
         text += strcspn(text, "\n");
-    text += strcspn(text, " \t\n");
-    text += strspn(text, " \t");
-    return has_extension(path, ".vm") || strncmp(text, "const ", 6) == 0 || strncmp(text, "var-", 4) == 0;
+    size_t length = strcspn(text, " \t\n()+-*/%<>=!&|~,`");
+    bool is_name = length && !(length == 3 && strncmp(text, "not", 3) == 0);
+    const char *op = text + length + strspn(text + length, " \t");
+    bool is_leaf = strncmp(op, "var-", 4) == 0 || (strncmp(op, "const", 5) == 0 && (op[5] == ' ' || op[5] == '\t'));
+    return has_extension(path, ".vm") || (is_name && is_leaf);
 }
 
 enum exit_status eval_read_programs(struct eval *eval, const char *const *variables)

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_COLUMNS = 65535 };
+enum { MAX_COLUMNS = 65535, MOST_SUMMARY_ROWS = 4 };
 
 /* What a column's numbers say about its decimal mark. */
 struct evidence {
@@ -120,24 +120,25 @@ static ptxl_status visit_row(struct reader *reader, const struct records *record
     return status;
 }
 
-/* Spreadsheets often end with one, and it would pass for a row of data. */
-static ptxl_status refuse_total(const struct reader *reader, struct cell label)
+/* Spreadsheets often end with a few such rows, and they would pass for data. Gives the label, or NULL. */
+static const struct cell *summary_label(const struct records *records)
 {
     static const char *const words[] = {"total", "totals", "grand total", "sum", "average", "mean"};
-    size_t length = label.length - (label.length && label.text[label.length - 1] == ':');
+    const struct cell *label = records->cells.items;
+    while (!label->length) /* A record's last cell is never empty. */
+        label++;
+    size_t length = label->length - (label->text[label->length - 1] == ':');
     for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (strlen(words[i]) == length && strncasecmp(words[i], label.text, length) == 0)
-            return fail_at(
-                reader->diagnostic, PTXL_ERROR_INPUT, label.line, label.column,
-                "'%.*s' may be data or a summary of the rows above; delete this row, or give it another label",
-                CELL(label));
-    return PTXL_OK;
+        if (strlen(words[i]) == length && strncasecmp(words[i], label->text, length) == 0)
+            return label;
+    return NULL;
 }
 
 static ptxl_status visit_rows(struct reader *reader, cell_visitor *visit, size_t *rows)
 {
     struct records records = records_open(reader->text, reader->size, reader->layout.delimiter);
-    struct cell last_label = {0};
+    struct cell summary = {0};
+    size_t summary_row = 0;
     ptxl_status status;
     *rows = 0;
     while (!(status = records_advance(&records, reader->diagnostic)) && records.cells.count) {
@@ -149,12 +150,20 @@ static ptxl_status visit_rows(struct reader *reader, cell_visitor *visit, size_t
         bool is_header = *rows == 0 && reader->layout.has_header && line == reader->layout.first_line;
         if (is_header || records.is_comment)
             continue;
-        last_label = records.cells.items[0];
+        const struct cell *label = summary_label(&records);
+        if (label) {
+            summary = *label;
+            summary_row = *rows;
+        }
         if ((status = visit_row(reader, &records, (*rows)++, visit)))
             break;
     }
     free(records.cells.items);
-    return status || *rows < 2 ? status : refuse_total(reader, last_label);
+    if (status || !summary_row || *rows - summary_row > MOST_SUMMARY_ROWS)
+        return status;
+    return fail_at(reader->diagnostic, PTXL_ERROR_INPUT, summary.line, summary.column,
+                   "'%.*s' may be data or a summary of the rows above; delete this row, or give it another label",
+                   CELL(summary));
 }
 
 static ptxl_status weigh_cell(struct reader *reader, size_t row, size_t column, struct cell cell)
@@ -176,7 +185,8 @@ static ptxl_status weigh_cell(struct reader *reader, size_t row, size_t column, 
 }
 
 /* Where its own numbers leave it open, a column goes by the rest of the table. But a mark is taken to part thousands
- * only in the way of English spreadsheets, and a comma is taken as decimal on no evidence only among semicolons. */
+ * only in the way of English spreadsheets, and on no evidence the decimal mark is a comma among semicolons and a point
+ * anywhere else. */
 static ptxl_status settle_style(struct reader *reader, size_t column, unsigned table_styles)
 {
     struct evidence *evidence = &reader->evidence[column];
@@ -188,12 +198,13 @@ static ptxl_status settle_style(struct reader *reader, size_t column, unsigned t
     bool has_comma = memchr(cell.text, ',', cell.length), semicolons = reader->layout.delimiter == ';';
     if (has_comma && (table_styles == STYLE_COMMA || (!table_styles && semicolons)))
         evidence->styles = STYLE_COMMA;
-    else if (has_comma ? table_styles == STYLE_POINT && !semicolons : !(table_styles & STYLE_COMMA))
+    else if (has_comma ? table_styles == STYLE_POINT && !semicolons
+                       : table_styles == STYLE_POINT || (!table_styles && !semicolons))
         evidence->styles = STYLE_POINT;
     else
         return note_flaw(reader, column, cell,
                          "the %s in '%.*s' could be a decimal mark or could part thousands; save the table with "
-                         "decimal points and no thousands separators",
+                         "commas between cells, decimal points and no thousands separators",
                          has_comma ? "comma" : "point", CELL(cell));
     return PTXL_OK;
 }

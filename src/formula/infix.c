@@ -331,6 +331,9 @@ static bool read_name(struct reader *reader)
     struct compound function;
     uint32_t index;
     scanner_advance(&reader->scanner);
+    if (word_is(name, "math.remainder") && scanner_is(&reader->scanner, "("))
+        return !reject_word(reader->diagnostic, name,
+                            "math.remainder differs from NumPy's remainder; write x - y * rint(x / y), or x %% y");
     if (scanner_is(&reader->scanner, "("))
         return read_call(reader, bare);
     if (programs_find_variable(reader->programs, name, &index))

@@ -81,6 +81,7 @@ class Eval(Case):
         for table, words in [
             ('a,b\n"1,234",5\n', "t.csv:2:1: error: the comma in '1,234' could be"),
             ("a;b\n1.234;2,5\n", "the point in '1.234' could be"),
+            ("a;b\n1.234;2\n", "the point in '1.234' could be"),
             ("a;b\n1.5;1\n2,5;1\n", "t.csv:3:1: error: '2,5' has a decimal comma, but"),
             ("a,b\nm,kg\n1,2\n", "either this line or line 2"),
             ("a,b\n1,2\n3,\n", "t.csv:3:2: error: column 'b' has no value"),
@@ -89,6 +90,7 @@ class Eval(Case):
             ("a,b,a\n1,2,3\n", "columns 1 and 3 are both named 'a'"),
             ('a,b\n1,2\n"3,4\n', "t.csv:3:1: error: this quote is never closed"),
             ("n,a,b\nx,1,2\ny,1,2\nTotal,2,4\n", "t.csv:4:1: error: 'Total' may be data or a summary"),
+            ("m,n,a,b\nx,x,1,2\ny,y,1,2\n,Sum:,2,4\n,Median,1,2\n", "t.csv:4:2: error: 'Sum:' may be data"),
             ("", "empty"),
             (b"PK\3\4\0\0\1\0\0\0x", "CSV"),
             ("x,b\n1,2\n", "p.txt:1:1: error: unknown variable 'a'; the columns are x, b"),
@@ -96,6 +98,22 @@ class Eval(Case):
             with self.subTest(table):
                 self.assert_says(self.evaluate("a + b", table, status=FAILED), words)
         self.assert_says(self.evaluate("a", "a\n1", "--target", "b", status=FAILED), "the columns are a")
+
+    def test_rows_that_would_spoil_every_loss(self):
+        options = "--target", "y", "--weights", "w"
+        for rows, words in [
+            ("1,2,1\n1,2,-1", "data row 2 has a weight of -1"),
+            ("1,2,nan", "data row 1 has a weight of nan"),
+            ("1,2,1\n1,inf,1", "data row 2 has a target of inf"),
+            ("1,2,0", "no rows with a weight above 0"),
+        ]:
+            self.assert_says(self.evaluate("x", "x,y,w\n" + rows, *options, status=FAILED), words)
+        self.assertEqual(self.rows("x", "x,y,w\n1,4,2\n1,nan,0", *options)[1][1], "9")
+
+    def test_a_formula_is_not_taken_for_something_else(self):
+        for formula, value in [("2* const + 1", "7"), ("- var-1", "-6"), ("not var-5", "1")]:
+            self.assertEqual(self.rows(formula, "const,var\n3,5")[1], [value])
+        self.assert_says(self.evaluate("math.remainder(x, 3)", "x\n5", status=FAILED), "differs from NumPy's")
 
     def test_npy_in_and_out(self):
         table = npy(">i2", (2, 2), struct.pack(">4h", 1, 3, -2, 4), fortran_order=True)
