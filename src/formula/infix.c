@@ -191,12 +191,24 @@ static bool read_clip(struct reader *reader, struct word function)
            read_argument(reader, function, 3) && emit(reader, PTXL_OP_MIN);
 }
 
-/* A half at 0, as in SymPy. */
+/* (x > 0, or NaN) + (-(not x) and h). Unless it is given, h is a half, as in SymPy. */
 static bool read_heaviside(struct reader *reader, struct word function)
 {
     (void)function;
-    return read_expression(reader, CHOICE) && emit(reader, PTXL_OP_SIGN) && emit_constant(reader, 1) &&
-           emit(reader, PTXL_OP_ADD) && emit_constant(reader, 0.5) && emit(reader, PTXL_OP_MUL);
+    uint32_t slot = reader->slots++;
+    return read_expression(reader, CHOICE) && emit(reader, PTXL_TOKEN(PTXL_OP_KEEP, slot)) &&
+           emit_constant(reader, 0) && emit(reader, PTXL_OP_MAX) && emit(reader, PTXL_OP_SIGN) &&
+           emit(reader, PTXL_TOKEN(PTXL_OP_RECALL, slot)) && emit(reader, PTXL_OP_NOT) && emit(reader, PTXL_OP_NEG) &&
+           (scanner_accept(&reader->scanner, ",") ? read_expression(reader, CHOICE) : emit_constant(reader, 0.5)) &&
+           end_choice(reader);
+}
+
+static bool read_isnan(struct reader *reader, struct word function)
+{
+    (void)function;
+    uint32_t slot = reader->slots++;
+    return read_expression(reader, CHOICE) && emit(reader, PTXL_TOKEN(PTXL_OP_KEEP, slot)) &&
+           emit(reader, PTXL_TOKEN(PTXL_OP_RECALL, slot)) && emit(reader, PTXL_OP_NE);
 }
 
 static bool takes_any_number(ptxl_op op)
@@ -229,6 +241,8 @@ static const struct compound {
     {"Piecewise", .read = read_piecewise},
     {"clip", .read = read_clip},
     {"Heaviside", .read = read_heaviside},
+    {"heaviside", .read = read_heaviside},
+    {"isnan", .read = read_isnan},
     {"sec", NULL, PTXL_OP_COS, {PTXL_OP_RECIPROCAL}},
     {"csc", NULL, PTXL_OP_SIN, {PTXL_OP_RECIPROCAL}},
     {"cot", NULL, PTXL_OP_TAN, {PTXL_OP_RECIPROCAL}},

@@ -43,6 +43,7 @@ class Formulas(unittest.TestCase):
     def test_numpy_names(self):
         unary = "arcsin arccos arctan arcsinh arccosh arctanh sinh cosh tanh log1p expm1 cbrt sign rint fabs exp2"
         binary = "arctan2 hypot copysign fmod mod floor_divide minimum maximum power greater_equal logical_and"
+        self.check(["heaviside(x - 1, y)", "heaviside(log(x), 7)", "where(isnan(sqrt(x)), y, heaviside(-x, log(y)))"])
         self.check([f"np.{name}(x / 3)" for name in unary.split()] + [f"{name}(x, y)" for name in binary.split()])
         self.check(["where(x > 0, log(x), where(y > 0, y, pi))", "clip(x, -1, e)", "(x > 0) & (y > 1) | (x == y)"])
 
