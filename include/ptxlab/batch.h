@@ -12,6 +12,7 @@ extern "C" {
 #endif
 
 enum { PTXL_MAX_PROGRAMS = 1 << 26 };
+#define PTXL_MAX_ROWS (UINT64_C(1) << 37)
 
 typedef struct ptxl_batch ptxl_batch;
 

@@ -243,6 +243,11 @@ ptxl_status batch_take_arrays(const ptxl_token_arrays *given, unsigned constant_
                                   : PTXL_OK;
 }
 
+ptxl_status batch_check_rows(uint64_t rows, struct diagnostic *diagnostic)
+{
+    return rows > PTXL_MAX_ROWS ? fail(diagnostic, PTXL_ERROR_LIMIT, "the data is limited to 2^37 rows") : PTXL_OK;
+}
+
 ptxl_status batch_check_address(const char *name, uint64_t address, unsigned alignment, struct diagnostic *diagnostic)
 {
     if (!address)

@@ -57,6 +57,7 @@ ptxl_status batch_leave(ptxl_batch *batch, struct call *call, ptxl_status status
 /* `options` needs only the launch's shape and stream. */
 ptxl_status batch_launch(const ptxl_batch *batch, ptxl_module *module, ptxl_launch_options options,
                          struct arguments *arguments, struct diagnostic *diagnostic);
+ptxl_status batch_check_rows(uint64_t rows, struct diagnostic *diagnostic);
 ptxl_status batch_check_address(const char *name, uint64_t address, unsigned alignment, struct diagnostic *diagnostic);
 /* Copies and checks what the caller says of its arrays. */
 ptxl_status batch_take_arrays(const ptxl_token_arrays *given, unsigned constant_alignment, ptxl_token_arrays *arrays,

@@ -27,6 +27,8 @@ static ptxl_status check(const ptxl_batch *batch, const ptxl_evaluation *evaluat
     unsigned size = type_bytes(batch->variant.type);
     if ((unsigned)evaluation->loss > PTXL_LOSS_MAE)
         return fail(diagnostic, PTXL_ERROR_ARGUMENT, "%d is not a ptxl_loss", (int)evaluation->loss);
+    if (batch_check_rows(evaluation->rows, diagnostic))
+        return diagnostic->status;
     if (evaluation->variables > PTXL_MAX_VARIABLES)
         return fail(diagnostic, PTXL_ERROR_LIMIT, "the data is limited to %d variables", PTXL_MAX_VARIABLES);
     if (evaluation->variables < batch->variables)

@@ -64,11 +64,8 @@ ptxl_status ptxl_programs_add_constants(ptxl_programs *programs, const double *c
         return error_report_null(__func__, error);
     struct diagnostic diagnostic;
     struct programs_mark mark = programs_mark(programs);
-    ptxl_status status = PTXL_OK;
-    ptxl_token unused;
-    for (size_t i = 0; i < count && !status; i++)
-        status = programs_constant(programs, constants[i], &unused, &diagnostic);
-    return keep_if_sound(programs, mark, status, &diagnostic, error);
+    return keep_if_sound(programs, mark, programs_add_constants(programs, constants, count, &diagnostic), &diagnostic,
+                         error);
 }
 
 ptxl_status ptxl_programs_add_tokens(ptxl_programs *programs, const ptxl_token *tokens, size_t count, ptxl_order order,

@@ -146,6 +146,8 @@ static ptxl_status check_run(const ptxl_token_arrays *programs, ptxl_vm_run_opti
         return fail(diagnostic, PTXL_ERROR_ARGUMENT, "a machine's programs are in postfix order");
     if (run->max_depth > PTXL_MAX_DEPTH)
         return fail(diagnostic, PTXL_ERROR_LIMIT, "the stack is limited to %d values", PTXL_MAX_DEPTH);
+    if (batch_check_rows(run->rows, diagnostic))
+        return diagnostic->status;
     bool fails = run->rows && programs->programs &&
                  (batch_check_address("output", run->output, sizeof(uint32_t), diagnostic) ||
                   (run->variables && batch_check_address("data", run->data, sizeof(uint32_t), diagnostic)) ||

@@ -66,12 +66,26 @@ ptxl_status programs_variable(ptxl_programs *programs, struct word name, ptxl_to
                                          : add_variable(programs, name, diagnostic);
 }
 
+ptxl_status programs_add_constants(ptxl_programs *programs, const double *values, size_t count,
+                                   struct diagnostic *diagnostic)
+{
+    uint32_t held = programs->constants.count;
+    if (count > PTXL_MAX_CONSTANTS - held)
+        return fail(diagnostic, PTXL_ERROR_LIMIT, "a set of programs is limited to %d constants", PTXL_MAX_CONSTANTS);
+    /* The values may be borrowed from this very set, which is about to move. */
+    size_t own = ((uintptr_t)values - (uintptr_t)programs->constants.items) / sizeof *values;
+    if (!ARRAY_RESERVE(&programs->constants, count))
+        return fail_memory(diagnostic);
+    for (size_t i = 0; i < count; i++)
+        programs->constants.items[programs->constants.count++] =
+            own < held ? programs->constants.items[own + i] : values[i];
+    return PTXL_OK;
+}
+
 ptxl_status programs_constant(ptxl_programs *programs, double value, ptxl_token *token, struct diagnostic *diagnostic)
 {
-    if (programs->constants.count == PTXL_MAX_CONSTANTS)
-        return fail(diagnostic, PTXL_ERROR_LIMIT, "a set of programs is limited to %d constants", PTXL_MAX_CONSTANTS);
     *token = PTXL_TOKEN(PTXL_OP_CONSTANT, programs->constants.count);
-    return ARRAY_PUSH(&programs->constants, value) ? PTXL_OK : fail_memory(diagnostic);
+    return programs_add_constants(programs, &value, 1, diagnostic);
 }
 
 /* ---- The program being read ---- */

@@ -56,6 +56,8 @@ bool programs_find_variable(const ptxl_programs *programs, struct word name, uin
 ptxl_status programs_variable(ptxl_programs *programs, struct word name, ptxl_token *token,
                               struct diagnostic *diagnostic);
 ptxl_status programs_constant(ptxl_programs *programs, double value, ptxl_token *token, struct diagnostic *diagnostic);
+ptxl_status programs_add_constants(ptxl_programs *programs, const double *values, size_t count,
+                                   struct diagnostic *diagnostic);
 /* Appends to the program being read. `place` is where a limit is reported. */
 ptxl_status programs_emit(ptxl_programs *programs, ptxl_token token, struct word place, struct diagnostic *diagnostic);
 /* Until now, that program's slots may be any numbers below `slot_count`, each kept once. This renumbers them so that

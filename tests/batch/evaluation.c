@@ -389,6 +389,8 @@ static void shared_values_and_changed_constants(void **state)
             free(values);
         }
         assert_int_equal(ptxl_batch_set_constants(batch, 1, trial.constants, 2, NULL, NULL), PTXL_ERROR_ARGUMENT);
+        ptxl_evaluation endless = {.size = sizeof endless, .rows = UINT64_MAX};
+        assert_int_equal(ptxl_batch_evaluate(batch, &endless, NULL, NULL), PTXL_ERROR_LIMIT);
         ptxl_batch_free(batch);
     }
     ptxl_programs_free(programs);

@@ -72,6 +72,23 @@ static void text_becomes_postfix(void **state)
     expect_postfix(programs, "x 7 sin div y sub");
 }
 
+static void a_set_takes_its_own_constants(void **state)
+{
+    (void)state;
+    ptxl_programs *programs = create(columns);
+    size_t count;
+    assert_int_equal(ptxl_programs_add_constants(programs, (double[]){2, 3}, 2, NULL), PTXL_OK);
+    const double *constants = ptxl_programs_constants(programs, &count);
+    while (count < 1 << 17) {
+        assert_int_equal(ptxl_programs_add_constants(programs, constants, count, NULL), PTXL_OK);
+        constants = ptxl_programs_constants(programs, &count);
+    }
+    for (size_t i = 0; i < count; i++)
+        assert_true(constants[i] == (i % 2 ? 3 : 2));
+    assert_int_equal(ptxl_programs_add_constants(programs, constants, SIZE_MAX, NULL), PTXL_ERROR_LIMIT);
+    ptxl_programs_free(programs);
+}
+
 static void expect_error(reader *read, const char *text, const char *words)
 {
     ptxl_programs *programs = create(columns);
@@ -218,6 +235,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(text_becomes_postfix),
+        cmocka_unit_test(a_set_takes_its_own_constants),
         cmocka_unit_test(errors_have_a_place_and_a_cause),
         cmocka_unit_test(limits_are_exact),
         cmocka_unit_test(a_long_chain_in_a_tape_stays_shallow),
