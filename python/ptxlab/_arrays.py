@@ -10,6 +10,8 @@ from numpy.typing import DTypeLike
 from ._library import ArgumentError
 from .devices import Buffer, Device, find_device
 
+_MASKED = "a mask would be ignored; fill the array, and give those rows a weight of 0"
+
 
 @dataclass
 class View:
@@ -42,6 +44,11 @@ def is_on_gpu(array: Any) -> bool:
     return not isinstance(array, Buffer) and hasattr(array, "__cuda_array_interface__")
 
 
+def shape_of(array: Any) -> tuple[int, ...]:
+    is_bare = not hasattr(array, "shape") and is_on_gpu(array)
+    return tuple(array.__cuda_array_interface__["shape"] if is_bare else np.shape(array))
+
+
 def element_type(array: Any) -> str:
     """Such as "float32"."""
     if _library_of(array) == "torch":
@@ -54,7 +61,7 @@ def element_type(array: Any) -> str:
 def to_host(array: Any, dtype: DTypeLike | None = None) -> Any:
     """Converts, but refuses where that would lose more than rounding does."""
     if isinstance(array, np.ma.MaskedArray) and array.mask.any():
-        raise ArgumentError("a mask would be ignored; fill the array, and give those rows a weight of 0")
+        raise ArgumentError(_MASKED)
     host = np.asarray(array.detach() if _library_of(array) == "torch" else array)
     if dtype is not None and host.dtype.kind not in "biuf":
         raise ArgumentError(f"real numbers are needed here, not an array of {host.dtype}")
@@ -78,6 +85,8 @@ def _view(array: Any) -> View:
     interface = array.__cuda_array_interface__
     shape, size = tuple(interface["shape"]), np.dtype(interface["typestr"]).itemsize
     strides = interface.get("strides")
+    if interface.get("mask") is not None:
+        raise ArgumentError(_MASKED)
     if strides and any(stride % size for stride in strides):
         raise ArgumentError("an array's strides must be multiples of its element's size")
     return View(array, interface["data"][0], shape, tuple(s // size for s in strides) if strides else _c_strides(shape))
@@ -109,6 +118,8 @@ class Space:
         return array
 
     def stack(self, columns: list[Any], dtype: DTypeLike) -> Any:
+        if any(map(is_on_gpu, columns)):
+            raise ArgumentError("columns on a GPU must be CuPy's or PyTorch's; or give one array of [rows, variables]")
         return np.stack([to_host(column, dtype) for column in columns], axis=1)
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> View:

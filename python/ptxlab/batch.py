@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._arrays import Space, View, choose_space, is_on_gpu, to_host
+from ._arrays import Space, View, choose_space, is_on_gpu, shape_of, to_host
 from ._library import (
     ArgumentError,
     BatchOptions,
@@ -48,6 +48,8 @@ class Tokens:
         tokens, constants = space.view(self.tokens, np.uint32), space.view(self.constants, dtype)
         if len(tokens.shape) != 2 or max(tokens.shape) >= 2**32:
             raise ArgumentError(f"tokens are an array of [programs, length], not of shape {tokens.shape}")
+        if words > 1 and 0 not in constants.shape and constants.shape[1:] != (words,):
+            raise ArgumentError(f"constants are an array of [constants, {words}], not of shape {constants.shape}")
         arrays = TokenArrays(
             tokens=tokens.address,
             programs=tokens.shape[0],
@@ -96,11 +98,11 @@ def _variables(programs: Programs, data: Any) -> list[Any]:
         if name in given:
             return data[given[name]]
         if name in programs._guesses and name in _CONSTANTS:
-            return np.full(np.shape(spare), _CONSTANTS[name])
+            return np.full(shape_of(spare), _CONSTANTS[name])
         # A variable that no program uses, such as a flat model's z, may be missing.
         return _column(data, name) if programs._uses(name) else spare
 
-    return [column(name) for name in variables] or [np.zeros(np.shape(spare)) if _is_on_host(spare) else spare]
+    return [column(name) for name in variables] or [np.zeros(shape_of(spare)) if _is_on_host(spare) else spare]
 
 
 def _is_on_host(array: Any) -> bool:
@@ -207,7 +209,7 @@ class Batch:
             columns = _variables(programs, data)
         else:
             columns = [_column(data, name) for name in self._variables or _column_names(data)]
-        if len({np.shape(column) for column in columns}) != 1 or len(np.shape(columns[0])) != 1:
+        if len({shape_of(column) for column in columns}) != 1 or len(shape_of(columns[0])) != 1:
             raise ArgumentError("the data needs columns of one dimension and one length")
         return columns
 
@@ -286,7 +288,7 @@ def evaluate(
     Unless `variables` names them, an array's columns are x0, x1 and so on.
     """
     if variables is None and not isinstance(programs, Programs | Tokens) and not _has_named_columns(data):
-        variables = [f"x{i}" for i in range((*np.shape(data), 1, 1)[1])]
+        variables = [f"x{i}" for i in range((*shape_of(data), 1, 1)[1])]
     batch = Batch(programs, variables=variables, dtype=dtype, fast_math=fast_math, device=device)
     if target is None and weights is None and loss == "mse":
         return batch.values(data)

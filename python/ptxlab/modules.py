@@ -104,7 +104,7 @@ class Kernel:
         if len(arguments) != len(self._parameters):
             raise ArgumentError(f"{self.name} takes {len(self._parameters)} arguments, not {len(arguments)}")
         arrays = {id(array): array for array in arguments if not isinstance(array, int | float | bytes | np.generic)}
-        if wrong := [array for array in arrays.values() if not hasattr(array, "shape")]:
+        if wrong := [array for array in arrays.values() if not hasattr(array, "shape") and not is_on_gpu(array)]:
             raise ArgumentError(f"an argument is a number, an array or bytes, not a {type(wrong[0]).__name__}")
         space = choose_space(self.module.device, list(arrays.values()))
         stream = space.stream if stream is None else stream

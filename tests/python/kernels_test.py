@@ -154,6 +154,12 @@ class Building(unittest.TestCase):
         assert_array_equal(results[:, :, 0], [[0, 0], [3, 2**30]])
         assert_array_equal(faults, [[ptxlab.Fault.NONE, ptxlab.Fault.STEPS], [0, 0]])
 
+    def test_a_wide_machine_takes_only_whole_constants(self):
+        machine, data = ptxlab.VirtualMachine(HEADER, [], bits=64), np.zeros((1, 1, 2), np.uint32)
+        tokens = [[machine.token("constant", 1)]]
+        assert_array_equal(machine.run(ptxlab.Tokens(tokens, [[1, 2], [3, 4]]), data)[0], [[[3, 4]]])
+        self.assertRaisesRegex(ptxlab.ArgumentError, "constants, 2", machine.run, ptxlab.Tokens(tokens, [1, 3]), data)
+
 
 if __name__ == "__main__":
     unittest.main()
