@@ -194,6 +194,9 @@ static enum exit_status check_options(const struct options *options)
         return report_usage("--image is limited to %d", MAX_IMAGE_SIZE);
     if (options->target && !options->data)
         return report_usage("--target needs --data");
+    if ((options->target || options->image) && options->output && eval_has_extension(options->output, ".npy"))
+        return report_usage("only values go to a .npy file; %s",
+                            options->image ? "a picture is PNG" : "a ranking is CSV");
     if ((options->loss || options->weights) && !options->target)
         return report_usage("%s needs --target", options->loss ? "--loss" : "--weights");
     if (options->engine == PTXL_ENGINE_NATIVE)

@@ -8,7 +8,6 @@
 #include <png.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 /* Results are fetched this many at a time. */
 enum { BAND_VALUES = 1 << 24 };
@@ -91,12 +90,12 @@ static enum exit_status fetch_values(struct eval *eval, struct buffer *array, st
 
 enum exit_status eval_write_values(struct eval *eval)
 {
-    const char *path = eval->options->output, *extension = path ? strrchr(path, '.') : NULL;
+    const char *path = eval->options->output;
     size_t programs = ptxl_programs_count(eval->programs);
     struct buffer array = {0};
     struct text csv = {0};
     struct diagnostic diagnostic;
-    if (extension && strcasecmp(extension, ".npy") == 0) {
+    if (path && eval_has_extension(path, ".npy")) {
         if (buffer_create(&array, eval->type, eval->table.rows * programs, &diagnostic))
             return report_error(EXIT_FAILED, path, "%s", diagnostic.message);
         array.dimensions = 2;

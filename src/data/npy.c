@@ -87,7 +87,7 @@ static ptxl_status parse_dictionary(struct cursor cursor, struct buffer *buffer,
         if (strcmp(key, "descr") == 0) {
             if (peek(&cursor) == '[')
                 return fail(diagnostic, PTXL_ERROR_INPUT,
-                            "it holds a structured array; save its raw bytes with array.tofile() instead");
+                            "it holds a structured array; save a plain one, or for a kernel use array.tofile()");
             good = has_type = take_string(&cursor, buffer->npy_type, sizeof buffer->npy_type);
         } else if (strcmp(key, "fortran_order") == 0) {
             layout->fortran_order = take(&cursor, "True");

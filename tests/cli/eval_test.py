@@ -130,5 +130,6 @@ class Eval(Case):
     def test_usage_and_failure_leave_files_alone(self):
         for arguments in (["--image", 4], ["--type", "f16"], ["--loss", "mae"], ["-o", "t.csv"], ["-o", "p.txt"]):
             self.evaluate("x", "x\n1", *arguments, status=USAGE)
+        self.evaluate("x", "x\n1", "--target", "x", "-o", "ranking.npy", status=USAGE)
         self.evaluate("x +", "x\n1", "-o", self.write("out.csv", "old"), status=FAILED)
         self.assertEqual(self.read("out.csv"), b"old")
