@@ -52,7 +52,7 @@ _LOGICAL_UFUNCS = {"logical_not": "logical_not", "logical_and": "and", "logical_
 
 @dataclass
 class _Stretch:
-    """Code that runs to its end once it has begun. One that follows a break is over when its loop is."""
+    """Code that may be skipped: a branch, or what follows a break. Once it is over, its values cannot be used."""
 
     is_over: bool = False
 
@@ -88,11 +88,11 @@ class Value:
         self._id = identifier
         self._type: int = library.ptxl_value_type(identifier)
         self._block: object = builder._open_block
-        self._stretch: _Stretch = builder._stretch
+        self._stretch: _Stretch = builder._stretches[-1]
 
     def _use(self) -> int:
         if self._stretch.is_over:
-            raise ArgumentError("a value made in a loop is used after it; keep it in a Builder.variable, by set or +=")
+            raise ArgumentError("a value made in a loop or a branch is used after it; keep it in a Builder.variable")
         return self._id
 
     def _update(self, result: "Value") -> "Value":
@@ -239,8 +239,9 @@ class Builder:
         options = BuilderOptions(name=encode(name), fast_math=fast_math)
         self._handle = Handle(create(library.ptxl_builder_create, options.reference), library.ptxl_builder_free)
         self._open_block = object()  # Tells one `with` block from another.
-        self._stretch = _Stretch()
-        self._after_breaks: list[list[_Stretch]] = []  # For each open loop.
+        self._stretches = [_Stretch()]  # Those that are not over.
+        self._kept = 1  # How many of them outlast the open block.
+        self._breaks = 0  # Out of the open loops.
         self._element_types: list[str | None] = []  # For each parameter.
 
     def _check(self) -> None:
@@ -348,36 +349,47 @@ class Builder:
 
     # ---- Control flow ----
 
+    def _end_stretches(self) -> None:
+        while len(self._stretches) > self._kept:
+            self._stretches.pop().is_over = True
+
     @contextlib.contextmanager
     def _block(self, function: Any, *arguments: Any) -> Iterator[None]:
         self._do(function, *arguments)
-        outer, self._open_block = self._open_block, object()
+        outer = self._open_block, self._kept
+        self._open_block, self._kept = object(), len(self._stretches)
         yield
-        self._open_block = outer
+        self._end_stretches()
+        self._open_block, self._kept = outer
         self._do(library.ptxl_build_end)
 
-    def if_(self, condition: Value) -> contextlib.AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def if_(self, condition: Value) -> Iterator[None]:
         """For a `with` block, inside which `else_` may be called once."""
-        return self._block(library.ptxl_build_if, self._id_of(condition, _type("bool")))
+        breaks = self._breaks
+        with self._block(library.ptxl_build_if, self._id_of(condition, _type("bool"))):
+            self._stretches.append(_Stretch())
+            yield
+        if self._breaks > breaks:
+            self._stretches.append(_Stretch())
 
     def else_(self) -> None:
         self._do(library.ptxl_build_else)
+        self._end_stretches()
+        self._stretches.append(_Stretch())
 
     @contextlib.contextmanager
     def loop(self) -> Iterator[None]:
         """For a `with` block, which repeats until `break_if` leaves it."""
-        outer = self._stretch
-        self._after_breaks.append([])
+        breaks = self._breaks
         with self._block(library.ptxl_build_loop):
             yield
-        for stretch in self._after_breaks.pop():
-            stretch.is_over = True
-        self._stretch = outer
+        self._breaks = breaks
 
     def break_if(self, condition: Value) -> None:
         self._do(library.ptxl_build_break_if, self._id_of(condition, _type("bool")))
-        self._stretch = _Stretch()
-        self._after_breaks[-1].append(self._stretch)
+        self._breaks += 1
+        self._stretches.append(_Stretch())
 
     @contextlib.contextmanager
     def range(self, start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Value]:

@@ -122,6 +122,26 @@ class Building(unittest.TestCase):
         assert_array_equal(values, [10, 2, 3, 4])
         self.assertRaisesRegex(ptxlab.ArgumentError, "int32, not of int64", b.load(), values.astype(np.int64))
 
+    def test_a_value_is_used_only_where_it_is_sure_to_have_been_made(self):
+        b = ptxlab.Builder()
+        memory = b.pointer("s32")
+        with b.loop():
+            with b.if_(memory[0] > 5):
+                first = memory[1]
+                b.else_()
+                self.assertRaisesRegex(ptxlab.ArgumentError, "or a branch", abs, first)
+                second = memory[2]
+            self.assertRaisesRegex(ptxlab.ArgumentError, "or a branch", abs, second)
+            memory[0] = always = memory[0] + 1
+            with b.if_(always > 2):
+                b.break_if(always > 3)
+            skipped = always + 1
+        self.assertRaisesRegex(ptxlab.ArgumentError, "made in a loop", abs, skipped)
+        memory[1] = always
+        values = np.zeros(3, np.int32)
+        b.load()(values)
+        assert_array_equal(values, [4, 4, 0])
+
     def test_sympy_shares_subexpressions(self):
         x, y = sympy.symbols("x y")
         shared = sympy.exp(-x * y) / (1 + x**2) ** sympy.Rational(3, 2)
