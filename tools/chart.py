@@ -47,7 +47,8 @@ def read_lines(figures: dict[str, Any]) -> tuple[str, list[Line]]:
         raise KeyError("auto.after_1_launches_s")
     workload = matches[0][2]
     points = sorted((float(match[1]), float(figures[match[0]])) for match in matches)
-    tail = extend(points[-1], figures[f"native.unfused_run_s.{workload}"])
+    before, last = [(0.0, 0.0), *points][-2:]
+    tail = extend(last, (last[1] - before[1]) / (last[0] - before[0]))
     lines = [Line("ptxlab", "#0072b2", points + tail[1:], len(points))]
     for name, colour, first, run in RIVALS:
         start = (1.0, figures[f"native.{first}.{workload}"])
