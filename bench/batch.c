@@ -134,7 +134,7 @@ static bool time_samples(struct bench *bench, const struct experiment *experimen
 {
     uint32_t length = 2 * experiment->leaves - 1;
     ptxl_token_arrays arrays = {sizeof arrays,    bench->tokens, MOST_TOKENS / length, length,
-                                bench->constants, CONSTANTS,     PTXL_POSTFIX};
+                                bench->constants, CONSTANTS,     PTXL_ORDER_POSTFIX};
     size_t size = experiment->options.type == PTXL_F32 ? sizeof(float) : sizeof(double);
     ptxl_evaluation evaluation = {.size = sizeof evaluation,
                                   .rows = experiment->rows,

@@ -140,7 +140,7 @@ bool measure_sass(const char *path, const char *ptxas, unsigned samples, struct 
     ptxl_error *error;
     int reason = file_read(path, SIZE_MAX, &contents);
     bool sound = reason ? !report_error(EXIT_FAILED, path, "cannot read the file: %s", strerror(reason))
-                 : ptxl_binary_open(contents.bytes, contents.size, &options, &binary, &error)
+                 : ptxl_binary_create(contents.bytes, contents.size, &options, &binary, &error)
                      ? !report_library_error(error)
                      : measure_binary(binary, compare ? nvdisasm : NULL, samples, &totals);
     ptxl_binary_free(binary);

@@ -43,7 +43,8 @@ function(ptxlab_emulated_test name)
 endfunction()
 
 file(GLOB_RECURSE PTXLAB_DEVICE_HEADERS CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.cuh)
-list(APPEND PTXLAB_DEVICE_HEADERS ${PROJECT_SOURCE_DIR}/include/ptxlab/protocol.h)
+list(APPEND PTXLAB_DEVICE_HEADERS ${PROJECT_SOURCE_DIR}/include/ptxlab/protocol.h
+     ${PROJECT_SOURCE_DIR}/include/ptxlab/detail/layout.h)
 
 # Compiles CUDA that uses the device headers to NAME.ptx in the calling folder's build folder, for `target` to embed
 # from `source`, which finds the path in NAME_PATH. Further arguments go to nvcc.

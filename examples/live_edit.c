@@ -76,7 +76,7 @@ int main(int argc, char **argv)
         usleep(50000);
     }
 
-    ptxl_resident_remove(program);
+    ptxl_resident_program_free(program);
     ptxl_resident_free(resident);
     ptxl_context_free(context);
     return 0;

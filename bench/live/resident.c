@@ -87,7 +87,7 @@ static bool time_jobs(struct stand *stand, ptxl_resident *resident, struct mappi
                  !report_error(EXIT_FAILED, NULL, "resident job %u gave the wrong result", i));
         jobs[i] = clock_seconds() - lowered;
         from_text[i] = jobs[i] + lowered - start;
-        ptxl_resident_remove(program);
+        ptxl_resident_program_free(program);
     }
     text_release(&formula.source);
     return sound;

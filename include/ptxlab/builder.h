@@ -25,8 +25,8 @@ typedef struct ptxl_label {
 
 typedef struct ptxl_builder_options {
     size_t size;
-    const char *name; /* The kernel's. Default: "kernel". */
     int fast_math;    /* f32 division, roots and functions use the GPU's approximations. */
+    const char *name; /* The kernel's. Default: "kernel". */
 } ptxl_builder_options;
 
 PTXL_API ptxl_status ptxl_builder_create(const ptxl_builder_options *options, ptxl_builder **builder,

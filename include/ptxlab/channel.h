@@ -10,9 +10,6 @@
 extern "C" {
 #endif
 
-/* A timeout that never ends. */
-#define PTXL_NO_TIMEOUT (-1.0)
-
 typedef struct ptxl_channel ptxl_channel;
 
 /* Callbacks and host functions run on the channel's own threads while a kernel waits for them. They may send and
@@ -57,8 +54,7 @@ PTXL_API void ptxl_channel_cancel(ptxl_channel *channel);
 
 /* Reports the first failure on either side, its paged spaces' included, or else a cancellation. */
 PTXL_API ptxl_status ptxl_channel_check(ptxl_channel *channel, ptxl_error **error);
-/* Forgets failures, a cancellation, a close, unread messages and unspent tickets. No kernel may be using the channel.
- */
+/* Forgets failures, a cancellation, a close, unread messages and unspent tickets. No kernel may be using it. */
 PTXL_API ptxl_status ptxl_channel_reset(ptxl_channel *channel, ptxl_error **error);
 
 #ifdef __cplusplus

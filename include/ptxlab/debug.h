@@ -1,7 +1,7 @@
 /* ptxlab: stopping, stepping and examining one launch. docs/debugging.md describes the behaviour and the expressions.
- * The conventions are those of ptxlab.h, except that a debugger serves one thread at a time. A function that fills in a
- * structure writes as much as its `size` holds, and strings in it are borrowed until the next call that is given the
- * debugger. Blocks, and threads within a block, are numbered with x running fastest. */
+ * The conventions are those of ptxlab.h, except that a debugger serves one thread at a time. Strings in results are
+ * borrowed until the next call that is given the debugger. Blocks, and threads within a block, are numbered with x
+ * running fastest. */
 #ifndef PTXLAB_DEBUG_H
 #define PTXLAB_DEBUG_H
 
@@ -16,11 +16,11 @@ typedef struct ptxl_debugger ptxl_debugger;
 
 /* Takes what ptxl_launch takes, and stands before the first instruction. PTX is stepped on the cpu engine and machine
  * code on the emulator; in a GPU context, the interpreter runs PTX between breakpoints. The timeout applies to each
- * move. Going backwards restores the context's buffers, so leave them alone until the debugger is closed. */
-PTXL_API ptxl_status ptxl_debug_open(ptxl_kernel *kernel, const ptxl_launch_options *options, void **arguments,
-                                     ptxl_debugger **debugger, ptxl_error **error);
+ * move. Going backwards restores the context's buffers, so leave them alone until the debugger is freed. */
+PTXL_API ptxl_status ptxl_debugger_create(ptxl_kernel *kernel, const ptxl_launch_options *options, void **arguments,
+                                          ptxl_debugger **debugger, ptxl_error **error);
 /* Abandons whatever has not run. Accepts NULL. */
-PTXL_API void ptxl_debug_close(ptxl_debugger *debugger);
+PTXL_API void ptxl_debugger_free(ptxl_debugger *debugger);
 
 /* ---- Moving ---- */
 
@@ -38,9 +38,9 @@ typedef enum ptxl_debug_motion {
 } ptxl_debug_motion;
 
 typedef enum ptxl_debug_scope {
-    PTXL_DEBUG_LAUNCH = 0, /* Continuing stops at any warp's breakpoint. Steps are the chosen warp's. */
-    PTXL_DEBUG_WARP = 1,   /* Others run only while the chosen warp needs them, and their breakpoints do not count. */
-    PTXL_DEBUG_BLOCK = 2,  /* Each warp of the chosen block moves. */
+    PTXL_SCOPE_LAUNCH = 0, /* Continuing stops at any warp's breakpoint. Steps are the chosen warp's. */
+    PTXL_SCOPE_WARP = 1,   /* Others run only while the chosen warp needs them, and their breakpoints do not count. */
+    PTXL_SCOPE_BLOCK = 2,  /* Each warp of the chosen block moves. */
 } ptxl_debug_scope;
 
 /* A kernel's fault is a reason to stop, and no failure. */
@@ -77,8 +77,8 @@ typedef struct ptxl_debug_stop {
     int on_gpu;
     uint32_t saved_registers;
     uint32_t differing_registers;
-    const char *first_difference; /* The name of one of those, or NULL. */
     int cannot_step;              /* The cpu engine did not reach that place. */
+    const char *first_difference; /* The name of a register that differs, or NULL. */
 } ptxl_debug_stop;
 
 PTXL_API void ptxl_debug_describe_stop(ptxl_debugger *debugger, ptxl_debug_stop *stop);
@@ -117,6 +117,7 @@ typedef struct ptxl_debug_warp {
     uint32_t active;  /* About to run `line`. None if the warp waits. */
     uint32_t enabled; /* Those of them whose guard is true. */
     uint32_t line;
+    uint32_t reserved;
     uint32_t lane_lines[PTXL_LANES]; /* Where each stands; 0 once it has exited. */
 } ptxl_debug_warp;
 
@@ -125,8 +126,8 @@ PTXL_API void ptxl_debug_describe_warp(ptxl_debugger *debugger, uint32_t index, 
 
 typedef struct ptxl_debug_frame {
     size_t size;
-    const char *function; /* Demangled. NULL past the outermost frame. */
     uint32_t line;
+    const char *function; /* Demangled. NULL past the outermost frame. */
 } ptxl_debug_frame;
 
 /* The chosen thread's calls, the innermost first. */
@@ -169,7 +170,8 @@ PTXL_API const char *ptxl_debug_registers(ptxl_debugger *debugger, uint32_t limi
 
 /* ---- Lines and findings ---- */
 
-/* The text that lines count in: for CUDA its PTX, and for a cubin its disassembly. Borrowed from the debugger. */
+/* The text that lines count in: for CUDA its PTX, and for a cubin its disassembly. Borrowed from the debugger. `size`
+ * may be NULL. */
 PTXL_API const char *ptxl_debug_source(const ptxl_debugger *debugger, size_t *size);
 
 typedef struct ptxl_debug_line {
@@ -194,10 +196,10 @@ typedef enum ptxl_debug_finding_kind {
 
 typedef struct ptxl_debug_finding {
     size_t size;
-    const char *message; /* NULL past the last finding. */
     ptxl_debug_finding_kind kind;
     uint32_t line;
     uint32_t other_line; /* A race's earlier access. */
+    const char *message; /* NULL past the last finding. */
 } ptxl_debug_finding;
 
 /* What the checks have found so far, in order, once for each line or pair of lines. */

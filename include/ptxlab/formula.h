@@ -37,8 +37,8 @@ PTXL_API const char *ptxl_fault_text(ptxl_fault fault);
 PTXL_API const char *ptxl_op_name(ptxl_op op);
 
 typedef enum ptxl_order {
-    PTXL_POSTFIX = 0,
-    PTXL_PREFIX = 1, /* Has no PTXL_OP_KEEP or PTXL_OP_RECALL. */
+    PTXL_ORDER_POSTFIX = 0,
+    PTXL_ORDER_PREFIX = 1, /* Has no PTXL_OP_KEEP or PTXL_OP_RECALL. */
 } ptxl_order;
 
 typedef struct ptxl_programs ptxl_programs;

@@ -55,8 +55,8 @@ typedef struct ptxl_paged_counts {
     uint64_t written;
 } ptxl_paged_counts;
 
-/* Fills in as much as counts->size holds. Kernels may be running. */
-PTXL_API ptxl_status ptxl_paged_count(ptxl_paged *paged, ptxl_paged_counts *counts, ptxl_error **error);
+/* Kernels may be running. */
+PTXL_API ptxl_status ptxl_paged_read_counts(ptxl_paged *paged, ptxl_paged_counts *counts, ptxl_error **error);
 
 #ifdef __cplusplus
 }

@@ -1,10 +1,12 @@
 /* ptxlab: run NVIDIA PTX without waiting for the compiler.
  *
- * Conventions
+ * Conventions, which docs/library.md gives in full
  * - A function that can fail returns a status and takes `ptxl_error **error` last. On failure, unless `error` is
  *   NULL, *error says where and why, and the caller frees it. On success *error is left alone.
- * - Option structures begin with their own size, so that they can grow. Zero in any other field means the default,
- *   and a NULL pointer means all defaults: `ptxl_module_options options = {.size = sizeof options};`.
+ * - Structures begin with their own size, so that they can grow. In options, zero in any other field means the default,
+ *   and a NULL pointer means all defaults: `ptxl_module_options options = {.size = sizeof options};`. Of a result,
+ *   as much is filled in as its size holds.
+ * - A ptxl_X that you own is released by ptxl_X_free, which accepts NULL.
  * - Every function may be called from any thread. Nothing prints, and nothing exits. */
 #ifndef PTXLAB_PTXLAB_H
 #define PTXLAB_PTXLAB_H
@@ -20,6 +22,11 @@ extern "C" {
 
 /* The library's version, as "major.minor.patch". */
 PTXL_API const char *ptxl_version(void);
+/* Releases text or bytes that a function handed over. Accepts NULL. */
+PTXL_API void ptxl_free(void *memory);
+
+/* A timeout that never ends. Timeouts are in seconds. */
+#define PTXL_NO_TIMEOUT (-1.0)
 
 /* ---- Errors ---- */
 
@@ -77,13 +84,13 @@ typedef struct ptxl_context_options {
     int no_cache;
     int no_background_compile; /* `auto` never starts NVIDIA's compiler for speed alone. */
     int stop_compiles_on_exit; /* Background compiles end with the context instead of finishing into the cache. */
+    int no_quick;              /* `auto` takes the quick engine only for inline SASS. */
     /* Receives one-line remarks, one at a time, such as why `auto` passed over an engine. It must not call the
      * library. */
     void (*notice)(void *user, const char *message);
     /* Receives what kernels print on the CPU. On a GPU the driver writes that to standard output. */
     void (*output)(void *user, const char *text, size_t size);
     void *user;
-    int no_quick; /* `auto` takes the quick engine only for inline SASS. */
 } ptxl_context_options;
 
 PTXL_API ptxl_status ptxl_context_create(const ptxl_context_options *options, ptxl_context **context,
@@ -110,13 +117,13 @@ typedef struct ptxl_description {
     const char *nvrtc_path;
     const char *helper_path;     /* ptxlab-compile, without which nothing compiles in the background. */
     const char *native_compiler; /* What native would use: "ptxas", or "driver" where no ptxas suits the GPU. */
+    int cache_writable;
     const char *cache_directory;
     uint64_t cache_bytes;
     uint64_t cache_limit_bytes;
-    int cache_writable;
 } ptxl_description;
 
-/* Fills in as much as description->size holds. It runs each tool to learn its version. */
+/* It runs each tool to learn its version. */
 PTXL_API void ptxl_context_describe(ptxl_context *context, ptxl_description *description);
 
 /* Zeroed memory that the context's kernels can reach. On a GPU any device pointer serves as well. */
@@ -150,12 +157,12 @@ typedef struct ptxl_module_options {
     ptxl_language language;
     int fmad;                 /* Let native fuse multiplies and adds, so that its bits may differ from the others'. */
     unsigned max_registers;   /* For each thread, in quick and native code. */
+    int line_info;            /* Quick's cubins record the PTX line of each instruction. */
     const char *architecture; /* "sm_90", for ptxl_compile and CUDA sources. Default: the GPU's, else sm_90. */
     /* Lists that end with NULL. */
     const char *const *ptxas_options;
     const char *const *include_directories;
     const char *const *defines; /* "NAME" or "NAME=VALUE". */
-    int line_info;              /* Quick's cubins record the PTX line of each instruction. */
 } ptxl_module_options;
 
 /* Parses and checks `size` bytes of source, which is not kept and needs no terminator. Nothing is compiled yet. */
@@ -201,7 +208,7 @@ PTXL_API const char *ptxl_engine_name(ptxl_engine engine);
 /* Strings are borrowed from the module. Past the last parameter they are NULL and the size is 0. */
 PTXL_API const char *ptxl_kernel_name(const ptxl_kernel *kernel);
 /* "scale<float>(float*, int)" for a C++ kernel; otherwise its name. */
-PTXL_API const char *ptxl_kernel_display_name(ptxl_kernel *kernel);
+PTXL_API const char *ptxl_kernel_display_name(const ptxl_kernel *kernel);
 PTXL_API size_t ptxl_kernel_parameter_count(const ptxl_kernel *kernel);
 PTXL_API const char *ptxl_kernel_parameter_name(const ptxl_kernel *kernel, size_t index);
 PTXL_API const char *ptxl_kernel_parameter_type(const ptxl_kernel *kernel, size_t index); /* "u64"; "b8" for structs. */
@@ -214,8 +221,8 @@ typedef struct ptxl_launch_options {
     uint32_t shared_bytes; /* Dynamic shared memory. */
     ptxl_engine engine;
     ptxl_stream stream;
-    /* If set, the launch waits for its kernel, and fails after this long. A GPU kernel cannot be stopped, so it runs
-     * on until the process ends. */
+    /* If above 0, the launch waits for its kernel, and fails after this long. A GPU kernel cannot be stopped, so it
+     * runs on until the process ends. */
     double timeout_seconds;
 } ptxl_launch_options;
 
@@ -234,9 +241,10 @@ PTXL_API ptxl_status ptxl_synchronize(ptxl_context *context, ptxl_stream stream,
 PTXL_API ptxl_status ptxl_compile(ptxl_module *module, ptxl_engine engine, void **cubin, size_t *size,
                                   ptxl_error **error);
 /* Compiles as the quick engine does, and describes the result of each of `passes`: a list such as "select,allocate", or
- * "all". The text is for people, and its form may change. Release it with ptxl_free, even after a failure. */
-PTXL_API ptxl_status ptxl_dump_passes(ptxl_module *module, const char *passes, char **text, ptxl_error **error);
-PTXL_API void ptxl_free(void *memory);
+ * "all". The text is for people, and its form may change. Even after a failure it holds the passes that ran, so
+ * always release it with ptxl_free. `size` may be NULL. */
+PTXL_API ptxl_status ptxl_dump_passes(ptxl_module *module, const char *passes, char **text, size_t *size,
+                                      ptxl_error **error);
 
 #ifdef __cplusplus
 }

@@ -43,7 +43,7 @@ PTXL_API ptxl_status ptxl_resident_replace(ptxl_resident_program *program, const
 PTXL_API ptxl_status ptxl_resident_patch(ptxl_resident_program *program, uint32_t line, uint32_t count,
                                          const char *text, ptxl_error **error);
 /* Jobs that were submitted still run. Accepts NULL. */
-PTXL_API void ptxl_resident_remove(ptxl_resident_program *program);
+PTXL_API void ptxl_resident_program_free(ptxl_resident_program *program);
 
 /* As ptxl_launch, but in no stream: the job's data must be ready, and it may run before or beside any other job. It
  * waits only for room in the queue, for no longer than the options' timeout. `job` may be NULL. */

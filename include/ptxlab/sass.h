@@ -48,7 +48,7 @@ typedef struct ptxl_function_description {
     uint32_t parameter_bytes;
 } ptxl_function_description;
 
-/* Fills in as much as description->size holds. Past the last function, `name` is NULL. */
+/* Past the last function, `name` is NULL. */
 PTXL_API void ptxl_cubin_describe_function(const ptxl_cubin *cubin, size_t index,
                                            ptxl_function_description *description);
 
@@ -57,11 +57,11 @@ PTXL_API ptxl_status ptxl_cubin_check(const ptxl_cubin *cubin, const ptxl_cubin_
 
 typedef struct ptxl_disassemble_options {
     size_t size;
-    const char *kernel;     /* Leave out the other kernels. It is named as for ptxl_module_find_kernel. */
     int omit_control_codes; /* Assembling then works them out afresh. */
+    const char *kernel;     /* Leave out the other kernels. It is named as for ptxl_module_find_kernel. */
 } ptxl_disassemble_options;
 
-/* *text has a NUL after its *size bytes. Release it with ptxl_free. */
+/* *text has a NUL after its *size bytes. Release it with ptxl_free. `size` may be NULL. */
 PTXL_API ptxl_status ptxl_cubin_disassemble(const ptxl_cubin *cubin, const ptxl_disassemble_options *options,
                                             char **text, size_t *size, ptxl_error **error);
 
@@ -71,8 +71,8 @@ PTXL_API ptxl_status ptxl_cubin_disassemble(const ptxl_cubin *cubin, const ptxl_
 typedef struct ptxl_binary ptxl_binary;
 
 /* `bytes` is borrowed until the binary is freed. Of the options, only the name counts. */
-PTXL_API ptxl_status ptxl_binary_open(const void *bytes, size_t size, const ptxl_cubin_options *options,
-                                      ptxl_binary **binary, ptxl_error **error);
+PTXL_API ptxl_status ptxl_binary_create(const void *bytes, size_t size, const ptxl_cubin_options *options,
+                                        ptxl_binary **binary, ptxl_error **error);
 /* Accepts NULL. Cubins read from it outlive it. */
 PTXL_API void ptxl_binary_free(ptxl_binary *binary);
 

@@ -36,7 +36,7 @@ typedef struct ptxl_vm_options {
 } ptxl_vm_options;
 
 /* `source` is a PTX module, which is not kept. */
-PTXL_API ptxl_status ptxl_vm_create(ptxl_context *context, const char *source, size_t size,
+PTXL_API ptxl_status ptxl_vm_create(ptxl_context *context, const void *source, size_t size,
                                     const ptxl_vm_options *options, ptxl_vm **vm, ptxl_error **error);
 /* Its runs must have finished. Accepts NULL. */
 PTXL_API void ptxl_vm_free(ptxl_vm *vm);

@@ -9,8 +9,9 @@ from ._library import (
     LimitError,
     NoGpuError,
     NotFoundError,
-    library,
+    TimedOutError,
 )
+from ._library import library as _c_library
 from .batch import Batch, Tokens, evaluate
 from .builder import Builder, Pointer, Value, Variable
 from .devices import Buffer, Device
@@ -18,7 +19,7 @@ from .modules import Kernel, Module, load
 from .programs import Fault, Programs, token
 from .vm import VirtualMachine
 
-__version__: str = library.ptxl_version().decode()
+__version__: str = _c_library.ptxl_version().decode()
 
 __all__ = [
     "ArgumentError",
@@ -38,6 +39,7 @@ __all__ = [
     "NotFoundError",
     "Pointer",
     "Programs",
+    "TimedOutError",
     "Tokens",
     "Value",
     "Variable",

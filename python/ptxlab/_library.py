@@ -91,9 +91,20 @@ class FaultError(Error):
     """The kernel trapped, made a bad access or deadlocked."""
 
 
-_BY_STATUS = dict(
-    enumerate([InputError, ArgumentError, NotFoundError, LimitError, DeclinedError, NoGpuError, FaultError], start=1)
-)
+class TimedOutError(Error):
+    """The launch ran past its timeout."""
+
+
+_BY_STATUS = {
+    1: InputError,
+    2: ArgumentError,
+    3: NotFoundError,
+    4: LimitError,
+    5: DeclinedError,
+    6: NoGpuError,
+    7: FaultError,
+    8: TimedOutError,
+}
 
 
 def call(function: Any, *arguments: Any) -> None:
@@ -183,7 +194,7 @@ ModuleOptions = _options(name=c_char_p, language=c_int, fmad=c_int)
 LaunchOptions = _options(
     grid=c_uint32 * 3, block=c_uint32 * 3, shared_bytes=c_uint32, engine=c_int, stream=c_void_p, timeout=c_double
 )
-BuilderOptions = _options(name=c_char_p, fast_math=c_int)
+BuilderOptions = _options(fast_math=c_int, name=c_char_p)
 BatchOptions = _options(type=c_int, fast_math=c_int, method=c_int)
 TokenArrays = _options(
     tokens=c_uint64, programs=c_uint32, length=c_uint32, constants=c_uint64, constant_count=c_uint32, order=c_int

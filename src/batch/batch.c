@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "batch/direct/direct.h"
 #include "formula/programs.h"
+#include "runtime/sized.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -160,7 +161,7 @@ static ptxl_status set_programs(ptxl_batch *batch, const ptxl_programs *programs
     size_t constant_bytes = programs->constants.count * sizeof(double);
     size_t start_bytes = programs->starts.count * sizeof(uint32_t),
            token_bytes = programs->tokens.count * sizeof(ptxl_token);
-    copy->order = PTXL_POSTFIX;
+    copy->order = PTXL_ORDER_POSTFIX;
     if (!COPY_ARRAY(&copy->tokens, programs->tokens.items, programs->tokens.count) ||
         !COPY_ARRAY(&copy->starts, programs->starts.items, programs->starts.count) ||
         !COPY_ARRAY(&copy->constants, programs->constants.items, programs->constants.count))
@@ -235,7 +236,7 @@ ptxl_status batch_take_arrays(const ptxl_token_arrays *given, unsigned constant_
     if (arrays->length > PTXL_MAX_TOKENS || tokens >= UINT32_MAX)
         return fail(diagnostic, PTXL_ERROR_LIMIT, "a program is limited to %d tokens, and a batch to 2^32 - 2",
                     PTXL_MAX_TOKENS);
-    if ((unsigned)arrays->order > PTXL_PREFIX)
+    if ((unsigned)arrays->order > PTXL_ORDER_PREFIX)
         return fail(diagnostic, PTXL_ERROR_ARGUMENT, "%d is not a ptxl_order", (int)arrays->order);
     if (tokens && batch_check_address("tokens", arrays->tokens, sizeof(ptxl_token), diagnostic))
         return diagnostic->status;

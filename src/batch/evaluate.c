@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "batch/direct/direct.h"
+#include "runtime/sized.h"
 
 enum { SLAB_BYTES = 128 << 20, SPILL_BYTES = 512 << 20, CPU_SLAB_BYTES = 16 << 20, SCRATCH_ALIGNMENT = 256 };
 
@@ -175,7 +176,7 @@ static void describe_programs(struct run *run)
     values[P_TOKENS] = batch->arrays.tokens;
     values[P_STARTS] = batch->starts;
     values[P_LENGTH] = batch->arrays.length;
-    values[P_IS_PREFIX] = batch->arrays.order == PTXL_PREFIX;
+    values[P_IS_PREFIX] = batch->arrays.order == PTXL_ORDER_PREFIX;
     values[P_CONSTANTS] = batch->arrays.constants;
     values[P_CONSTANT_COUNT] = batch->arrays.constant_count;
     values[P_PROGRAMS] = batch->arrays.programs;

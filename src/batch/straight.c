@@ -34,7 +34,7 @@ static ptxl_value build_program(ptxl_builder *b, struct writer *w, uint32_t prog
     const ptxl_token *tokens = population->tokens.items + *start;
     size_t length = tokens_length(tokens, start[1] - *start), depth = 0, position;
     ptxl_type type = w->batch->variant.type;
-    bool backward = population->order == PTXL_PREFIX;
+    bool backward = population->order == PTXL_ORDER_PREFIX;
     if (tokens_check(tokens, length, population->order, (uint32_t)w->arguments[P_VARIABLES],
                      population->constants.count, &position))
         return NUMBER(type, NAN);

@@ -5,6 +5,7 @@
 #include "batch/batch.h"
 #include "batch/vm_kernel.h"
 #include "ptx/ptx.h"
+#include "runtime/sized.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -108,17 +109,18 @@ static ptxl_status load(ptxl_vm *vm, const struct text *source, const char *name
     return status ? status : ptxl_prepare(vm->kernel, &launch, NULL, error);
 }
 
-ptxl_status ptxl_vm_create(ptxl_context *context, const char *source, size_t size, const ptxl_vm_options *options,
+ptxl_status ptxl_vm_create(ptxl_context *context, const void *source, size_t size, const ptxl_vm_options *options,
                            ptxl_vm **vm, ptxl_error **error)
 {
-    if (!context || !source || !vm)
+    if (!context || !vm || (size && !source))
         return error_report_null(__func__, error);
     struct diagnostic diagnostic;
     struct text text = {0};
     ptxl_vm_options chosen = {0};
     ptxl_vm *created = calloc(1, sizeof *created);
     ptxl_status status = created ? take_options(options, &chosen, &diagnostic) : fail_memory(&diagnostic);
-    if (status || ptx_normalize(source, size, &text, &diagnostic) || complete_source(&chosen, &text, &diagnostic)) {
+    if (status || ptx_normalize(size ? source : "", size, &text, &diagnostic) ||
+        complete_source(&chosen, &text, &diagnostic)) {
         status = error_report(&diagnostic, chosen.name, &text, error);
     } else {
         *created = (ptxl_vm){.context = context, .value_bytes = chosen.value_bits / 8};
@@ -142,7 +144,7 @@ static ptxl_status check_run(const ptxl_token_arrays *programs, ptxl_vm_run_opti
 {
     run->max_steps = run->max_steps ? run->max_steps : DEFAULT_STEPS;
     run->max_depth = run->max_depth ? run->max_depth : DEFAULT_DEPTH;
-    if (programs->order != PTXL_POSTFIX)
+    if (programs->order != PTXL_ORDER_POSTFIX)
         return fail(diagnostic, PTXL_ERROR_ARGUMENT, "a machine's programs are in postfix order");
     if (run->max_depth > PTXL_MAX_DEPTH)
         return fail(diagnostic, PTXL_ERROR_LIMIT, "the stack is limited to %d values", PTXL_MAX_DEPTH);

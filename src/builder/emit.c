@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "runtime/error.h"
+#include "runtime/sized.h"
 
 #include <ctype.h>
 #include <math.h>

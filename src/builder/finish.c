@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "ptx/ptx.h"
 #include "runtime/module.h"
+#include "runtime/sized.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #ifndef PTXLAB_CHANNEL_MAPPED_H
 #define PTXLAB_CHANNEL_MAPPED_H
 
-#include "ptxlab/protocol.h"
+#include "ptxlab/detail/layout.h"
 
 #define mapped_acquire(word) __atomic_load_n(word, __ATOMIC_ACQUIRE)
 #define mapped_release(word, value) __atomic_store_n(word, value, __ATOMIC_RELEASE)

@@ -11,7 +11,7 @@ static enum exit_status dump_passes(ptxl_module *module, const char *passes)
 {
     char *text;
     ptxl_error *error;
-    ptxl_status status = ptxl_dump_passes(module, passes, &text, &error);
+    ptxl_status status = ptxl_dump_passes(module, passes, &text, NULL, &error);
     fputs(text ? text : "", stdout);
     ptxl_free(text);
     return status ? report_library_error(error) : EXIT_DONE;

@@ -57,12 +57,12 @@ static bool conclude_move(struct console *console)
 
 static bool move(struct console *console, struct console_request *request)
 {
-    ptxl_debug_scope scope = PTXL_DEBUG_LAUNCH;
+    ptxl_debug_scope scope = PTXL_SCOPE_LAUNCH;
     uint64_t count = 1;
     while (*request->rest) {
         const char *word = take_word(&request->rest);
         if (strcmp(word, "warp") == 0 || strcmp(word, "block") == 0)
-            scope = *word == 'w' ? PTXL_DEBUG_WARP : PTXL_DEBUG_BLOCK;
+            scope = *word == 'w' ? PTXL_SCOPE_WARP : PTXL_SCOPE_BLOCK;
         else if (!read_number(word, &count) || !count)
             return CONSOLE_REFUSE("expected a count, 'warp' or 'block', not '%s'", word);
     }
@@ -83,7 +83,7 @@ static bool restart(struct console *console, struct console_request *request)
     if (*request->rest)
         return CONSOLE_REFUSE("the kernel's arguments are given on the command line, so '%s' is too much",
                               request->rest);
-    if (!console_check(ptxl_debug_move(console->debugger, PTXL_DEBUG_RESTART, PTXL_DEBUG_LAUNCH, &error), &error))
+    if (!console_check(ptxl_debug_move(console->debugger, PTXL_DEBUG_RESTART, PTXL_SCOPE_LAUNCH, &error), &error))
         return false;
     console->findings_shown = 0;
     console->delivered = false;
@@ -411,7 +411,7 @@ enum exit_status console_open(struct console *console, const struct options *opt
             EXIT_DECLINED, NULL,
             "a launch with a channel or a paged file cannot be debugged, since the host's part cannot be replayed");
     ptxl_error *error;
-    if (ptxl_debug_open(run->kernel, &run->launch, run->values, &console->debugger, &error))
+    if (ptxl_debugger_create(run->kernel, &run->launch, run->values, &console->debugger, &error))
         return report_library_error(error);
     if (!is_machine_code(run->source))
         console->generated = run->launch.engine == PTXL_ENGINE_QUICK_CPU ? "SASS"
@@ -429,7 +429,7 @@ enum exit_status console_open(struct console *console, const struct options *opt
 
 void console_close(struct console *console)
 {
-    ptxl_debug_close(console->debugger);
+    ptxl_debugger_free(console->debugger);
     run_release(&console->run);
     text_release(&console->origin_name);
     text_release(&console->origin_text);

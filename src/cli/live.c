@@ -289,7 +289,7 @@ static enum exit_status flush_file(struct run *run, size_t index)
     ptxl_paged_counts counts = {.size = sizeof counts};
     ptxl_error *error;
     progress_begin("flushing", run->arguments[index].input);
-    if (ptxl_paged_flush(paged, NULL, &error) || ptxl_paged_count(paged, &counts, &error))
+    if (ptxl_paged_flush(paged, NULL, &error) || ptxl_paged_read_counts(paged, &counts, &error))
         return report_library_error(error);
     progress_end();
     report("%s: %" PRIu64 " hits, %" PRIu64 " misses, %" PRIu64 " pages read ahead, %" PRIu64 " written",

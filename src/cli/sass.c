@@ -105,7 +105,8 @@ struct disassembly {
 static enum exit_status list_cubin(struct disassembly *work, size_t index, size_t number)
 {
     const struct options *options = work->options;
-    ptxl_disassemble_options settings = {sizeof settings, options->kernel, options->no_control};
+    ptxl_disassemble_options settings = {sizeof settings, .omit_control_codes = options->no_control,
+                                         .kernel = options->kernel};
     bool choosing = work->available > 1 && !options->cubin;
     ptxl_cubin *cubin = NULL;
     ptxl_error *error = NULL;
@@ -169,7 +170,7 @@ enum exit_status command_disasm(const struct options *options)
         status = read_input(work.path, 4, &contents);
     ptxl_cubin_options settings = {.size = sizeof settings, .name = work.path};
     if (!status)
-        status = ptxl_binary_open(contents.bytes, contents.size, &settings, &work.binary, &error)
+        status = ptxl_binary_create(contents.bytes, contents.size, &settings, &work.binary, &error)
                      ? report_library_error(error)
                      : list_cubins(&work);
     progress_end();

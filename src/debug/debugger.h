@@ -138,10 +138,6 @@ struct ptxl_debugger {
     struct text answer;
 };
 
-/* Gives the caller as much of a structure as its own version holds. */
-#define DEBUG_DELIVER(theirs, ours) \
-    ((ours).size = (theirs)->size, memcpy(theirs, &(ours), MIN((ours).size, sizeof(ours))))
-
 /* A public function that may run code, which needs the default floating-point environment. */
 struct debug_call {
     struct call call;

@@ -119,13 +119,13 @@ static ptxl_status move_forwards(ptxl_debugger *debugger, ptxl_debug_motion moti
 {
     if (debugger->fault.status || debugger->stop.reason == PTXL_STOP_FINISHED)
         return PTXL_OK;
-    if (motion == PTXL_DEBUG_CONTINUE && scope == PTXL_DEBUG_LAUNCH)
+    if (motion == PTXL_DEBUG_CONTINUE && scope == PTXL_SCOPE_LAUNCH)
         return continue_launch(debugger, diagnostic);
     struct live_block *block = debug_find_block(debugger, debugger->chosen.block);
-    if (!block || !(scope == PTXL_DEBUG_BLOCK ? block->alive : block->alive >> debugger->chosen.warp & 1))
+    if (!block || !(scope == PTXL_SCOPE_BLOCK ? block->alive : block->alive >> debugger->chosen.warp & 1))
         return fail(diagnostic, PTXL_ERROR_ARGUMENT, "the chosen %s has exited; go back, choose another, or continue",
-                    scope == PTXL_DEBUG_BLOCK ? "block" : "warp");
-    if (scope == PTXL_DEBUG_BLOCK)
+                    scope == PTXL_SCOPE_BLOCK ? "block" : "warp");
+    if (scope == PTXL_SCOPE_BLOCK)
         return motion == PTXL_DEBUG_CONTINUE ? continue_block(debugger, block, diagnostic)
                                              : step_block(debugger, block, motion, diagnostic);
     struct goal goal = goal_for(debugger, block, debugger->chosen.warp, motion);
@@ -135,7 +135,7 @@ static ptxl_status move_forwards(ptxl_debugger *debugger, ptxl_debug_motion moti
 static ptxl_status move(ptxl_debugger *debugger, ptxl_debug_motion motion, ptxl_debug_scope scope,
                         struct diagnostic *diagnostic)
 {
-    if ((unsigned)motion > PTXL_DEBUG_RESTART || (unsigned)scope > PTXL_DEBUG_BLOCK)
+    if ((unsigned)motion > PTXL_DEBUG_RESTART || (unsigned)scope > PTXL_SCOPE_BLOCK)
         return fail(diagnostic, PTXL_ERROR_ARGUMENT, "there is no such motion or scope");
     if (motion == PTXL_DEBUG_RESTART) {
         debugger->chosen = (struct thread_id){0};
@@ -143,7 +143,7 @@ static ptxl_status move(ptxl_debugger *debugger, ptxl_debug_motion motion, ptxl_
         return debug_revert(debugger, 0, diagnostic);
     }
     if (debugger->stop.cannot_step) {
-        if (motion != PTXL_DEBUG_CONTINUE || scope != PTXL_DEBUG_LAUNCH)
+        if (motion != PTXL_DEBUG_CONTINUE || scope != PTXL_SCOPE_LAUNCH)
             return fail(diagnostic, PTXL_ERROR_DECLINED,
                         "the cpu engine did not come to the place where the GPU stopped, so it cannot step from there");
         return card_pass_block(debugger, diagnostic) ? diagnostic->status : continue_launch(debugger, diagnostic);

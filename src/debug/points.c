@@ -1,5 +1,6 @@
 /* Breakpoints and watchpoints. */
 #include "debug/debugger.h"
+#include "runtime/sized.h"
 
 #include <stdlib.h>
 
@@ -188,5 +189,5 @@ void ptxl_debug_describe_point(ptxl_debugger *debugger, size_t index, ptxl_debug
             all.line = debug_instruction_at(&debugger->program, point->site)->line;
         }
     }
-    DEBUG_DELIVER(description, all);
+    result_copy(description, &all, sizeof all);
 }

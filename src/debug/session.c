@@ -3,6 +3,7 @@
 #include "debug/card.h"
 #include "debug/checks.h"
 #include "debug/machine_code.h"
+#include "runtime/sized.h"
 
 #include <stdlib.h>
 
@@ -83,8 +84,8 @@ static ptxl_status open_launch(ptxl_debugger *debugger, const ptxl_launch_option
     return debug_begin_history(debugger, diagnostic);
 }
 
-ptxl_status ptxl_debug_open(ptxl_kernel *kernel, const ptxl_launch_options *options, void **arguments,
-                            ptxl_debugger **debugger, ptxl_error **error)
+ptxl_status ptxl_debugger_create(ptxl_kernel *kernel, const ptxl_launch_options *options, void **arguments,
+                                 ptxl_debugger **debugger, ptxl_error **error)
 {
     if (!kernel || !debugger)
         return error_report_null(__func__, error);
@@ -99,13 +100,13 @@ ptxl_status ptxl_debug_open(ptxl_kernel *kernel, const ptxl_launch_options *opti
     if (!status)
         status = open_launch(opened, options, arguments, &call.call.diagnostic);
     if (debug_end(&call, opened, status, error)) {
-        ptxl_debug_close(opened);
+        ptxl_debugger_free(opened);
         *debugger = NULL;
     }
     return status;
 }
 
-void ptxl_debug_close(ptxl_debugger *debugger)
+void ptxl_debugger_free(ptxl_debugger *debugger)
 {
     if (!debugger)
         return;
@@ -155,7 +156,7 @@ void ptxl_debug_describe_stop(ptxl_debugger *debugger, ptxl_debug_stop *stop)
     all.thread = debugger->chosen.warp * WARP_SIZE + debugger->chosen.lane;
     all.line = debug_present_site(debugger, &site) ? line_at(debugger, site) : 0;
     all.steps = debugger->stepper->clock;
-    DEBUG_DELIVER(stop, all);
+    result_copy(stop, &all, sizeof all);
 }
 
 void ptxl_debug_describe_warp(ptxl_debugger *debugger, uint32_t index, ptxl_debug_warp *warp)
@@ -175,7 +176,7 @@ void ptxl_debug_describe_warp(ptxl_debugger *debugger, uint32_t index, ptxl_debu
                    : position.alive ? all.lane_lines[first_lane(position.alive)]
                                     : 0;
     }
-    DEBUG_DELIVER(warp, all);
+    result_copy(warp, &all, sizeof all);
 }
 
 void ptxl_debug_describe_frame(ptxl_debugger *debugger, uint32_t index, ptxl_debug_frame *frame)
@@ -185,12 +186,13 @@ void ptxl_debug_describe_frame(ptxl_debugger *debugger, uint32_t index, ptxl_deb
     if (debug_lane_frame(debugger, debugger->chosen.warp, debugger->chosen.lane, index, &site))
         all = (ptxl_debug_frame){.function = debugger->program.functions.items[site.function].title,
                                  .line = line_at(debugger, site)};
-    DEBUG_DELIVER(frame, all);
+    result_copy(frame, &all, sizeof all);
 }
 
 const char *ptxl_debug_source(const ptxl_debugger *debugger, size_t *size)
 {
-    *size = debugger->program.source->size;
+    if (size)
+        *size = debugger->program.source->size;
     return debugger->program.source->bytes;
 }
 
@@ -209,7 +211,7 @@ void ptxl_debug_describe_line(ptxl_debugger *debugger, uint32_t number, ptxl_deb
                                 counts->bank_conflicts,
                                 counts->excess_sectors};
     }
-    DEBUG_DELIVER(line, all);
+    result_copy(line, &all, sizeof all);
 }
 
 void ptxl_debug_describe_finding(ptxl_debugger *debugger, size_t index, ptxl_debug_finding *finding)
@@ -217,7 +219,8 @@ void ptxl_debug_describe_finding(ptxl_debugger *debugger, size_t index, ptxl_deb
     ptxl_debug_finding all = {0};
     if (index < debugger->findings.count) {
         const struct finding *found = &debugger->findings.items[index];
-        all = (ptxl_debug_finding){0, found->message, found->kind, found->line, found->other_line};
+        all = (ptxl_debug_finding){
+            .kind = found->kind, .line = found->line, .other_line = found->other_line, .message = found->message};
     }
-    DEBUG_DELIVER(finding, all);
+    result_copy(finding, &all, sizeof all);
 }

@@ -1,5 +1,6 @@
 /* Reading and changing what threads hold. */
 #include "debug/checks.h"
+#include "runtime/sized.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -207,7 +208,7 @@ ptxl_status ptxl_debug_evaluate(ptxl_debugger *debugger, const char *text, ptxl_
         ptxl_debug_value all;
         unsigned warp = debugger->chosen.warp;
         debug_evaluate(debugger, &expression, chosen_block(debugger), warp, debug_lanes_of(debugger, warp), &all);
-        DEBUG_DELIVER(value, all);
+        result_copy(value, &all, sizeof all);
     }
     free(expression.items);
     return debug_end(&call, debugger, status, error);

@@ -132,8 +132,8 @@ ptxl_status programs_share_slots(ptxl_programs *programs, uint32_t slot_count, s
 ptxl_status programs_close(ptxl_programs *programs, struct word text, struct diagnostic *diagnostic)
 {
     size_t position, count = programs->tokens.count - open_start(programs);
-    if (tokens_check(programs->tokens.items + open_start(programs), count, PTXL_POSTFIX, programs->variables.count,
-                     programs->constants.count, &position))
+    if (tokens_check(programs->tokens.items + open_start(programs), count, PTXL_ORDER_POSTFIX,
+                     programs->variables.count, programs->constants.count, &position))
         return fail_at(diagnostic, PTXL_ERROR_LIMIT, text.line, text.column,
                        "the program needs a stack deeper than the limit of %d", PTXL_MAX_DEPTH);
     const char *copy = text.length ? arena_copy(&programs->arena, text.start, text.length) : "";

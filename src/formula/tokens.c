@@ -40,14 +40,14 @@ ptxl_fault tokens_check(const ptxl_token *tokens, size_t count, ptxl_order order
     uint32_t depth = 0, slots = 0;
     *position = 0;
     for (size_t i = 0; i < count; i++) {
-        *position = order == PTXL_PREFIX ? count - 1 - i : i;
+        *position = order == PTXL_ORDER_PREFIX ? count - 1 - i : i;
         ptxl_op op = PTXL_TOKEN_OP(tokens[*position]);
         uint32_t index = PTXL_TOKEN_INDEX(tokens[*position]), operands = 0, limit = UINT32_MAX;
         if (op == PTXL_OP_VARIABLE || op == PTXL_OP_CONSTANT)
             limit = op == PTXL_OP_VARIABLE ? variables : constants;
         else if (operator_is_binary(op) || operator_is_unary(op))
             operands = 1 + operator_is_binary(op);
-        else if (order == PTXL_PREFIX || (op != PTXL_OP_KEEP && op != PTXL_OP_RECALL))
+        else if (order == PTXL_ORDER_PREFIX || (op != PTXL_OP_KEEP && op != PTXL_OP_RECALL))
             return PTXL_FAULT_OPERATOR;
         else if ((operands = op == PTXL_OP_KEEP))
             limit = MIN(slots + 1, PTXL_MAX_SLOTS);
@@ -84,7 +84,7 @@ static void prefix_to_postfix(const ptxl_token *tokens, size_t count, ptxl_token
 ptxl_status programs_add_tokens(ptxl_programs *programs, const ptxl_token *tokens, size_t count, ptxl_order order,
                                 struct diagnostic *diagnostic)
 {
-    if ((unsigned)order > PTXL_PREFIX)
+    if ((unsigned)order > PTXL_ORDER_PREFIX)
         return fail(diagnostic, PTXL_ERROR_ARGUMENT, "%d is not a ptxl_order", (int)order);
     count = tokens_length(tokens, MIN(count, (size_t)PTXL_MAX_TOKENS + 1));
     if (count > PTXL_MAX_TOKENS)
@@ -99,7 +99,7 @@ ptxl_status programs_add_tokens(ptxl_programs *programs, const ptxl_token *token
     ptxl_token *postfix = malloc(count * sizeof *postfix);
     if (!postfix)
         return fail_memory(diagnostic);
-    if (order == PTXL_PREFIX)
+    if (order == PTXL_ORDER_PREFIX)
         prefix_to_postfix(tokens, count, postfix);
     else
         memcpy(postfix, tokens, count * sizeof *postfix);

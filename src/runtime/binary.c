@@ -3,6 +3,7 @@
 #include "cubin/fatbin.h"
 #include "runtime/cubin.h"
 #include "runtime/error.h"
+#include "runtime/sized.h"
 
 #include <elf.h>
 #include <stdlib.h>
@@ -47,8 +48,8 @@ static ptxl_status list_cubins(const void *bytes, size_t size, fatbin_entries *c
     return status;
 }
 
-ptxl_status ptxl_binary_open(const void *bytes, size_t size, const ptxl_cubin_options *options, ptxl_binary **binary,
-                             ptxl_error **error)
+ptxl_status ptxl_binary_create(const void *bytes, size_t size, const ptxl_cubin_options *options, ptxl_binary **binary,
+                               ptxl_error **error)
 {
     if (!binary || (size && !bytes))
         return error_report_null(__func__, error);

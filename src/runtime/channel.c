@@ -2,6 +2,7 @@
 #include "runtime/channel.h"
 
 #include "base/clock.h"
+#include "runtime/sized.h"
 
 #include <stdlib.h>
 

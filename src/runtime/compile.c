@@ -84,7 +84,7 @@ static ptxl_status compile(ptxl_module *module, ptxl_engine engine, struct text 
     return compile_native(module, cubin, diagnostic);
 }
 
-ptxl_status ptxl_dump_passes(ptxl_module *module, const char *passes, char **text, ptxl_error **error)
+ptxl_status ptxl_dump_passes(ptxl_module *module, const char *passes, char **text, size_t *size, ptxl_error **error)
 {
     if (!module || !passes || !text)
         return error_report_null(__func__, error);
@@ -100,6 +100,8 @@ ptxl_status ptxl_dump_passes(ptxl_module *module, const char *passes, char **tex
     if (!status && dump.failed)
         status = fail_memory(&diagnostic);
     *text = dump.bytes;
+    if (size)
+        *size = dump.size;
     return status ? module_report(module, &diagnostic, error) : PTXL_OK;
 }
 

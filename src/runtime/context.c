@@ -1,11 +1,10 @@
-#include "base/numbers.h"
 #include "cpu/cpu.h"
 #include "interp/interp.h"
 #include "native/cuda.h"
 #include "runtime/module.h"
+#include "runtime/sized.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 const char *ptxl_version(void)
 {
@@ -153,7 +152,6 @@ void ptxl_context_describe(ptxl_context *context, ptxl_description *description)
     struct toolchain *toolchain = &context->toolchain;
     const struct gpu *gpu = &context->gpu;
     ptxl_description facts = {
-        .size = description->size,
         .gpu_name = context->on_gpu ? gpu->name : NULL,
         .no_gpu_reason = !context->on_gpu && context->shortfall.status ? context->shortfall.message : NULL,
         .gpu_memory_bytes = gpu->memory_bytes,
@@ -176,6 +174,5 @@ void ptxl_context_describe(ptxl_context *context, ptxl_description *description)
     struct diagnostic ignored;
     if (native_choose_compiler(toolchain, context->on_gpu ? gpu->sm : DEFAULT_SM, &compiler, &ignored) == PTXL_OK)
         facts.native_compiler = compiler == NATIVE_PTXAS ? "ptxas" : "driver";
-    memset(description, 0, facts.size);
-    memcpy(description, &facts, MIN(facts.size, sizeof facts));
+    result_copy(description, &facts, sizeof facts);
 }

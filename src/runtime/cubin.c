@@ -4,6 +4,7 @@
 #include "ptx/ptx.h"
 #include "runtime/error.h"
 #include "runtime/names.h"
+#include "runtime/sized.h"
 #include "sass/program.h"
 
 #include <stdlib.h>
@@ -138,7 +139,7 @@ size_t ptxl_cubin_function_count(const ptxl_cubin *cubin)
 
 void ptxl_cubin_describe_function(const ptxl_cubin *cubin, size_t index, ptxl_function_description *description)
 {
-    ptxl_function_description all = {.size = description->size};
+    ptxl_function_description all = {0};
     if (index < cubin->contents.functions.count) {
         const struct cubin_function *function = &cubin->contents.functions.items[index];
         all.name = function->name;
@@ -149,7 +150,7 @@ void ptxl_cubin_describe_function(const ptxl_cubin *cubin, size_t index, ptxl_fu
         all.shared_bytes = MAX(function->shared_bytes, CUBIN_RESERVED_SHARED_BYTES) - CUBIN_RESERVED_SHARED_BYTES;
         all.parameter_bytes = cubin_parameter_bytes(function);
     }
-    memcpy(description, &all, MIN(all.size, sizeof all));
+    result_copy(description, &all, sizeof all);
 }
 
 ptxl_status ptxl_cubin_check(const ptxl_cubin *cubin, const ptxl_cubin_options *options, ptxl_error **error)
@@ -174,7 +175,7 @@ static const char *kernel_name_at(const void *cubin, uint32_t index)
 ptxl_status ptxl_cubin_disassemble(const ptxl_cubin *cubin, const ptxl_disassemble_options *options, char **text,
                                    size_t *size, ptxl_error **error)
 {
-    if (!cubin || !text || !size)
+    if (!cubin || !text)
         return error_report_null(__func__, error);
     const struct cubin *contents = &cubin->contents;
     struct diagnostic diagnostic;
@@ -193,6 +194,7 @@ ptxl_status ptxl_cubin_disassemble(const ptxl_cubin *cubin, const ptxl_disassemb
     if (status)
         text_release(&listing);
     *text = listing.bytes;
-    *size = listing.size;
+    if (size)
+        *size = listing.size;
     return status ? error_report(&diagnostic, cubin->name.bytes, NULL, error) : PTXL_OK;
 }

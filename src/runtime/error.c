@@ -120,24 +120,6 @@ ptxl_status error_report_null(const char *function, ptxl_error **error)
     return error_report(&diagnostic, NULL, NULL, error);
 }
 
-ptxl_status options_copy(void *ours, size_t our_size, const void *theirs, struct diagnostic *diagnostic)
-{
-    enum { LARGEST_PLAUSIBLE = 4096 };
-    memset(ours, 0, our_size);
-    if (!theirs)
-        return PTXL_OK;
-    size_t size = *(const size_t *)theirs;
-    if (size < sizeof size || size > LARGEST_PLAUSIBLE)
-        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "the options' size field is %zu; set it to the structure's sizeof",
-                    size);
-    for (size_t i = our_size; i < size; i++)
-        if (((const char *)theirs)[i])
-            return fail(diagnostic, PTXL_ERROR_ARGUMENT, "an option is set that is newer than this library, version %s",
-                        ptxl_version());
-    memcpy(ours, theirs, MIN(size, our_size));
-    return PTXL_OK;
-}
-
 ptxl_status ptxl_error_status(const ptxl_error *error)
 {
     return error->status;

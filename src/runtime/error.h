@@ -17,7 +17,4 @@ ptxl_status error_report_with_notes(const struct diagnostic *diagnostic, const c
 /* For a public function that was given a NULL it cannot take. */
 ptxl_status error_report_null(const char *function, ptxl_error **error);
 
-/* Copies an option structure that begins with its size, from a caller built against an older or a newer header. */
-ptxl_status options_copy(void *ours, size_t our_size, const void *theirs, struct diagnostic *diagnostic);
-
 #endif

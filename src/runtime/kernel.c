@@ -41,9 +41,10 @@ const char *ptxl_kernel_name(const ptxl_kernel *kernel)
     return kernel->function->name;
 }
 
-const char *ptxl_kernel_display_name(ptxl_kernel *kernel)
+const char *ptxl_kernel_display_name(const ptxl_kernel *named)
 {
-    ptxl_module *module = kernel->module;
+    ptxl_module *module = named->module;
+    ptxl_kernel *kernel = &module->kernels[named - module->kernels]; /* The name is worked out at first use. */
     pthread_mutex_lock(&module->lock);
     char *demangled = kernel->display_name ? NULL : name_demangle(kernel->function->name);
     if (demangled)

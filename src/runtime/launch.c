@@ -5,7 +5,9 @@
 #include "interp/interp.h"
 #include "runtime/module.h"
 #include "runtime/shape.h"
+#include "runtime/sized.h"
 
+#include <math.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
@@ -329,7 +331,7 @@ static ptxl_status read_options(ptxl_kernel *kernel, const ptxl_launch_options *
         .kernel = kernel,
         .launch = {.shared_bytes = chosen.shared_bytes,
                    .stream = chosen.stream,
-                   .timeout_seconds = chosen.timeout_seconds},
+                   .timeout_seconds = MAX(chosen.timeout_seconds, 0)},
         .asked = chosen.engine,
         .taken = PTXL_ENGINE_CPU,
     };
@@ -337,8 +339,8 @@ static ptxl_status read_options(ptxl_kernel *kernel, const ptxl_launch_options *
         request->launch.grid[axis] = MAX(chosen.grid[axis], 1);
         request->launch.block[axis] = MAX(chosen.block[axis], 1);
     }
-    if (!status && !(chosen.timeout_seconds >= 0))
-        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "a timeout cannot be %g seconds", chosen.timeout_seconds);
+    if (!status && isnan(chosen.timeout_seconds))
+        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "the timeout is not a number");
     return status;
 }
 

@@ -6,6 +6,7 @@
 #include "channel/link.h"
 #include "native/cuda.h"
 #include "ptx/ptx.h"
+#include "runtime/sized.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,10 +1,9 @@
 /* The public API of paged spaces. src/channel serves their misses; this gives them memory on the context's device. */
-#include "base/numbers.h"
 #include "channel/pager.h"
 #include "runtime/channel.h"
+#include "runtime/sized.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct ptxl_paged {
     ptxl_context *context;
@@ -111,7 +110,7 @@ ptxl_status ptxl_paged_flush(ptxl_paged *paged, ptxl_stream stream, ptxl_error *
     return call_end(&call, status, NULL, error);
 }
 
-ptxl_status ptxl_paged_count(ptxl_paged *paged, ptxl_paged_counts *counts, ptxl_error **error)
+ptxl_status ptxl_paged_read_counts(ptxl_paged *paged, ptxl_paged_counts *counts, ptxl_error **error)
 {
     if (!paged || !counts)
         return error_report_null(__func__, error);
@@ -121,14 +120,12 @@ ptxl_status ptxl_paged_count(ptxl_paged *paged, ptxl_paged_counts *counts, ptxl_
     if (!status)
         status = fetch(paged, &space, 0, sizeof space, &call.diagnostic);
     if (!status) {
-        ptxl_paged_counts facts = {.size = counts->size,
-                                   .misses = paged->pager.served[PTXL_TRANSFER_READ],
+        ptxl_paged_counts facts = {.misses = paged->pager.served[PTXL_TRANSFER_READ],
                                    .read_ahead = paged->pager.served[PTXL_TRANSFER_READ_AHEAD],
                                    .written = paged->pager.served[PTXL_TRANSFER_WRITE]};
         for (unsigned i = 0; i < PTXL_HIT_COUNTERS; i++)
             facts.hits += space.hits[i][0];
-        memset(counts, 0, facts.size);
-        memcpy(counts, &facts, MIN(facts.size, sizeof facts));
+        result_copy(counts, &facts, sizeof facts);
     }
     return call_end(&call, status, NULL, error);
 }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "channel/server.h"
+#include "runtime/sized.h"
 
 #include <stdalign.h>
 #include <stdlib.h>

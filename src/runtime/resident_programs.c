@@ -185,7 +185,7 @@ ptxl_status ptxl_resident_add(ptxl_resident *resident, const void *source, size_
     ptxl_status status =
         kernel && !created->kernel_name ? report_no_memory(error) : renew(created, source, size, options, error);
     if (status) {
-        ptxl_resident_remove(created);
+        ptxl_resident_program_free(created);
         *program = NULL;
     }
     return status;
@@ -245,7 +245,7 @@ ptxl_status ptxl_resident_patch(ptxl_resident_program *program, uint32_t line, u
     return status;
 }
 
-void ptxl_resident_remove(ptxl_resident_program *program)
+void ptxl_resident_program_free(ptxl_resident_program *program)
 {
     if (!program)
         return;

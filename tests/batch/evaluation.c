@@ -301,7 +301,7 @@ static void prefix_means_the_same(void **state)
         memcpy(copy, tokens, sizeof copy);
         write_prefix(copy + tokens_length(copy, 30) - 1, tokens);
     }
-    trial.order = PTXL_PREFIX;
+    trial.order = PTXL_ORDER_PREFIX;
     double *prefix = trial_run(&trial, PTXL_LOSS_NONE);
     assert_same_numbers(postfix, prefix, (size_t)trial.programs * trial.rows);
     expect_same_by_other_methods(&trial, PTXL_LOSS_NONE, prefix);
@@ -331,7 +331,7 @@ static void malformed_programs_fail_alone(void **state)
         for (uint32_t hit = 0; hit < (i % 8 == 1 ? 30 : 1); hit++)
             trial_program(&trial, i)[random_next(&random) % trial.length] =
                 i % 64 == 1 ? VARIABLE(0) : damaged_token(&random);
-    for (trial.order = PTXL_POSTFIX; trial.order <= PTXL_PREFIX; trial.order++) {
+    for (trial.order = PTXL_ORDER_POSTFIX; trial.order <= PTXL_ORDER_PREFIX; trial.order++) {
         double *after = trial_run(&trial, PTXL_LOSS_MSE);
         unsigned kinds = 0;
         for (uint32_t i = 0; i < trial.programs; i++) {
@@ -341,7 +341,7 @@ static void malformed_programs_fail_alone(void **state)
                                             trial.constant_count, &position);
             assert_int_equal(trial.faults[i] != PTXL_FAULT_NONE, fault != PTXL_FAULT_NONE);
             assert_true(!fault || isnan(after[i]));
-            if (i % 2 == 0 && trial.order == PTXL_POSTFIX)
+            if (i % 2 == 0 && trial.order == PTXL_ORDER_POSTFIX)
                 assert_same_numbers(&before[i], &after[i], 1);
             kinds |= 1U << trial.faults[i];
         }

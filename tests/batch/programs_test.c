@@ -66,9 +66,10 @@ static void text_becomes_postfix(void **state)
     const ptxl_token prefix[] = {PTXL_OP_SUB, PTXL_OP_DIV,      PTXL_OP_VARIABLE,
                                  PTXL_OP_SIN, PTXL_OP_CONSTANT, PTXL_TOKEN(PTXL_OP_VARIABLE, 1),
                                  PTXL_OP_END, PTXL_OP_ADD};
-    assert_int_equal(ptxl_programs_add_tokens(programs, prefix, COUNT_OF(prefix), PTXL_PREFIX, NULL), PTXL_ERROR_INPUT);
+    assert_int_equal(ptxl_programs_add_tokens(programs, prefix, COUNT_OF(prefix), PTXL_ORDER_PREFIX, NULL),
+                     PTXL_ERROR_INPUT);
     assert_int_equal(ptxl_programs_add_constants(programs, &(double){7}, 1, NULL), PTXL_OK);
-    assert_int_equal(ptxl_programs_add_tokens(programs, prefix, COUNT_OF(prefix), PTXL_PREFIX, NULL), PTXL_OK);
+    assert_int_equal(ptxl_programs_add_tokens(programs, prefix, COUNT_OF(prefix), PTXL_ORDER_PREFIX, NULL), PTXL_OK);
     expect_postfix(programs, "x 7 sin div y sub");
 }
 
@@ -220,7 +221,7 @@ static ptxl_status read_everything(void *unused)
     if (!status)
         status = ptxl_programs_add_tape(programs, sample_tape, strlen(sample_tape), NULL, NULL);
     if (!status)
-        status = ptxl_programs_add_tokens(programs, &(ptxl_token){PTXL_OP_VARIABLE}, 1, PTXL_PREFIX, NULL);
+        status = ptxl_programs_add_tokens(programs, &(ptxl_token){PTXL_OP_VARIABLE}, 1, PTXL_ORDER_PREFIX, NULL);
     ptxl_programs_free(programs);
     return status;
 }

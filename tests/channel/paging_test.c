@@ -74,7 +74,7 @@ static ptxl_paged_counts count(const struct rig *rig)
 {
     ptxl_paged_counts counts = {.size = sizeof counts};
     ptxl_error *error;
-    harness_check(ptxl_paged_count(rig->paged, &counts, &error), &error);
+    harness_check(ptxl_paged_read_counts(rig->paged, &counts, &error), &error);
     return counts;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "channel/tally.h"
+#include "ptxlab/detail/layout.h"
 #include "ptxlab/paging.h"
 #include "support/harness.h"
 

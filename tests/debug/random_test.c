@@ -46,7 +46,7 @@ static struct session begin(const struct harness *harness, const struct random_p
     ptxl_error *error;
     harness_check(ptxl_module_find_kernel(session.module, program->kernel, &kernel, &error), &error);
     if (debug)
-        harness_check(ptxl_debug_open(kernel, &options, arguments, &session.debugger, &error), &error);
+        harness_check(ptxl_debugger_create(kernel, &options, arguments, &session.debugger, &error), &error);
     else
         harness_run(harness, session.module, program->kernel, options, arguments);
     return session;
@@ -55,7 +55,7 @@ static struct session begin(const struct harness *harness, const struct random_p
 static void *end(struct session *session)
 {
     void *output = malloc(session->output_size);
-    ptxl_debug_close(session->debugger);
+    ptxl_debugger_free(session->debugger);
     harness_download(session->harness, output, session->output, session->output_size);
     ptxl_memory_free(session->harness->context, session->input);
     ptxl_module_free(session->module);
@@ -77,7 +77,7 @@ static void finish_and_compare(struct session *session, const struct harness *cp
     ptxl_debug_point point = {.size = sizeof point};
     while (ptxl_debug_describe_point(session->debugger, 0, &point), point.number)
         assert_int_equal(ptxl_debug_delete(session->debugger, point.number, NULL), PTXL_OK);
-    assert_int_equal(move(session, PTXL_DEBUG_CONTINUE, PTXL_DEBUG_LAUNCH), PTXL_STOP_FINISHED);
+    assert_int_equal(move(session, PTXL_DEBUG_CONTINUE, PTXL_SCOPE_LAUNCH), PTXL_STOP_FINISHED);
     struct session plain = begin(cpu, session->program, false);
     void *actual = end(session), *expected = end(&plain);
     if (memcmp(actual, expected, plain.output_size) != 0)
@@ -115,7 +115,7 @@ static void assert_same(struct text first, struct text second)
 
 static bool step(struct session *session, unsigned count)
 {
-    while (count && move(session, PTXL_DEBUG_STEP_INSTRUCTION, PTXL_DEBUG_WARP) == PTXL_STOP_STEP)
+    while (count && move(session, PTXL_DEBUG_STEP_INSTRUCTION, PTXL_SCOPE_WARP) == PTXL_STOP_STEP)
         count--;
     return !count;
 }
@@ -138,10 +138,10 @@ static void going_back_restores_every_register(void **state)
                 break;
             }
             while (count--)
-                move(&session, PTXL_DEBUG_BACK_INSTRUCTION, PTXL_DEBUG_WARP);
+                move(&session, PTXL_DEBUG_BACK_INSTRUCTION, PTXL_SCOPE_WARP);
             assert_same(before, describe(&session));
             if (i % 4 == 1)
-                move(&session, PTXL_DEBUG_NEXT, PTXL_DEBUG_BLOCK);
+                move(&session, PTXL_DEBUG_NEXT, PTXL_SCOPE_BLOCK);
             if (i % 4 == 3)
                 ptxl_debug_choose(session.debugger, random_next(&random) % program.grid,
                                   random_next(&random) % program.block, NULL);
@@ -167,11 +167,11 @@ static void the_gpu_stops_with_the_registers_of_the_cpu_engine(void **state)
         step(&host, 20 + random_next(&random) % 200);
         snprintf(place, sizeof place, "%u", host.stop.line);
         snprintf(condition, sizeof condition, "%%ctaid.x == %u && %%tid.x < 32", program.grid - 1);
-        move(&host, PTXL_DEBUG_RESTART, PTXL_DEBUG_LAUNCH);
+        move(&host, PTXL_DEBUG_RESTART, PTXL_SCOPE_LAUNCH);
         ptxl_debug_break(host.debugger, place, condition, NULL, NULL);
         ptxl_debug_break(card.debugger, place, condition, NULL, NULL);
-        assert_int_equal(move(&card, PTXL_DEBUG_CONTINUE, PTXL_DEBUG_LAUNCH),
-                         move(&host, PTXL_DEBUG_CONTINUE, PTXL_DEBUG_LAUNCH));
+        assert_int_equal(move(&card, PTXL_DEBUG_CONTINUE, PTXL_SCOPE_LAUNCH),
+                         move(&host, PTXL_DEBUG_CONTINUE, PTXL_SCOPE_LAUNCH));
         if (host.stop.reason == PTXL_STOP_BREAKPOINT) {
             if (!card.stop.on_gpu || card.stop.cannot_step || !card.stop.saved_registers ||
                 card.stop.differing_registers)

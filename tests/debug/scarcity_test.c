@@ -17,21 +17,21 @@ static ptxl_status debug(void *kernel)
     ptxl_launch_options options = {.size = sizeof options, .grid = {2}, .block = {33}};
     ptxl_debug_value value = {.size = sizeof value};
     ptxl_debugger *debugger;
-    ptxl_status status = ptxl_debug_open(kernel, &options, NULL, &debugger, NULL);
+    ptxl_status status = ptxl_debugger_create(kernel, &options, NULL, &debugger, NULL);
     if (status)
         return status;
     if (!(status = ptxl_debug_break(debugger, "LAST", "%t > 3", NULL, NULL)) &&
-        !(status = ptxl_debug_move(debugger, PTXL_DEBUG_CONTINUE, PTXL_DEBUG_LAUNCH, NULL)) &&
+        !(status = ptxl_debug_move(debugger, PTXL_DEBUG_CONTINUE, PTXL_SCOPE_LAUNCH, NULL)) &&
         !(status = ptxl_debug_watch(debugger, "%t", NULL, NULL)) &&
         !(status = ptxl_debug_choose(debugger, 1, 32, NULL)) &&
         !(status = ptxl_debug_assign(debugger, "%v", "%t + 1", NULL)) &&
-        !(status = ptxl_debug_move(debugger, PTXL_DEBUG_STEP, PTXL_DEBUG_LAUNCH, NULL)) &&
-        !(status = ptxl_debug_move(debugger, PTXL_DEBUG_BACK, PTXL_DEBUG_LAUNCH, NULL)) &&
+        !(status = ptxl_debug_move(debugger, PTXL_DEBUG_STEP, PTXL_SCOPE_LAUNCH, NULL)) &&
+        !(status = ptxl_debug_move(debugger, PTXL_DEBUG_BACK, PTXL_SCOPE_LAUNCH, NULL)) &&
         !(status = ptxl_debug_evaluate(debugger, "%v", &value, NULL))) {
         assert_int_equal(value.bits[0], 33);
         status = ptxl_debug_registers(debugger, 10) ? PTXL_OK : PTXL_ERROR_MEMORY;
     }
-    ptxl_debug_close(debugger);
+    ptxl_debugger_free(debugger);
     return status;
 }
 

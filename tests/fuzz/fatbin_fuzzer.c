@@ -11,7 +11,7 @@ static void read_cubins(const uint8_t *data, size_t size)
 {
     ptxl_binary *binary;
     ptxl_error *error;
-    if (!succeeded(ptxl_binary_open(data, size, NULL, &binary, &error), &error))
+    if (!succeeded(ptxl_binary_create(data, size, NULL, &binary, &error), &error))
         return;
     for (size_t i = 0; i < MIN(ptxl_binary_cubin_count(binary), MOST_ENTRIES); i++) {
         ptxl_cubin *cubin;

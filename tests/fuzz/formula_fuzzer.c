@@ -15,7 +15,7 @@ static void settle(ptxl_programs *programs, struct programs_mark before, ptxl_st
     struct programs_mark after = programs_mark(programs);
     for (size_t i = before.programs, count, position; i < after.programs; i++) {
         const ptxl_token *tokens = ptxl_programs_tokens(programs, i, &count);
-        REQUIRE(!tokens_check(tokens, count, PTXL_POSTFIX, after.variables, after.constants, &position));
+        REQUIRE(!tokens_check(tokens, count, PTXL_ORDER_POSTFIX, after.variables, after.constants, &position));
         REQUIRE(ptxl_programs_text(programs, i));
     }
 }
@@ -29,7 +29,7 @@ static void add_all(const char *const *variables, const struct text *text, const
     settle(programs, mark, programs_add_formulas(programs, text->bytes, text->size, &diagnostic));
     mark = programs_mark(programs);
     settle(programs, mark, programs_add_tape(programs, text->bytes, text->size, &diagnostic));
-    for (ptxl_order order = PTXL_POSTFIX; order <= PTXL_PREFIX; order++) {
+    for (ptxl_order order = PTXL_ORDER_POSTFIX; order <= PTXL_ORDER_PREFIX; order++) {
         mark = programs_mark(programs);
         settle(programs, mark, programs_add_tokens(programs, tokens, count, order, &diagnostic));
     }

@@ -196,12 +196,12 @@ WRAP(ptxl_status, ptxl_launch, ptxl_kernel *kernel, const ptxl_launch_options *o
     return __real_ptxl_launch(kernel, &brief, arguments, engine, error);
 }
 
-WRAP(ptxl_status, ptxl_debug_open, ptxl_kernel *kernel, const ptxl_launch_options *options, void **arguments,
+WRAP(ptxl_status, ptxl_debugger_create, ptxl_kernel *kernel, const ptxl_launch_options *options, void **arguments,
      ptxl_debugger **debugger, ptxl_error **error)
 {
     ptxl_launch_options brief = *options;
     brief.timeout_seconds = 4 * EXERCISE_SECONDS;
-    return __real_ptxl_debug_open(kernel, &brief, arguments, debugger, error);
+    return __real_ptxl_debugger_create(kernel, &brief, arguments, debugger, error);
 }
 
 /* ---- Requests ---- */

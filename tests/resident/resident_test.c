@@ -102,7 +102,7 @@ static void many_programs_run_at_once(void **state)
         text_format(&source, "%smad.lo.u32 %%v, %%i, %u, %u;\n%s", MODULE(""), i + 2, 7 * i, END);
         ptxl_resident_program *program = add(&home, source.bytes);
         submit(program, 3, 50, out + i * sizeof *values, 0);
-        ptxl_resident_remove(program);
+        ptxl_resident_program_free(program);
         text_release(&source);
     }
     wait_for(&home, PTXL_ALL_JOBS);
@@ -137,7 +137,7 @@ static void barriers_count_only_the_block(void **state)
         assert_int_equal(values[i], i % THREADS < 32 ? 0 : (i - 32) * 100 + 35 + 6000000);
     if (home.on_gpu)
         expect_error(try_submit(program, 1, 129, 0, 0, NULL, &error), PTXL_ERROR_DECLINED, "does not fit a worker");
-    ptxl_resident_remove(program);
+    ptxl_resident_program_free(program);
     ptxl_resident_free(home.resident);
 }
 
@@ -158,7 +158,7 @@ static void calls_and_variables_work(void **state)
     run(&home, program, 2, 40, 50000, values);
     for (uint32_t i = 0; i < COUNT_OF(values); i++)
         assert_int_equal(values[i], 51000 + i % 9 * (i % 9 + 1) / 2);
-    ptxl_resident_remove(program);
+    ptxl_resident_program_free(program);
     ptxl_resident_free(home.resident);
 }
 
@@ -233,7 +233,7 @@ static void a_job_sees_one_version(void **state)
     assert_int_equal(editor.status, PTXL_OK);
     text_release(&source);
     ptxl_memory_free(home.harness->context, out);
-    ptxl_resident_remove(editor.program);
+    ptxl_resident_program_free(editor.program);
     ptxl_resident_free(home.resident);
 }
 
@@ -255,7 +255,7 @@ static void a_failed_edit_leaves_the_old_program(void **state)
                      PTXL_ERROR_DECLINED, "only barrier 0");
     run(&home, program, 1, 4, 0, values);
     assert_memory_equal(values, ((uint32_t[]){1, 6, 11, 16}), sizeof values);
-    ptxl_resident_remove(program);
+    ptxl_resident_program_free(program);
     ptxl_resident_free(home.resident);
 }
 
@@ -302,7 +302,7 @@ static void it_parks_for_the_library(void **state)
     assert_int_equal(values[1], 3);
     harness_download(home.harness, &counted, feeder.out, sizeof counted);
     assert_int_equal(counted, feeder.jobs);
-    ptxl_resident_remove(feeder.program);
+    ptxl_resident_program_free(feeder.program);
     ptxl_resident_free(home.resident);
 }
 
@@ -323,7 +323,7 @@ static void it_parks_when_idle_or_asked(void **state)
     ptxl_resident_resume(home.resident);
     wait_for(&home, submit(program, 1, 1, out, 0));
     ptxl_memory_free(home.harness->context, out);
-    ptxl_resident_remove(program);
+    ptxl_resident_program_free(program);
     ptxl_resident_free(home.resident);
 }
 
@@ -348,8 +348,8 @@ static void a_job_may_use_the_channel(void **state)
     harness_download(home.harness, values, out, sizeof values);
     assert_memory_equal(values, ((uint32_t[]){77, 4, 0, 3}), sizeof values);
     ptxl_channel_free(channel);
-    ptxl_resident_remove(listener);
-    ptxl_resident_remove(other);
+    ptxl_resident_program_free(listener);
+    ptxl_resident_program_free(other);
     ptxl_resident_free(home.resident);
 }
 
@@ -362,7 +362,7 @@ static void a_trap_is_reported(void **state)
     ptxl_status status = try_submit(program, 2, 32, 0, 0, &job, &error);
     expect_error(status ? status : ptxl_resident_wait(home.resident, job, WAIT_SECONDS, &error), PTXL_ERROR_FAULT,
                  "block (1,0,0), thread (5,0,0)");
-    ptxl_resident_remove(program);
+    ptxl_resident_program_free(program);
     ptxl_resident_free(home.resident);
 }
 

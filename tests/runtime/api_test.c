@@ -1,6 +1,7 @@
 /* The public API on the CPU: errors, options, names and launch checks. */
 #include "runtime/fixture.h"
 
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -64,12 +65,20 @@ static void options_may_be_older_or_newer(void **state)
     REFUSED(ptxl_prepare(kernel, &newer.known, NULL, &fixture.error), PTXL_ERROR_ARGUMENT, "newer than this library");
     REFUSED(ptxl_prepare(kernel, &(ptxl_launch_options){0}, NULL, &fixture.error), PTXL_ERROR_ARGUMENT, "size field");
 
-    ptxl_description facts = {.size = offsetof(ptxl_description, cache_bytes), .cache_writable = 42};
+    ptxl_description facts = {.size = offsetof(ptxl_description, cache_bytes), .cache_bytes = 42};
     ptxl_context_describe(fixture.harness.context, &facts);
     assert_string_equal(facts.cache_directory, path_of("cache"));
-    assert_int_equal(facts.cache_writable, 42);
+    assert_int_equal(facts.cache_bytes, 42);
     assert_null(facts.gpu_name);
     assert_in_range(facts.ptxas_version, 11000, 99000);
+    struct {
+        ptxl_description known;
+        uint64_t added;
+    } more = {.known.size = sizeof more, .added = 42};
+    ptxl_context_describe(fixture.harness.context, &more.known);
+    assert_int_equal(more.known.size, sizeof more);
+    assert_string_equal(more.known.cache_directory, path_of("cache"));
+    assert_int_equal(more.added, 0);
 }
 
 static void kernels_are_found_by_any_form_of_their_name(void **state)
@@ -159,7 +168,8 @@ static void impossible_launches_are_refused(void **state)
         {"any", {.shared_bytes = 226 * 1024}, NULL},
         {"any", {.shared_bytes = 226 * 1024 + 1}, "more than the 232448"},
         {"any", {.shared_bytes = UINT32_MAX}, "more than the 232448"},
-        {"any", {.timeout_seconds = -1}, "timeout"},
+        {"any", {.timeout_seconds = PTXL_NO_TIMEOUT}, NULL},
+        {"any", {.timeout_seconds = NAN}, "timeout"},
         {"any", {.engine = (ptxl_engine)9}, "not a ptxl_engine"},
         {"most", {.block = {128}}, NULL},
         {"most", {.block = {129}}, "test.ptx:5:1: error: a block of 129 threads is too large: the kernel's .maxntid"},

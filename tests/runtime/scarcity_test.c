@@ -94,7 +94,7 @@ static ptxl_status use_channel(ptxl_module *module, ptxl_error **error)
         ptxl_resident_add(resident, for_channel, strlen(for_channel), NULL, NULL, &program, error) ||
         ptxl_resident_patch(program, 1, 0, "// A comment.", error) ||
         ptxl_resident_submit(program, NULL, (void *[]){&(ptxl_link *){ptxl_channel_link(channel)}}, NULL, error);
-    ptxl_resident_remove(program);
+    ptxl_resident_program_free(program);
     ptxl_resident_free(resident);
     ptxl_paged_free(paged);
     ptxl_channel_free(channel);

@@ -156,10 +156,10 @@ static ptxl_cubin *compile_to_cubin(const struct site *site, uint32_t seed)
     void *bytes;
     size_t size;
     char *passes = NULL;
-    MUST((ptxl_free(passes), ptxl_dump_passes(module, "all", &passes, &error)));
+    MUST((ptxl_free(passes), ptxl_dump_passes(module, "all", &passes, NULL, &error)));
     EXPECT(strstr(passes, "STG"));
     MUST(ptxl_compile(module, PTXL_ENGINE_QUICK, &bytes, &size, &error));
-    MUST(ptxl_binary_open(bytes, size, NULL, &binary, &error));
+    MUST(ptxl_binary_create(bytes, size, NULL, &binary, &error));
     MUST(ptxl_binary_read_cubin(binary, 0, &cubin, &error));
     ptxl_binary_free(binary);
     ptxl_free(bytes);
@@ -193,11 +193,11 @@ static ptxl_status debug_to_the_end(const struct site *site, ptxl_kernel *kernel
 {
     ptxl_launch_options options = launch_options(site);
     ptxl_debugger *debugger = NULL;
-    ptxl_status status = ptxl_debug_open(kernel, &options, (void *[]){&output}, &debugger, error);
+    ptxl_status status = ptxl_debugger_create(kernel, &options, (void *[]){&output}, &debugger, error);
     static const ptxl_debug_motion motions[] = {PTXL_DEBUG_STEP, PTXL_DEBUG_BACK, PTXL_DEBUG_CONTINUE};
     for (size_t i = 0; i < sizeof motions / sizeof *motions && !status; i++)
-        status = ptxl_debug_move(debugger, motions[i], PTXL_DEBUG_LAUNCH, error);
-    ptxl_debug_close(debugger);
+        status = ptxl_debug_move(debugger, motions[i], PTXL_SCOPE_LAUNCH, error);
+    ptxl_debugger_free(debugger);
     return status;
 }
 
@@ -234,7 +234,7 @@ static void run_resident(const struct site *site, uint32_t seed)
     MUST(ptxl_resident_replace(program, text, size, NULL, &error));
     MUST(ptxl_resident_submit(program, &options, (void *[]){&output}, NULL, &error));
     MUST(ptxl_resident_wait(resident, PTXL_ALL_JOBS, 60, &error));
-    ptxl_resident_remove(program);
+    ptxl_resident_program_free(program);
     ptxl_resident_free(resident);
     check_output(site, output, seed);
 }

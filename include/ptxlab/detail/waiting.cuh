@@ -2,7 +2,7 @@
 #ifndef PTXLAB_DETAIL_WAITING_CUH
 #define PTXLAB_DETAIL_WAITING_CUH
 
-#include "../protocol.h"
+#include "layout.h"
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
 #error "ptxlab's channel needs sm_70 or later"

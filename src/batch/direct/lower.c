@@ -203,7 +203,7 @@ static uint32_t lower_program(struct lowerer *l, struct program program)
 {
     struct operand stack[MAX_STACK + 1] = {0}, *top = stack;
     uint32_t slots[REGISTER_LIMIT], slot_count = 0;
-    bool backward = l->lowering->population->order == PTXL_PREFIX;
+    bool backward = l->lowering->population->order == PTXL_ORDER_PREFIX;
     for (uint32_t i = 0; i < program.length; i++) {
         ptxl_token token = program.tokens[backward ? program.length - 1 - i : i];
         ptxl_op op = PTXL_TOKEN_OP(token);
@@ -243,7 +243,7 @@ static void write_rules(struct lowerer *l)
 /* Whether the program is sound, and there is code and room for it. If so, the group takes note of its needs. */
 static bool survey_program(const struct lowerer *l, struct group *group, struct program program)
 {
-    bool backward = l->lowering->population->order == PTXL_PREFIX, is_wrong = false;
+    bool backward = l->lowering->population->order == PTXL_ORDER_PREFIX, is_wrong = false;
     uint32_t depth = 0, computed = 0, most_computed = 0, slots = 0, constants = group->constants;
     uint64_t are_computed = 0, variables = 0; /* The top of the stack is the lowest bit. */
     for (uint32_t i = 0; i < program.length && !is_wrong; i++) {
