@@ -7,7 +7,8 @@
  *   and a NULL pointer means all defaults: `ptxl_module_options options = {.size = sizeof options};`. Of a result,
  *   as much is filled in as its size holds.
  * - A ptxl_X that you own is released by ptxl_X_free, which accepts NULL.
- * - Every function may be called from any thread. Nothing prints, and nothing exits. */
+ * - Every function may be called from any thread. Text that nests to its limit takes up to 512 KiB of its stack.
+ * - Nothing prints, and nothing exits. */
 #ifndef PTXLAB_PTXLAB_H
 #define PTXLAB_PTXLAB_H
 

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* From the loosest binding to the tightest. */
-enum level { CHOICE, OR, AND, NOT, COMPARISON, BAR, AMPERSAND, SUM, PRODUCT, SIGN, POWER };
+enum level { CHOICE, OR, AND, NOT, COMPARISON, BAR, AMPERSAND, SUM, PRODUCT, SIGN };
 
 struct reader {
     ptxl_programs *programs;
@@ -22,15 +22,28 @@ static const struct infix {
     enum level level;
     ptxl_op op;
 } infixes[] = {
-    {"+", SUM, PTXL_OP_ADD},        {"-", SUM, PTXL_OP_SUB},        {"*", PRODUCT, PTXL_OP_MUL},
-    {"/", PRODUCT, PTXL_OP_DIV},    {"**", POWER, PTXL_OP_POW},     {"//", PRODUCT, PTXL_OP_FLOOR_DIV},
-    {"%", PRODUCT, PTXL_OP_MOD},    {"<", COMPARISON, PTXL_OP_LT},  {"<=", COMPARISON, PTXL_OP_LE},
-    {">", COMPARISON, PTXL_OP_GT},  {">=", COMPARISON, PTXL_OP_GE}, {"==", COMPARISON, PTXL_OP_EQ},
-    {"!=", COMPARISON, PTXL_OP_NE}, {"&", AMPERSAND, PTXL_OP_AND},  {"|", BAR, PTXL_OP_OR},
-    {"and", AND, PTXL_OP_AND},      {"or", OR, PTXL_OP_OR},         {"if", CHOICE, PTXL_OP_END},
+    {"+", SUM, PTXL_OP_ADD},
+    {"-", SUM, PTXL_OP_SUB},
+    {"*", PRODUCT, PTXL_OP_MUL},
+    {"/", PRODUCT, PTXL_OP_DIV},
+    {"//", PRODUCT, PTXL_OP_FLOOR_DIV},
+    {"%", PRODUCT, PTXL_OP_MOD},
+    {"<", COMPARISON, PTXL_OP_LT},
+    {"<=", COMPARISON, PTXL_OP_LE},
+    {">", COMPARISON, PTXL_OP_GT},
+    {">=", COMPARISON, PTXL_OP_GE},
+    {"==", COMPARISON, PTXL_OP_EQ},
+    {"!=", COMPARISON, PTXL_OP_NE},
+    {"&", AMPERSAND, PTXL_OP_AND},
+    {"|", BAR, PTXL_OP_OR},
+    {"and", AND, PTXL_OP_AND},
+    {"or", OR, PTXL_OP_OR},
+    {"if", CHOICE, PTXL_OP_END},
 };
 
-static bool read_chain(struct reader *reader, enum level level);
+/* Keeps a function's variables out of the frames that each level of nesting repeats. */
+#define APART __attribute__((noinline))
+
 static bool read_expression(struct reader *reader, enum level level);
 
 /* ---- Errors ---- */
@@ -272,7 +285,7 @@ static struct word without_module(struct word name)
     return name;
 }
 
-static bool find_function(struct word name, struct compound *function)
+APART static bool find_function(struct word name, struct compound *function)
 {
     *function = (struct compound){.op = operator_find(name.start, name.length)};
     for (size_t i = 0; !function->op && i < COUNT_OF(compounds); i++)
@@ -281,7 +294,7 @@ static bool find_function(struct word name, struct compound *function)
     return function->op || function->read;
 }
 
-static bool reject_function(struct reader *reader, struct word name)
+APART static bool reject_function(struct reader *reader, struct word name)
 {
     uint32_t index;
     if (programs_find_variable(reader->programs, name, &index))
@@ -312,7 +325,7 @@ static bool read_call(struct reader *reader, struct word name)
 
 /* ---- Expressions ---- */
 
-static bool read_number(struct reader *reader)
+APART static bool read_number(struct reader *reader)
 {
     struct word word = reader->scanner.word;
     char digits[1024];
@@ -334,22 +347,16 @@ static bool emit_variable(struct reader *reader, struct word name)
 }
 
 /* A column hides a constant of the same name. */
-static bool read_name(struct reader *reader)
+APART static bool emit_name(struct reader *reader, struct word name)
 {
     static const struct {
         const char *name;
         double value;
     } constants[] = {{"pi", M_PI},      {"\u03c0", M_PI}, {"e", M_E},   {"E", M_E},  {"tau", 2 * M_PI},
                      {"inf", INFINITY}, {"oo", INFINITY}, {"nan", NAN}, {"True", 1}, {"False", 0}};
-    struct word name = reader->scanner.word, bare = without_module(name);
+    struct word bare = without_module(name);
     struct compound function;
     uint32_t index;
-    scanner_advance(&reader->scanner);
-    if (word_is(name, "math.remainder") && scanner_is(&reader->scanner, "("))
-        return !reject_word(reader->diagnostic, name,
-                            "math.remainder differs from NumPy's remainder; write x - y * rint(x / y), or x %% y");
-    if (scanner_is(&reader->scanner, "("))
-        return read_call(reader, bare);
     if (programs_find_variable(reader->programs, name, &index))
         return emit(reader, PTXL_TOKEN(PTXL_OP_VARIABLE, index));
     /* With no columns to go by, these three are too likely to be meant as variables. */
@@ -361,6 +368,18 @@ static bool read_name(struct reader *reader)
     if (reader->programs->variables_are_fixed && find_function(bare, &function))
         return !reject_word(reader->diagnostic, name, "%.*s is a function, so '(' must follow it", WORD(name));
     return emit_variable(reader, name);
+}
+
+static bool read_name(struct reader *reader)
+{
+    struct word name = reader->scanner.word;
+    scanner_advance(&reader->scanner);
+    if (!scanner_is(&reader->scanner, "("))
+        return emit_name(reader, name);
+    if (word_is(name, "math.remainder"))
+        return !reject_word(reader->diagnostic, name,
+                            "math.remainder differs from NumPy's remainder; write x - y * rint(x / y), or x %% y");
+    return read_call(reader, without_module(name));
 }
 
 static bool read_negative(struct reader *reader)
@@ -408,59 +427,83 @@ static const struct infix *infix_at(const struct scanner *scanner)
     return NULL;
 }
 
-/* From after the first operator. a < b < c is a < b and b < c. */
-static bool read_comparisons(struct reader *reader, const struct infix *infix)
+/* Operators that wait for their right sides to end. Each binds more tightly than the one before. */
+struct waiting {
+    uint8_t count, infixes[PRODUCT];
+    bool is_chained; /* The comparison among them follows another. */
+};
+
+static const struct infix *last_waiting(const struct waiting *waiting)
 {
-    for (bool chained = false;; chained = true) {
-        if (!read_chain(reader, BAR))
-            return false;
-        const struct infix *next = infix_at(&reader->scanner);
-        bool goes_on = next && next->level == COMPARISON;
-        if ((goes_on && !emit(reader, PTXL_TOKEN(PTXL_OP_KEEP, reader->slots))) || !emit(reader, infix->op) ||
-            (chained && !emit(reader, PTXL_OP_AND)))
-            return false;
-        if (!goes_on)
-            return true;
-        if (!emit(reader, PTXL_TOKEN(PTXL_OP_RECALL, reader->slots++)))
-            return false;
-        infix = next;
-        scanner_advance(&reader->scanner);
-    }
+    return &infixes[waiting->infixes[waiting->count - 1]];
 }
 
-/* From after the operator, whose left side began at `start`. */
-static bool read_right_side(struct reader *reader, const struct infix *infix, uint32_t start)
+/* a < b < c is a < b and b < c. */
+static bool emit_comparison(struct reader *reader, ptxl_op op, bool is_chained, bool goes_on)
+{
+    return (!goes_on || emit(reader, PTXL_TOKEN(PTXL_OP_KEEP, reader->slots))) && emit(reader, op) &&
+           (!is_chained || emit(reader, PTXL_OP_AND)) &&
+           (!goes_on || emit(reader, PTXL_TOKEN(PTXL_OP_RECALL, reader->slots++)));
+}
+
+/* Emits those that bind at least as tightly as `next`, or all if that is NULL. */
+static bool emit_waiting(struct reader *reader, struct waiting *waiting, const struct infix *next)
+{
+    for (; waiting->count && (!next || last_waiting(waiting)->level >= next->level); waiting->count--) {
+        const struct infix *infix = last_waiting(waiting);
+        bool compares = infix->level == COMPARISON, goes_on = next && next->level == COMPARISON;
+        if (compares ? !emit_comparison(reader, infix->op, waiting->is_chained, goes_on) : !emit(reader, infix->op))
+            return false;
+        if (compares)
+            waiting->is_chained = goes_on;
+    }
+    return true;
+}
+
+/* power = operand ["**" expression] */
+static bool read_power(struct reader *reader, enum level level)
+{
+    if (!read_operand(reader, level))
+        return false;
+    uint32_t exponent_start = here(reader);
+    return !scanner_accept(&reader->scanner, "**") ||
+           (read_expression(reader, SIGN) && emit_power(reader, exponent_start));
+}
+
+/* From after the `if`, whose left side began at `start`. */
+static bool read_choice(struct reader *reader, uint32_t start)
 {
     uint32_t middle = here(reader);
-    switch (infix->level) {
-    case CHOICE:
-        return read_expression(reader, OR) && begin_choice(reader, start, middle) &&
-               (scanner_accept(&reader->scanner, "else") || reject_unexpected(reader, "'else'")) &&
-               read_expression(reader, CHOICE) && end_choice(reader);
-    case COMPARISON: return read_comparisons(reader, infix);
-    case POWER: return read_expression(reader, SIGN) && emit_power(reader, middle);
-    default: return read_chain(reader, infix->level + 1) && emit(reader, infix->op);
-    }
+    return read_expression(reader, OR) && begin_choice(reader, start, middle) &&
+           (scanner_accept(&reader->scanner, "else") || reject_unexpected(reader, "'else'")) &&
+           read_expression(reader, CHOICE) && end_choice(reader);
 }
 
 /* Reads for as long as operators bind at least as tightly as `level`. */
 static bool read_chain(struct reader *reader, enum level level)
 {
     uint32_t start = here(reader);
-    bool sound = read_operand(reader, level);
-    for (const struct infix *infix; sound && (infix = infix_at(&reader->scanner)) && infix->level >= level;) {
+    for (struct waiting waiting = {0};;) {
+        if (!read_power(reader, waiting.count ? last_waiting(&waiting)->level + 1 : level))
+            return false;
+        const struct infix *next = infix_at(&reader->scanner);
+        if (!emit_waiting(reader, &waiting, next))
+            return false;
+        if (!next || next->level < level)
+            return true;
         scanner_advance(&reader->scanner);
-        sound = read_right_side(reader, infix, start);
+        if (next->level == CHOICE)
+            return read_choice(reader, start);
+        waiting.infixes[waiting.count++] = (uint8_t)(next - infixes);
     }
-    return sound;
 }
 
-/* The same, where it counts as nesting. Between two of these, levels only rise, so recursion is bounded. */
+/* The same, where it counts as nesting. All recursion passes through here. */
 static bool read_expression(struct reader *reader, enum level level)
 {
-    struct word word = reader->scanner.word;
+    const struct word *word = &reader->scanner.word;
     if (reader->nesting++ > PTXL_MAX_NESTING)
-        return !fail_at(reader->diagnostic, PTXL_ERROR_LIMIT, word.line, word.column,
+        return !fail_at(reader->diagnostic, PTXL_ERROR_LIMIT, word->line, word->column,
                         "a formula is limited to nesting %d deep", PTXL_MAX_NESTING);
     bool sound = read_chain(reader, level);
     reader->nesting--;
