@@ -8,7 +8,7 @@ import re
 import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -29,7 +29,7 @@ from ._library import (
     operator,
     string_list,
 )
-from ._symbolic import Converter
+from ._symbolic import Converter, symbols_in
 
 ORDERS = ("postfix", "prefix")
 _PICKLE_VERSION = 1
@@ -61,6 +61,20 @@ def token(name: str, index: int = 0) -> int:
 
 def _copy(address: int | None, count: int, dtype: Any) -> NDArray[Any]:
     return np.frombuffer(ctypes.string_at(address or 0, count * np.dtype(dtype).itemsize), dtype).copy()
+
+
+class _Tree(NamedTuple):
+    word: int
+    operands: tuple["_Tree", ...] = ()
+    size: int = 1
+
+    def postfix(self) -> list[int]:
+        words, stack = [], [self]
+        while stack:
+            tree = stack.pop()
+            words.append(tree.word)
+            stack += tree.operands
+        return words[::-1]
 
 
 class Programs:
@@ -133,27 +147,28 @@ class Programs:
         call(library.ptxl_programs_add_tokens, self._handle, words.ctypes.data, words.size, order)
 
     def _add_expression(self, expression: Any, names: list[str]) -> None:
-        def number(value: float) -> list[int]:
+        def number(value: float) -> _Tree:
             self._add_constants([value])
-            return [token("constant", self._constant_memory()[1] - 1)]
+            return _Tree(token("constant", self._constant_memory()[1] - 1))
 
-        def apply(name: str, *operands: list[int]) -> list[int]:
+        def apply(name: str, *operands: _Tree) -> _Tree:
             # What an expression shares is written out each time, so a small one can be a vast tree.
-            if sum(map(len, operands)) >= _MOST_TOKENS:
+            size = 1 + sum(operand.size for operand in operands)
+            if size > _MOST_TOKENS:
                 raise LimitError(f"a program is limited to {_MOST_TOKENS} tokens; Builder.sympy takes larger ones")
             if name != "select":
-                return [*(word for operand in operands for word in operand), token(name)]
+                return _Tree(token(name), operands, size)
             # As in a formula: the side not chosen gives -0, which changes no sum.
             condition, if_true, if_false = operands
             fails = apply("logical_not", condition)
             first = apply("and", apply("neg", apply("logical_not", fails)), if_true)
             return apply("add", first, apply("and", apply("neg", fails), if_false))
 
-        used = getattr(expression, "free_symbols", ())
+        used = symbols_in(expression)
         if missing := sorted(str(symbol) for symbol in used if str(symbol) not in names):
             raise InputError(f"unknown variable {missing[0]!r}; the columns are {', '.join(names)}")
-        symbols = {symbol: [token("variable", names.index(str(symbol)))] for symbol in used}
-        self._add_tokens(Converter(symbols, number, apply).convert(expression))
+        symbols = {symbol: _Tree(token("variable", names.index(str(symbol)))) for symbol in used}
+        self._add_tokens(Converter(symbols, number, apply).convert(expression).postfix())
 
     def __len__(self) -> int:
         return int(library.ptxl_programs_count(self._handle))
@@ -236,7 +251,7 @@ def _listed(formulas: Any) -> list[Any]:
     is_many = (isinstance(formulas, Iterable) and not isinstance(formulas, bytes)) or hasattr(formulas, "shape")
     items = [item.item() if isinstance(item, np.generic) else item for item in (formulas if is_many else [formulas])]
     for item in items:
-        if not isinstance(item, str | int | float) and not hasattr(item, "free_symbols"):
+        if not isinstance(item, str | int | float) and not hasattr(type(item), "free_symbols"):
             raise ArgumentError(f"a formula is a string or a SymPy expression, not a {type(item).__name__}")
     return items
 
@@ -245,9 +260,7 @@ def _names_in(items: Sequence[Any]) -> list[str]:
     """An expression's symbols have no order of their own, so they go by name."""
     names: dict[str, None] = {}
     for item in items:
-        own = (
-            Programs([item]).variables if isinstance(item, str) else sorted(map(str, getattr(item, "free_symbols", ())))
-        )
+        own = Programs([item]).variables if isinstance(item, str) else sorted(map(str, symbols_in(item)))
         names |= dict.fromkeys(own)
     return list(names)
 

@@ -94,6 +94,26 @@ class Formulas(unittest.TestCase):
         expected = [np.log2(a**2), np.where(a > 0, b > 1, b < 0), (a > 0) ^ (b > 0) ^ (a > b), a + 1]
         assert_allclose(ptxlab.evaluate([*forms, sympy.UnevaluatedExpr(x) + 1], DATA), expected, rtol=1e-14)
 
+    def test_sympy_may_nest_deeper_than_python_recurses(self):
+        x = sympy.Symbol("x")
+
+        def fraction():
+            value = x**2
+            for _ in range(1100):
+                inverse = sympy.Pow(sympy.Add(value, 1, evaluate=False), -1, evaluate=False)
+                value = sympy.Mul(inverse, 6, evaluate=False)
+            sympy.core.cache.clear_cache()
+            return value
+
+        # v = 6 / (v + 1) settles at 2. The two are equal, but share no node.
+        twice = sympy.Add(fraction(), fraction(), evaluate=False)
+        assert_allclose(ptxlab.evaluate([twice], {"x": np.array([0.5, 7])}), [[4, 4]], rtol=1e-14)
+        b = ptxlab.Builder()
+        values, out = b.pointer("f64"), np.array([0.5])
+        values[0] = b.sympy([twice], {x: values[0]})[0]
+        b.load()(out)
+        assert_allclose(out, [4], rtol=1e-14)
+
     def test_programs_pickle_slice_print_and_change(self):
         programs = ptxlab.Programs(["2.5 * x - -y", "y if x > 1 else 4**x"], DATA)
         batch = ptxlab.Batch(programs, dtype="f64")
