@@ -79,7 +79,7 @@ typedef struct ptxl_evaluation {
     int64_t row_stride;
     int64_t variable_stride;
     uint64_t target;  /* One for each row, if there is a loss. */
-    uint64_t weights; /* One for each row, or 0 for equal weights. A row whose weight is 0 is left out. */
+    uint64_t weights; /* One for each row, or 0 for equal ones. 0 leaves a row out; less makes every loss NaN. */
     uint64_t output;  /* [programs] losses, or else [programs][rows] values. A malformed program gives NaN. */
     uint64_t faults;  /* uint32_t[programs], each a ptxl_fault; or 0. */
     ptxl_stream stream;

@@ -153,6 +153,25 @@ static void expect_right_losses(struct trial *trial, const double *values, ptxl_
     free(losses);
 }
 
+static void a_wrong_weight_spoils_every_loss(void **state)
+{
+    static const double wrong[] = {-0.25, INFINITY, NAN};
+    struct trial trial = trial_create(*state, 1, 1, 1, 1100);
+    trial.tokens[0] = PTXL_TOKEN(PTXL_OP_VARIABLE, 0);
+    trial.is_weighted = true;
+    for (size_t i = 0; i <= COUNT_OF(wrong); i++) {
+        if (i < COUNT_OF(wrong))
+            trial.weights[1030] = wrong[i];
+        else
+            memset(trial.weights, 0, trial.rows * sizeof *trial.weights);
+        double *loss = trial_run(&trial, PTXL_LOSS_MSE + i % 2);
+        assert_true(isnan(*loss));
+        expect_same_by_other_methods(&trial, PTXL_LOSS_MSE + i % 2, loss);
+        free(loss);
+    }
+    trial_release(&trial);
+}
+
 static void losses_are_the_means_of_the_values(void **state)
 {
     struct trial trial = trial_create(*state, 35 * scale(*state), 20, 4, 2048 * scale(*state) + 530);
@@ -400,10 +419,15 @@ static void shared_values_and_changed_constants(void **state)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(values_match_the_reference),          cmocka_unit_test(deep_stacks_spill_and_return),
-        cmocka_unit_test(losses_are_the_means_of_the_values),  cmocka_unit_test(slabs_add_up),
-        cmocka_unit_test(every_operator_in_every_mode),        cmocka_unit_test(prefix_means_the_same),
-        cmocka_unit_test(malformed_programs_fail_alone),       cmocka_unit_test(too_deep_a_stack_is_a_fault),
+        cmocka_unit_test(values_match_the_reference),
+        cmocka_unit_test(deep_stacks_spill_and_return),
+        cmocka_unit_test(losses_are_the_means_of_the_values),
+        cmocka_unit_test(a_wrong_weight_spoils_every_loss),
+        cmocka_unit_test(slabs_add_up),
+        cmocka_unit_test(every_operator_in_every_mode),
+        cmocka_unit_test(prefix_means_the_same),
+        cmocka_unit_test(malformed_programs_fail_alone),
+        cmocka_unit_test(too_deep_a_stack_is_a_fault),
         cmocka_unit_test(shared_values_and_changed_constants),
     };
     return harness_main(argc, argv, tests, COUNT_OF(tests));

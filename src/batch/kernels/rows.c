@@ -1,6 +1,8 @@
 /* What happens to the rows before the programs run, and to their losses afterwards. */
 #include "batch/kernels/parts.h"
 
+#include <math.h>
+
 enum { LOADS_IN_FLIGHT = 16 };
 
 /* One column of the caller's. With no address, every row in it is 1. */
@@ -40,8 +42,9 @@ void build_packer(ptxl_builder *b, const struct variant *variant, ptxl_value war
                                            {.condition = AND(exists, NE(column.address, 0))}},
                            &values[k]);
         }
+        /* Only the weights' sum is kept. One that is negative spoils it, as NaN and infinity do. */
         for (unsigned k = 0; k < LOADS_IN_FLIGHT; k++)
-            sum = ADD(sum, values[k]);
+            sum = SELECT(LT(values[k], 0), NUMBER(type, NAN), ADD(sum, values[k]));
         for (unsigned k = 0; k < LOADS_IN_FLIGHT; k += run)
             builder_access(b,
                            (struct access){.stem = run == 4 ? "st.global.v4" : "st.global.v2",
