@@ -4,6 +4,10 @@
 
 #include <stdlib.h>
 
+enum { MAX_STACK_BYTES = 512 << 10 };
+/* What ptxas declares where it finds recursion. */
+#define OPEN_STACK UINT32_MAX
+
 struct search {
     const struct cubin *cubin;
     const struct sass_architecture *architecture;
@@ -142,6 +146,19 @@ static void reach_from(struct search *search, uint32_t kernel)
     }
 }
 
+/* The larger of the stack that the search's kernel declares and any frame that it reaches. */
+static uint32_t least_stack(const struct search *search, const struct cubin_function *kernel)
+{
+    uint32_t bytes = kernel->stack_bytes == OPEN_STACK ? 0 : kernel->stack_bytes;
+    for (uint32_t i = 0; i < search->count; i++) {
+        const struct cubin_function *function = &search->cubin->functions.items[search->reached[i]];
+        bytes = MAX(bytes, function->frame_bytes);
+        for (uint32_t j = 0; j < function->subroutines.count; j++)
+            bytes = MAX(bytes, function->subroutines.items[j].frame_bytes);
+    }
+    return bytes;
+}
+
 static void cover_kernel(const struct search *search, struct cubin_function *kernel)
 {
     uint64_t frames = 0;
@@ -154,7 +171,7 @@ static void cover_kernel(const struct search *search, struct cubin_function *ker
             frames += function->subroutines.items[j].frame_bytes;
     }
     kernel->stack_bytes =
-        kernel->stack_bytes ? MAX(kernel->stack_bytes, kernel->frame_bytes) : (uint32_t)MIN(frames, UINT32_MAX);
+        kernel->stack_bytes ? MAX(kernel->stack_bytes, kernel->frame_bytes) : (uint32_t)MIN(frames, OPEN_STACK - 1);
 }
 
 bool sass_cover_callees(struct cubin *cubin, const struct sass_architecture *architecture)
@@ -180,6 +197,10 @@ static bool find_fault(struct search *search, uint32_t index, struct diagnostic 
         return fail(fault, PTXL_ERROR_INPUT, "it has %u registers, but .max_registers is %u", function->registers,
                     limit->values[0]);
     reach_from(search, index);
+    uint32_t stack_bytes = least_stack(search, function);
+    if (stack_bytes > MAX_STACK_BYTES)
+        return fail(fault, PTXL_ERROR_INPUT, "its .frame or .stack needs %u bytes, but a thread has at most %d KiB",
+                    stack_bytes, MAX_STACK_BYTES >> 10);
     for (uint32_t i = 1; i < search->count; i++) {
         const struct cubin_function *callee = &search->cubin->functions.items[search->reached[i]];
         if (callee->registers > function->registers)
