@@ -211,6 +211,9 @@ static void save_file(const struct http_request *request)
     folder_stamp(path, stamp);
     if (!whole || request->length < 0)
         http_refuse(request, BAD_REQUEST, "%s: not all of the text arrived, so the file was left as it was.", path);
+    else if (contents.size > STUDIO_MAX_FILE_BYTES)
+        http_refuse(request, TOO_LARGE, "%s: the studio saves files of up to %d MiB.", path,
+                    STUDIO_MAX_FILE_BYTES >> 20);
     else if (strcmp(expected, stamp) != 0)
         http_refuse(request, CONFLICT, "%s has changed on disk.", path);
     else if (output_write(path, &(struct output_part){contents.bytes, contents.size}, 1, &diagnostic))

@@ -106,6 +106,15 @@ class Files(StudioCase):
         self.assertEqual((path.read_text(), stat.S_IMODE(path.stat().st_mode)), ("second", 0o640))
         self.assertEqual(list(path.parent.iterdir()), [path])
 
+    def test_the_largest_file(self):
+        self.start()
+        largest = b"x" * (64 << 20)
+        self.assertEqual(self.save("a.ptx", largest + b"x", "none").status, TOO_LARGE)
+        self.assertEqual(self.save("a.ptx", largest, "none").status, 200)
+        self.assertTrue(self.request("GET", "/api/file", path="a.ptx").body == largest)
+        os.truncate(self.folder / "a.ptx", len(largest) + 1)
+        self.assertEqual(self.request("GET", "/api/file", path="a.ptx").status, TOO_LARGE)
+
     def test_a_save_that_is_cut_short_changes_nothing(self):
         self.start()
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
@@ -143,6 +152,12 @@ class Workers(StudioCase):
         self.work("debug", {"session": 1, "words": ["--engine", "cpu", "out:u32:1"]}, SPIN)
         self.assertNotIn("state", self.work("debug", {"session": 2, "commands": ["stepi"], "end": True}).reply)
         self.assertEqual(self.work("debug", {"session": 1, "commands": ["stepi"]}).reply["state"]["steps"], 1)
+
+    def test_an_output_is_shown_up_to_16_mib(self):
+        source = module(".param .u64 out", "ret;")
+        for size in 16 << 20, (16 << 20) + 1:
+            answer = self.run_kernel(source, f"out:u8:{size}")
+            self.assertEqual((answer.reply["outputs"][0]["size"], len(answer.payload)), (size, 16 << 20))
 
     def test_malformed_jobs(self):
         for body in b"", b"{", b"[]\n", b'{"kind": "run", "words": [1, null]}\n', b'{"kind": "debug"}\n\xff':
