@@ -1,4 +1,5 @@
-/* Valid as C and as C++. Prints 6 times 7, by a kernel, and where the library has found its helper. */
+/* Usage: main [ENGINE]
+ * Valid as C and as C++. Prints 6 times 7, by a kernel, and where the library has found its helper. */
 #include <ptxlab/ptxlab.h>
 
 #include <stdio.h>
@@ -8,7 +9,15 @@ static const char source[] = ".version 8.0\n.target sm_75\n.address_size 64\n"
                              ".entry k(.param .u64 out) { .reg .u64 %a; .reg .u32 %v;\n"
                              "ld.param.u64 %a, [out]; mov.u32 %v, %ntid.x; mul.lo.u32 %v, %v, 7; st.u32 [%a], %v; }\n";
 
-int main(void)
+static ptxl_engine find_engine(const char *name)
+{
+    int engine = 0;
+    while (ptxl_engine_name((ptxl_engine)engine) && strcmp(ptxl_engine_name((ptxl_engine)engine), name) != 0)
+        engine++;
+    return (ptxl_engine)engine;
+}
+
+int main(int argc, char **argv)
 {
     static ptxl_launch_options launch;
     static ptxl_description description;
@@ -20,6 +29,7 @@ int main(void)
     void *arguments[] = {&buffer};
     launch.size = sizeof launch;
     launch.block[0] = 6;
+    launch.engine = find_engine(argc > 1 ? argv[1] : "auto");
     description.size = sizeof description;
     if (ptxl_context_create(NULL, &context, &error) ||
         ptxl_module_load(context, source, strlen(source), NULL, &module, &error) ||

@@ -1,4 +1,4 @@
-"""Usage: main.py [cuda]
+"""Usage: main.py [cuda | ENGINE]
 
 Uses the installed package as a stranger would; with `cuda`, on a CUDA source that includes a device header.
 """
@@ -16,7 +16,9 @@ PTX = """.version 8.0
 CUDA = "#include <ptxlab/channel.cuh>\n__global__ void k(unsigned *out) { *out = 6 * 7; }\n"
 
 out = np.zeros(1, "u4")
-module = ptxlab.load(CUDA, language="cuda") if sys.argv[1:] == ["cuda"] else ptxlab.load(PTX)
-module.kernel()(out, grid=1, block=1)
+choice = sys.argv[1] if sys.argv[1:] else "auto"
+module = ptxlab.load(CUDA, language="cuda") if choice == "cuda" else ptxlab.load(PTX)
+taken = module.kernel()(out, grid=1, block=1, engine="auto" if choice == "cuda" else choice)
+assert choice in (taken, "auto", "cuda")
 assert "site-packages" in ptxlab.__file__
 assert out[0] == 42
