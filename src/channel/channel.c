@@ -178,8 +178,9 @@ static ptxl_status explain_trouble(ptxl_u32 trouble, struct diagnostic *diagnost
         return fail(diagnostic, PTXL_ERROR_TIMEOUT, "the kernel timed out waiting for a page to be read or written");
     case PTXL_TROUBLE_LONG_PRINT:
         return fail(diagnostic, PTXL_ERROR_LIMIT,
-                    "a printf from the kernel has more than %d bytes of format and strings, or too few arguments",
-                    PTXL_MAX_PRINT_TEXT_BYTES);
+                    "a printf from the kernel has more than %d arguments or %d bytes of format and strings, or too few "
+                    "arguments",
+                    PTXL_MAX_PRINT_ARGUMENT_BYTES / 8, PTXL_MAX_PRINT_TEXT_BYTES);
     case PTXL_TROUBLE_LARGE_PAYLOAD:
         return fail(diagnostic, PTXL_ERROR_LIMIT, "the kernel's call has an argument or a result of more than %d bytes",
                     PTXL_MAX_PAYLOAD_BYTES);

@@ -96,6 +96,8 @@ static ptxl_status parse_dictionary(struct cursor cursor, struct buffer *buffer,
             good = has_shape = strcmp(key, "shape") == 0 && take_shape(&cursor, buffer);
         }
     }
+    if (!has_shape && buffer->dimensions == BUFFER_MAX_DIMENSIONS)
+        return fail(diagnostic, PTXL_ERROR_LIMIT, "an array is limited to %d dimensions", BUFFER_MAX_DIMENSIONS);
     if (!has_type || !has_order || !has_shape || !take(&cursor, "}"))
         return fail(diagnostic, PTXL_ERROR_INPUT, "its .npy header is damaged");
     return PTXL_OK;

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_NAME = 256, MAX_DEPTH = 64 };
+enum { MAX_NAME = 256, MAX_DEPTH = 63 };
 
 /* After a failure, functions go on giving term 0, which always exists. */
 struct compiler {
@@ -375,8 +375,8 @@ static uint8_t negate(struct compiler *compiler, uint8_t value)
 /* unary = ("-" | "!" | "~" | "*") unary | "(" expression ")" | "[" address "]" | number | named */
 static uint8_t parse_unary(struct compiler *compiler)
 {
-    if (compiler->failed || ++compiler->depth > MAX_DEPTH)
-        return REFUSE(compiler, "the expression nests too deeply");
+    if (compiler->failed || compiler->depth++ > MAX_DEPTH)
+        return REFUSE(compiler, "the expression nests too deeply: the limit is %d", MAX_DEPTH);
     uint8_t value;
     if (take(compiler, '-'))
         value = negate(compiler, parse_unary(compiler));

@@ -57,8 +57,12 @@ uint32_t place_variables(struct selector *selector, uint32_t first)
         const struct ir_variable *variable = &selector->module->variables.items[index];
         if (variable->storage != IR_STORAGE_FRAME)
             continue;
-        if (variable->function == IR_NO_INDEX || variable->alignment > MAX_FRAME_ALIGNMENT ||
-            variable->size > MAX_FRAME_BYTES || first + words >= IN_WORDS / 2) {
+        if (variable->alignment > MAX_FRAME_ALIGNMENT || variable->size > MAX_FRAME_BYTES) {
+            decline(selector, "a function whose variable %s is larger than %d KiB, or aligned to more than %d bytes",
+                    variable->name, MAX_FRAME_BYTES >> 10, MAX_FRAME_ALIGNMENT);
+            return 0;
+        }
+        if (variable->function == IR_NO_INDEX || first + words >= IN_WORDS / 2) {
             decline(selector, "a function with the variable %s", variable->name);
             return 0;
         }

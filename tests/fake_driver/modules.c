@@ -154,7 +154,8 @@ static void set_limits(struct CUfunc_st *function, const uint32_t *most_threads,
     if (most_threads && most_threads[0])
         function->max_threads = most_threads[0] * MAX(most_threads[1], 1) * MAX(most_threads[2], 1);
     function->shared_bytes = shared_bytes;
-    function->max_dynamic_shared = DEFAULT_SHARED_BYTES - (int)shared_bytes;
+    /* Code for sm_90a may have more static shared memory than the default. */
+    function->max_dynamic_shared = MAX(DEFAULT_SHARED_BYTES - (int)shared_bytes, 0);
 }
 
 static bool describe(struct CUfunc_st *function, const struct ir_module *ir, const struct ir_function *source)
