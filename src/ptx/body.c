@@ -194,9 +194,11 @@ static bool runs_off_end(const struct parser *parser)
 
 bool parse_body(struct parser *parser)
 {
-    while (parser->scopes.count)
-        if (!parse_common_instructions(parser) || !parse_statement(parser))
+    while (parser->scopes.count) {
+        parse_common_instructions(parser);
+        if (!parse_statement(parser))
             return false;
+    }
     if (!runs_off_end(parser))
         return true;
     const struct form *form =

@@ -131,18 +131,23 @@ static const char *copy_string(const char *at, const char *end, char **out)
     return at;
 }
 
+static inline bool is_plain(char character)
+{
+    return character > '#' && character != '/';
+}
+
 /* Each run of space and comments becomes its line breaks, or one space. The copy is never the longer. */
 static char *copy_tokens(struct span text, bool keep_lines, char *out)
 {
     const char *end = text.start + text.length;
     struct lexer gap = {.end = end};
     for (const char *at = text.start; at < end;) {
-        if (*at == '"') {
-            at = copy_string(at, end, &out);
+        if (is_plain(*at) || (*at == ' ' && is_plain(at[1]))) {
+            *out++ = *at++;
             continue;
         }
-        if (*at > '#' && *at != '/') {
-            *out++ = *at++;
+        if (*at == '"') {
+            at = copy_string(at, end, &out);
             continue;
         }
         gap.line = 0;
@@ -285,8 +290,10 @@ bool add_reference(struct parser *parser, struct ir_operand operand)
                                                               : &parser->function_states.items[operand.index].last_user;
     if (*last_user == parser->function)
         return true;
+    if (!PUSH(parser, &parser->pools.references, operand))
+        return false;
     *last_user = parser->function;
-    return PUSH(parser, &parser->pools.references, operand);
+    return true;
 }
 
 void mark_native_only(struct parser *parser, const char *what, uint32_t line)

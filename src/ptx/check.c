@@ -319,7 +319,7 @@ bool bind_operands(struct parser *parser, const struct form *form, const char *a
     if (!count_optional(parser, opcode, at, &extra))
         return false;
     for (unsigned i = 0; i < opcode->rule_count; i++) {
-        struct slot slot = {opcode, opcode->rules[i], form->accepted[i]};
+        struct slot slot = {opcode, opcode->rules[i], form->inner[i].accepted};
         struct term term = next < parser->terms.count ? parser->terms.items[next] : (struct term){0};
         bool paired = term.operand.flags & IR_OPERAND_PAIRED, written = true;
         if (slot.rule.flags & IR_RULE_PAIRED) {

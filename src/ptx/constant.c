@@ -336,7 +336,7 @@ bool parse_count(struct lexer *lexer, const char *what, uint64_t limit, uint64_t
 
 /* ---- Conversion ---- */
 
-static bool convert_float(struct constant *constant, enum ir_type type)
+bool constant_convert_float(struct constant *constant, enum ir_type type)
 {
     if (type == IR_F32 && constant->type == IR_F64) {
         float narrow = (float)as_double(*constant);
@@ -347,21 +347,4 @@ static bool convert_float(struct constant *constant, enum ir_type type)
         constant->type = IR_F64; /* ptxas does not widen a 0f literal: it takes the bits as they are. */
     }
     return type == constant->type || type == (constant->type == IR_F32 ? IR_B32 : IR_B64);
-}
-
-bool constant_convert(struct constant *constant, enum ir_type type)
-{
-    if (constant_is_float(*constant))
-        return convert_float(constant, type);
-    const struct ir_type_info *info = &ir_types[type];
-    if (info->type_class == IR_CLASS_FLOAT)
-        return false;
-    bool negative = constant->type == IR_S64 && (int64_t)constant->bits < 0;
-    if (type == IR_PRED)
-        *constant = (struct constant){constant->bits != 0, IR_U64};
-    else if (info->bits < 64)
-        constant->bits &= (1ULL << info->bits) - 1;
-    if (negative && type != IR_PRED && info->bits < 64)
-        constant->type = info->bits == 32 ? IR_S32 : info->bits == 16 ? IR_S16 : IR_S8;
-    return true;
 }

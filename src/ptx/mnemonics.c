@@ -41,8 +41,6 @@ static uint32_t address_registers(const struct ir_opcode *opcode)
 
 static enum step step_for(const struct ir_opcode *opcode, struct ir_operand_rule rule)
 {
-    if (rule.flags & IR_RULE_OPTIONAL)
-        return rule.flags & IR_RULE_PAIRED ? STEP_PAIRED : STEP_ABSENT;
     if (rule.flags & IR_RULE_VECTOR && opcode->vector > 1)
         return STEP_LIST;
     static const uint8_t steps[] = {
@@ -52,28 +50,60 @@ static enum step step_for(const struct ir_opcode *opcode, struct ir_operand_rule
     return steps[rule.role];
 }
 
-static void describe_operands(struct form *form, const struct ir_opcode *opcode)
+static uint32_t accepted_registers(const struct ir_opcode *opcode, struct ir_operand_rule rule)
 {
-    form->rule_count = opcode->rule_count;
-    form->vector = opcode->vector;
-    if (opcode->op == IR_OP_MOV && opcode->vector == 1 && (opcode->type == IR_B64 || opcode->type == IR_B32))
-        form->accepted_halves = registers_for(opcode->type == IR_B64 ? IR_B32 : IR_B16, false);
-    form->has_shortcut = opcode->rule_count > 0 && opcode->op != IR_OP_BRX && opcode->type != IR_B128;
+    uint32_t accepted = 0;
+    if (rule.role == IR_ROLE_ADDRESS)
+        accepted = address_registers(opcode);
+    else if (rule.role != IR_ROLE_CONSTANT)
+        accepted = registers_for(rule.type, rule.flags & IR_RULE_WIDER);
+    if (rule.type != IR_B128) /* The checker leaves a .b128 register that holds something narrower to native. */
+        accepted &= ~(1U << IR_B128);
+    return accepted | (rule.flags & IR_RULE_OR_PREDICATE ? 1U << IR_PRED : 0);
+}
+
+static bool suits_shortcut(const struct ir_opcode *opcode)
+{
     for (uint8_t i = 0; i < opcode->rule_count; i++) {
         struct ir_operand_rule rule = opcode->rules[i];
-        form->steps[i] = step_for(opcode, rule);
-        form->types[i] = rule.type;
-        if (rule.role == IR_ROLE_ADDRESS)
-            form->accepted[i] = address_registers(opcode);
-        else if (rule.role != IR_ROLE_CONSTANT)
-            form->accepted[i] = registers_for(rule.type, rule.flags & IR_RULE_WIDER);
-        if (rule.type != IR_B128) /* The checker leaves a .b128 register that holds something narrower to native. */
-            form->accepted[i] &= ~(1U << IR_B128);
-        if (rule.flags & IR_RULE_OR_PREDICATE)
-            form->accepted[i] |= 1U << IR_PRED;
-        if (rule.listed || (rule.flags & IR_RULE_PAIRED && form->steps[i] != STEP_PAIRED))
-            form->has_shortcut = false;
+        if (rule.listed || (rule.flags & (IR_RULE_PAIRED | IR_RULE_OPTIONAL)) == IR_RULE_PAIRED)
+            return false;
     }
+    return opcode->rule_count > 0 && !(opcode->rules[0].flags & IR_RULE_OPTIONAL) && opcode->op != IR_OP_BRX &&
+           opcode->type != IR_B128;
+}
+
+static void list_written_operands(struct form *form, const struct ir_opcode *opcode)
+{
+    struct place *next = form->written;
+    for (uint8_t i = 0; i < opcode->rule_count; i++) {
+        struct ir_operand_rule rule = opcode->rules[i];
+        if (rule.flags & IR_RULE_OPTIONAL) {
+            form->has_gaps = true;
+            next[-1].has_partner |= rule.flags & IR_RULE_PAIRED && next[-1].position + 1 == i;
+            continue;
+        }
+        enum step step = step_for(opcode, rule);
+        *next = place_accepting(step <= STEP_SOURCE ? form->inner[i].accepted : 0);
+        next->step = step;
+        next->type = rule.type;
+        next++->position = i;
+    }
+    *next = place_accepting(0);
+    next->step = STEP_END;
+}
+
+static void describe_operands(struct form *form, const struct ir_opcode *opcode)
+{
+    bool packs = opcode->op == IR_OP_MOV && opcode->vector == 1 && (opcode->type == IR_B64 || opcode->type == IR_B32);
+    form->half = place_accepting(packs ? registers_for(opcode->type == IR_B64 ? IR_B32 : IR_B16, false) : 0);
+    form->rule_count = opcode->rule_count;
+    form->vector = opcode->vector;
+    for (uint8_t i = 0; i < opcode->rule_count; i++)
+        form->inner[i] = place_accepting(accepted_registers(opcode, opcode->rules[i]));
+    form->has_shortcut = suits_shortcut(opcode);
+    if (form->has_shortcut)
+        list_written_operands(form, opcode);
 }
 
 static bool add_opcode(struct ir_module *module, const struct ir_opcode *opcode, uint16_t *index,
@@ -137,11 +167,14 @@ static bool decode(struct ir_module *module, struct span mnemonic, struct form *
 struct form *mnemonics_intern(struct mnemonics *mnemonics, struct ir_module *module, struct span mnemonic,
                               struct diagnostic *diagnostic)
 {
-    struct form fresh = {.length = mnemonic.length};
-    memcpy(fresh.head, mnemonic.start, MIN(mnemonic.length, sizeof fresh.head));
-    struct form *form = *mnemonic_slot(mnemonics, fresh.head, mnemonic.start, mnemonic.length);
-    if (form || !decode(module, mnemonic, &fresh, diagnostic))
+    uint64_t head[2] = {0};
+    memcpy(head, mnemonic.start, MIN(mnemonic.length, sizeof head));
+    struct form *form = *mnemonic_slot(mnemonics, head, mnemonic.start, mnemonic.length);
+    if (form)
         return form;
+    struct form fresh = {.head = {head[0], head[1]}, .length = mnemonic.length};
+    if (!decode(module, mnemonic, &fresh, diagnostic))
+        return NULL;
     form = ARENA_NEW(&mnemonics->arena, struct form, 1);
     fresh.spelling = arena_copy(&mnemonics->arena, mnemonic.start, mnemonic.length);
     /* A sparse table: a second probe is a branch that the processor cannot predict. */

@@ -3,19 +3,26 @@
 #define PTXLAB_PTX_MNEMONICS_H
 
 #include "ir/ir.h"
-#include "ptx/lexer.h"
+#include "ptx/symbols.h"
 
-/* How shortcut.c reads an operand. */
-enum step {
-    STEP_DESTINATION,
-    STEP_SOURCE,
-    STEP_LITERAL,
-    STEP_ADDRESS,
-    STEP_LIST,
-    STEP_LABEL,
-    STEP_ABSENT,
-    STEP_PAIRED
+/* How the shortcut reads an operand. */
+enum step { STEP_DESTINATION, STEP_SOURCE, STEP_LITERAL, STEP_ADDRESS, STEP_LIST, STEP_LABEL, STEP_END };
+
+/* Where an operand, or a register within one, may stand. */
+struct place {
+    const struct recent_range *last_range; /* Only a guess: the entry may since have been given to another range. */
+    uint32_t accepted;                     /* Bit t is set if a register of type t may stand there. */
+    uint8_t step;
+    uint8_t type;
+    uint8_t position; /* Among the opcode's rules. */
+    bool has_partner; /* It may be the `d` of `d|p`. */
 };
+
+static inline struct place place_accepting(uint32_t accepted)
+{
+    static const struct recent_range none;
+    return (struct place){.last_range = &none, .accepted = accepted};
+}
 
 enum { MNEMONIC_HEAD_BYTES = 16 };
 
@@ -24,14 +31,14 @@ struct form {
     uint64_t head[2]; /* Its first bytes, then zeros. */
     uint32_t length;
     uint16_t opcode;
-    uint16_t native_opcode; /* Its native-only twin, once one has been needed; else 0. */
     uint8_t rule_count;
     uint8_t vector;
     bool has_shortcut;
-    uint8_t steps[IR_MAX_OPERANDS];
-    uint8_t types[IR_MAX_OPERANDS];
-    uint32_t accepted[IR_MAX_OPERANDS]; /* Bit t is set if a register of type t may stand there. */
-    uint32_t accepted_halves;           /* For a mov that packs and unpacks `{a, b}`; else 0. */
+    bool has_gaps;                             /* Some operands are optional. The shortcut leaves those out. */
+    uint16_t native_opcode;                    /* Its native-only twin, once one has been needed; else 0. */
+    struct place written[IR_MAX_OPERANDS + 1]; /* The others, then STEP_END. Only scalars accept a register. */
+    struct place inner[IR_MAX_OPERANDS];       /* By rule: its registers, bare or in braces or brackets. */
+    struct place half;                         /* For a mov that packs and unpacks `{a, b}`; else it accepts none. */
     const char *spelling;
 };
 

@@ -106,6 +106,7 @@ static bool parse_address_size(struct parser *parser)
 static bool parse_module(struct parser *parser)
 {
     struct lexer *lexer = &parser->lexer;
+    prepare_shortcut(parser);
     lexer_advance(lexer, lexer->text);
     if (!parse_version(parser) || !parse_target(parser) || !parse_address_size(parser))
         return false;

@@ -89,6 +89,8 @@ struct parser {
     struct pool_bases base;
     struct symbols symbols;
     struct mnemonics mnemonics;
+    const char *shortcut_end; /* The last semicolon that is far enough from the end to scan past. */
+    struct place guard;
 
     uint32_t function; /* The one being read, or IR_NO_INDEX. */
     uint64_t frame_top;
@@ -201,8 +203,9 @@ bool parse_passive_directive(struct parser *parser, bool *found);
 /* ---- instruction.c, shortcut.c, operand.c, check.c, call.c and inline_sass.c ---- */
 
 bool parse_instruction(struct parser *parser);
+void prepare_shortcut(struct parser *parser);
 /* Takes instructions for as long as they are well formed and written as compilers write them. */
-bool parse_common_instructions(struct parser *parser);
+void parse_common_instructions(struct parser *parser);
 bool parse_term(struct parser *parser, struct term *term);
 /* Sets the operand from the name in term->text, and takes a vector's component if one follows. */
 bool resolve_name(struct parser *parser, struct term *term);

@@ -10,20 +10,26 @@ static unsigned family_of(enum symbol_kind kind)
     return kind < SYMBOL_LABEL ? 0 : kind;
 }
 
-/* Up to the first 8 bytes, as a load from the text would give them. */
-static uint64_t pack(const char *bytes, uint32_t length)
+/* Up to the first 8 bytes, as a load from the text would give them. The two halves of a short name overlap. */
+static inline uint64_t pack(const char *bytes, uint32_t length)
 {
     uint64_t word = 0;
-    if (length >= sizeof word)
-        memcpy(&word, bytes, sizeof word);
-    else
+    if (length >= 8) {
+        memcpy(&word, bytes, 8);
+    } else if (length >= 4) {
+        uint32_t first, last;
+        memcpy(&first, bytes, 4);
+        memcpy(&last, bytes + length - 4, 4);
+        word = first | (uint64_t)last << 8 * (length - 4);
+    } else {
         for (uint32_t i = 0; i < length; i++)
             word |= (uint64_t)(uint8_t)bytes[i] << 8 * i;
+    }
     return word;
 }
 
 /* Generated names count upwards. Their last two characters are only added on, so neighbours share a cache line. */
-static uint32_t hash_of(struct span name, enum symbol_kind kind)
+static inline uint32_t hash_of(struct span name, enum symbol_kind kind)
 {
     uint32_t tail = 0;
     if (name.length > 2) {
@@ -31,11 +37,13 @@ static uint32_t hash_of(struct span name, enum symbol_kind kind)
         tail = (uint8_t)name.start[name.length] * 10U + (uint8_t)name.start[name.length + 1];
     }
     uint64_t hash = (uint64_t)family_of(kind) << 56;
-    for (uint32_t i = 0; i < name.length; i += 8) {
-        hash = (hash ^ pack(name.start + i, name.length - i)) * 0x9e3779b97f4a7c15;
+    uint32_t last = name.length > 8 ? name.length - 8 : 0;
+    for (uint32_t i = 0; i < last; i += 8) {
+        hash = (hash ^ pack(name.start + i, 8)) * 0x9e3779b97f4a7c15;
         hash ^= hash >> 32;
     }
-    return (uint32_t)(hash * 0x9e3779b97f4a7c15 >> 32) + tail;
+    hash = (hash ^ pack(name.start + last, name.length - last)) * 0x9e3779b97f4a7c15;
+    return (uint32_t)((hash ^ hash >> 32) * 0x9e3779b97f4a7c15 >> 32) + tail;
 }
 
 struct span name_prefix(struct span name, uint32_t *number)
@@ -82,9 +90,12 @@ static struct symbol *covering(const struct symbols *symbols, struct symbol *ran
 static void remember(struct symbols *symbols, const struct symbol *range)
 {
     uint64_t key = pack(range->name, range->length);
-    if (range->length < sizeof key && range->vector == 1 && !range->partly_hidden)
-        *symbols_recent(symbols, key) =
-            (struct recent_range){key, range->index, range->count, 1U << range->type, range->length};
+    if (range->length >= sizeof key || range->vector != 1 || range->partly_hidden ||
+        is_class(range->name[range->length - 1], CHARACTER_DIGIT))
+        return;
+    uint64_t mask = (1ULL << 8 * range->length) - 1;
+    *symbols_recent(symbols, key) =
+        (struct recent_range){key, mask, range->index, range->count, 1U << range->type, range->length};
 }
 
 static void forget(struct symbols *symbols, const struct symbol *range)

@@ -35,6 +35,7 @@ struct symbol {
 /* A range of scalar registers whose prefix, packed into `key`, fits a word. */
 struct recent_range {
     uint64_t key;
+    uint64_t mask; /* Of the prefix's bytes. */
     uint32_t first;
     uint32_t count;
     uint32_t type_bit;

@@ -16,7 +16,9 @@ static const char generated[] =
     "\tmul.f64 %fd1,%fd2,0d3FF0000000000001;\n\tand.b64 %rd1, %rd2, 4294967296;\n\tbar.sync 0;\n"               \
     "\tshfl.sync.down.b32 %r1, %r2, 1, 31, -1;\n\tselp.b32 %r1, 1, 0, %p2;\n\t.loc 1 20 3\n"                    \
     "\t{\n\t.reg .b32 %temp;\n\tmov.b64 {%r1, %temp}, %fd1;\n\tmov.b64 %rd1, {%temp, %r2};\n\t}\n"              \
-    "\tmad.lo.u32 %r1, %r2, 0xd87cfd47, 0x1F;\n\tsetp.eq.u32 %p1|%p2, %r1, 0;\n"
+    "\tmad.lo.u32 %r1, %r2, 0xd87cfd47, 0x1F;\n\tsetp.eq.u32 %p1|%p2, %r1, 0;\n"                                \
+    "\tld.param.u64 \t%rd1, [k_param_0];\n\t{\n\t.param .b32 a;\n\tst.param.b32 [a+0], %r00000001;\n\t}\n"      \
+    "\tfma.rn.f64 %fd1, 0d3FF0000000000001, 0dBFF000000000000a, %fd2;\n\tor.b64  \t%rd1, %rd2, 1234567890123456;\n"
     LINES "$L__BB0_1:\n" LINES LINES "}\n.file 1 \"k.cu\"\n.section .debug_str { $L__name: .b8 107, 0 }\n";
 
 static bool check_damaged(const char *text, size_t size)
