@@ -33,7 +33,8 @@ void device_close(struct device *device)
     gpu_close(&device->gpu);
 }
 
-bool device_accept(struct device *device, ptxl_status status, ptxl_error **error)
+/* Moves a failed library call's error into the diagnostic. */
+static bool device_accept(struct device *device, ptxl_status status, ptxl_error **error)
 {
     if (status) {
         fail(&device->diagnostic, status, "%s", ptxl_error_text(*error));

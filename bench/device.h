@@ -32,9 +32,6 @@ struct guest {
 bool device_open(struct device *device, uint32_t max_threads);
 void device_close(struct device *device);
 
-/* Moves a failed library call's error into the diagnostic. */
-bool device_accept(struct device *device, ptxl_status status, ptxl_error **error);
-
 /* `image` is a cubin or PTX. Unload even after a failure. */
 bool device_load(struct device *device, const void *image, struct contender *contender);
 void device_unload(struct device *device, struct contender *contender);

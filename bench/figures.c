@@ -50,7 +50,8 @@ void figures_add(struct results *results, const char *name, double value)
     figures_add_named(results, value, "%s", name);
 }
 
-double figures_mean(const struct results *results, enum figure figure)
+/* The geometric mean over the workloads that have a part in the figure. Missing if any of them is. */
+static double figures_mean(const struct results *results, enum figure figure)
 {
     double logarithms = 0;
     size_t count = 0;

@@ -113,9 +113,6 @@ __attribute__((format(printf, 3, 4))) void figures_add_named(struct results *res
 /* Reorders the samples. */
 double median(double *samples, size_t count);
 
-/* The geometric mean over the workloads that have a part in the figure. Missing if any of them is. */
-double figures_mean(const struct results *results, enum figure figure);
-
 /* Takes the native figures of each workload from the JSON of an earlier run. False, after a report, if it cannot. */
 bool figures_read_baselines(struct results *results, const char *path);
 

@@ -105,7 +105,7 @@ async function read({ kind, name }) {
  * With any text that was left unsaved in it.
  * @param {Place} place
  */
-export async function openDocument(place) {
+async function openDocument(place) {
   if (draftTimer) keepDraft();
   const [file, draft] = await Promise.all([read(place), loadDraft(documentKey(place))]);
   const stamp = draft && draft.text !== file.text ? draft.stamp : file.stamp;

@@ -104,7 +104,7 @@ export function showTooltip(event, heading, paragraphs) {
   tooltip.style.left = `${Math.max(4, Math.min(event.clientX, innerWidth - tooltip.offsetWidth - 8))}px`;
 }
 
-export function hideTooltip() {
+function hideTooltip() {
   byId('tooltip').hidden = true;
 }
 

@@ -7,7 +7,7 @@ import { recall, remember } from './storage.js';
 export const machine = { gpu: '', sm: 0, isKnown: false };
 
 /** @param {string} engine */
-export const runsOnGpu = (engine) => engine !== 'cpu' && engine !== 'quick-cpu';
+const runsOnGpu = (engine) => engine !== 'cpu' && engine !== 'quick-cpu';
 
 /** @param {string} engine */
 export const labelOf = (engine) => (engine === 'quick-cpu' && current.language === 'sass' ? 'emulator' : engine);

@@ -21,7 +21,8 @@ static const char checker[] =
     "rem.u32 n, i, n; mad.wide.u32 at, n, 4, base; ld.u32 b, [at];\n"
     "ld.param.u64 at, [flag]; setp.ne.u32 p, a, b; @p st.u32 [at], i; }\n";
 
-ptxl_status rig_accept(ptxl_status status, ptxl_error **error, struct diagnostic *diagnostic)
+/* Moves the error of a failed library call into the diagnostic. */
+static ptxl_status rig_accept(ptxl_status status, ptxl_error **error, struct diagnostic *diagnostic)
 {
     if (status) {
         fail(diagnostic, status, "%s", ptxl_error_text(*error));

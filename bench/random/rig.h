@@ -25,9 +25,6 @@ struct rig_output {
 ptxl_status rig_open(struct rig *rig, ptxl_device device, struct diagnostic *diagnostic);
 void rig_close(struct rig *rig);
 
-/* Moves the error of a failed library call into the diagnostic. */
-ptxl_status rig_accept(ptxl_status status, ptxl_error **error, struct diagnostic *diagnostic);
-
 /* Any thread may call these two at any time. `ptxas_option` may be NULL. */
 ptxl_status rig_load(const struct rig *rig, const struct text *source, ptxl_language language, const char *ptxas_option,
                      ptxl_module **module, struct diagnostic *diagnostic);

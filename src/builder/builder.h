@@ -1,5 +1,5 @@
 /* A kernel under construction. Its pools are the IR's, except that registers are numbered within their type until
- * builder_finish makes a module of them. */
+ * finish.c makes a module of them. */
 #ifndef PTXLAB_BUILDER_BUILDER_H
 #define PTXLAB_BUILDER_BUILDER_H
 
@@ -148,8 +148,5 @@ ptxl_value builder_read_parameter(ptxl_builder *b, ptxl_type type, uint32_t posi
 ptxl_value builder_table(ptxl_builder *b, uint32_t *variable, const char *name, const uint64_t *words, size_t count);
 
 /* ---- finish.c ---- */
-
-/* A new module that shares nothing with the builder. */
-ptxl_status builder_finish(const ptxl_builder *b, struct ir_module **module, struct diagnostic *diagnostic);
 
 #endif

@@ -261,7 +261,8 @@ static ptxl_status check_complete(const ptxl_builder *b, struct diagnostic *diag
     return PTXL_OK;
 }
 
-ptxl_status builder_finish(const ptxl_builder *b, struct ir_module **module, struct diagnostic *diagnostic)
+/* A new module that shares nothing with the builder. */
+static ptxl_status builder_finish(const ptxl_builder *b, struct ir_module **module, struct diagnostic *diagnostic)
 {
     ptxl_status status = check_complete(b, diagnostic);
     if (status)

@@ -36,8 +36,6 @@ struct value_text {
     char text[96];
 };
 struct value_text console_format(const char *type, uint64_t bits, char format);
-/* Such as "0-3,7". */
-struct value_text console_format_lanes(uint32_t lanes);
 
 ptxl_debug_line console_describe_line(const struct console *console, uint32_t number);
 /* The line of the user's file that one of the debugger's source stands for, or 0. */

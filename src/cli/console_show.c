@@ -41,7 +41,8 @@ struct value_text console_format(const char *type, uint64_t bits, char format)
     return result;
 }
 
-struct value_text console_format_lanes(uint32_t lanes)
+/* Such as "0-3,7". */
+static struct value_text format_lanes(uint32_t lanes)
 {
     struct value_text result = {"none"};
     size_t used = 0;
@@ -139,7 +140,7 @@ static void show_position(struct console *console)
     if (warp.alive && !warp.active)
         puts("   The warp waits for others.");
     else if (warp.active != warp.threads && warp.alive)
-        printf("   Active lanes: %s.\n", console_format_lanes(warp.active).text);
+        printf("   Active lanes: %s.\n", format_lanes(warp.active).text);
     if (!(warp.alive >> lane & 1))
         printf("   Thread %u has exited.\n", stop->thread);
     else if (warp.active && !(warp.active >> lane & 1))
@@ -252,7 +253,7 @@ void console_show_warps(struct console *console)
                                                         : "ready";
         printf("%s%-5u ", index == console->stop.thread / PTXL_LANES ? "=> " : "   ", index);
         printf(warp.line ? "%-7u " : "        ", warp.line);
-        printf("%-9s %s\n", state, console_format_lanes(warp.active).text);
+        printf("%-9s %s\n", state, format_lanes(warp.active).text);
     }
 }
 

@@ -160,7 +160,8 @@ static enum exit_status report_failed_launch(const struct run *run, ptxl_error *
     return status;
 }
 
-enum exit_status run_launch(struct run *run)
+/* Compiles, and launches as many times as the options say. */
+static enum exit_status run_launch(struct run *run)
 {
     enum exit_status status = prepare(run);
     if (!status)

@@ -24,8 +24,6 @@ struct run {
 /* All that comes before compiling. The caller sets `options` and `source`, and may supply the context and the module.
  * Release the run even after a failure. */
 enum exit_status run_set_up(struct run *run);
-/* Compiles, and launches as many times as the options say. */
-enum exit_status run_launch(struct run *run);
 /* Prints or saves each output. */
 enum exit_status run_deliver(struct run *run);
 void run_release(struct run *run);

@@ -88,7 +88,5 @@ void cpu_work_on_matrices(struct cpu_warp *warp, const struct cpu_instruction *i
 cpu_handler cpu_run_meeting, cpu_run_active_mask;
 /* Completes whatever the warp's threads wait for that now can be. Call it when some arrive or exit. */
 void cpu_settle(struct cpu_warp *warp);
-/* Whether it waits for other warps. */
-bool cpu_is_block_barrier(const struct ir_opcode *opcode);
 
 #endif

@@ -15,7 +15,8 @@ const struct cpu_instruction *cpu_run_active_mask(struct cpu_warp *warp, const s
     return instruction + 1;
 }
 
-bool cpu_is_block_barrier(const struct ir_opcode *opcode)
+/* Whether it waits for other warps. */
+static bool is_block_barrier(const struct ir_opcode *opcode)
 {
     return (opcode->op == IR_OP_BAR || opcode->op == IR_OP_BARRIER) && !ir_has(opcode, IR_MOD_WARP);
 }
@@ -178,7 +179,7 @@ const struct cpu_instruction *cpu_run_meeting(struct cpu_warp *warp, const struc
     const struct ir_opcode *opcode = detail->opcode;
     const struct cpu_operand *operands = cpu_operands(warp, detail);
     uint64_t values[WARP_SIZE];
-    if (cpu_is_block_barrier(opcode)) {
+    if (is_block_barrier(opcode)) {
         cpu_gather(warp, &operands[destination_count(opcode)], 32, values);
         FOR_EACH_LANE (lane, lanes) {
             if (values[lane] >= MACHINE_BARRIER_COUNT)

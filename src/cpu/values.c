@@ -24,7 +24,7 @@ const struct cpu_instruction *cpu_run_arithmetic(struct cpu_warp *warp, const st
     }
     uint32_t *carry = (uint32_t *)(warp->registers + CPU_CARRY_ROW);
     FOR_EACH_LANE (lane, lanes) {
-        struct arithmetic_operands scalar = {.present = (uint8_t)(sources | destinations), .carry = carry[lane]};
+        struct arithmetic_operands scalar = {.carry = carry[lane]};
         FOR_EACH_LANE (i, sources)
             scalar.values[i] = rows[i][lane];
         detail->arithmetic(opcode, &scalar);

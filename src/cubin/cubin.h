@@ -93,7 +93,6 @@ enum cubin_link_kind {
     CUBIN_CALLS_INDIRECTLY, /* The target is the callee's prototype. */
     CUBIN_TAKES_ADDRESS,
     CUBIN_IMPORTS,
-    CUBIN_LINK_KINDS,
 };
 
 struct cubin_link {

@@ -161,7 +161,7 @@ static ptxl_status add_symbol(struct reader *reader, struct name_table *seen, co
     if (symbol->st_shndx >= reader->elf.section_count)
         return reader_damaged(reader, "there is no section for the symbol", name);
     struct reader_symbol *entry = &reader->symbols[index];
-    *entry = (struct reader_symbol){unique_name(reader, seen, name, index), symbol->st_shndx, symbol->st_value,
+    *entry = (struct reader_symbol){unique_name(reader, seen, name, index), symbol->st_value,
                                     owner_of(reader, symbol->st_shndx)};
     if (!entry->name)
         return fail_memory(reader->diagnostic);

@@ -10,7 +10,6 @@
 
 struct reader_symbol {
     const char *name; /* Made unique. NULL for one that the cubin will not hold. */
-    uint32_t section;
     uint64_t value;
     struct cubin_function *function; /* The one that it is, or lies in. */
 };

@@ -83,12 +83,11 @@ static bool evaluate_term(struct evaluation *state, const struct debug_term *ter
     if (term->kind == TERM_LOAD)
         return load(state, term->space, state->values[term->sources[0]], term->type, value);
     if (term->kind == TERM_OPERATION) {
-        struct arithmetic_operands operands = {.present = 1};
+        struct arithmetic_operands operands = {0};
         unsigned places[2], count = debug_source_operands(term, places);
         for (unsigned i = 0; i < count; i++) {
             unsigned bits = ir_types[term->opcode.rules[places[i]].type].bits;
             operands.values[places[i]] = state->values[term->sources[i]] & UINT64_MAX >> (64 - bits);
-            operands.present |= 1U << places[i];
         }
         term->arithmetic(&term->opcode, &operands);
         *value = operands.values[0];

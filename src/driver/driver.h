@@ -87,7 +87,6 @@ struct cuda_pool_properties {
     X(module_variable, cuModuleGetGlobal_v2, (uint64_t *, size_t *, cuda_module, const char *))                   \
     X(function_attribute, cuFuncGetAttribute, (int *, int, cuda_function))                                        \
     X(function_set_attribute, cuFuncSetAttribute, (cuda_function, int, int))                                      \
-    X(occupancy, cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *, cuda_function, int, size_t))                \
     X(allocate, cuMemAlloc_v2, (uint64_t *, size_t))                                                              \
     X(free, cuMemFree_v2, (uint64_t))                                                                             \
     X(address_range, cuMemGetAddressRange_v2, (uint64_t *, size_t *, uint64_t))                                   \
@@ -111,7 +110,6 @@ struct cuda_pool_properties {
     X(stream_query, cuStreamQuery, (ptxl_stream))                                                                 \
     X(stream_synchronize, cuStreamSynchronize, (ptxl_stream))                                                     \
     X(stream_is_capturing, cuStreamIsCapturing, (ptxl_stream, int *))                                             \
-    X(stream_wait_event, cuStreamWaitEvent, (ptxl_stream, cuda_event, unsigned))                                  \
     X(event_create, cuEventCreate, (cuda_event *, unsigned))                                                      \
     X(event_destroy, cuEventDestroy_v2, (cuda_event))                                                             \
     X(event_record, cuEventRecord, (cuda_event, ptxl_stream))                                                     \

@@ -15,7 +15,8 @@ static int compare_step_name(const void *name, const void *step)
     return strcmp(name, step_names + step_infos[*(const uint16_t *)step].name);
 }
 
-unsigned step_for_opcode(const struct ir_opcode *opcode)
+/* The step of the opcode's canonical variant; STEP_COUNT if it has none. */
+static unsigned step_for_opcode(const struct ir_opcode *opcode)
 {
     struct ir_opcode canonical;
     bool has_step = (opcode->properties & IR_VALUE) || opcode->op == IR_OP_ATOM || opcode->op == IR_OP_RED;

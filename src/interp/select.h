@@ -26,7 +26,4 @@ struct selection {
 /* Functions go callees first. */
 ptxl_status select_function(struct selection *selection, uint32_t index, struct routine *routine);
 
-/* The step of the opcode's canonical variant; STEP_COUNT if it has none. */
-unsigned step_for_opcode(const struct ir_opcode *opcode);
-
 #endif

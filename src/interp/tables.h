@@ -40,7 +40,6 @@ struct step_info {
     uint8_t words;
     uint8_t sources; /* Operands. */
     uint8_t tier;
-    uint8_t minimum_sm;
 };
 
 /* Lowering spends its time in short loops over operands. Its passes call an inlined function with constant counts for

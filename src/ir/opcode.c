@@ -299,27 +299,6 @@ ptxl_status ir_opcode_decode(const char *mnemonic, size_t length, struct ir_opco
 
 /* ---- Enumerating ---- */
 
-void ir_opcode_without_hints(const struct ir_opcode *opcode, struct ir_opcode *plain)
-{
-    *plain = *opcode;
-    if (!opcode->choice[IR_GROUP_HINT])
-        return;
-    /* Drops each hint, the last first, unless the instruction cannot do without it. */
-    char text[IR_MAX_SPELLING];
-    for (size_t end = strlen(plain->spelling), at = end; at-- > 0;) {
-        if (plain->spelling[at] != '.')
-            continue;
-        if (is_hint((struct word){.text = plain->spelling + at + 1, .length = (uint8_t)(end - at - 1)})) {
-            size_t length = (size_t)(stpcpy(mempcpy(text, plain->spelling, at), plain->spelling + end) - text);
-            struct ir_opcode shorter;
-            struct diagnostic ignored;
-            if (ir_opcode_decode(text, length, &shorter, &ignored) == PTXL_OK)
-                *plain = shorter;
-        }
-        end = at;
-    }
-}
-
 struct enumeration {
     const struct form *form;
     struct mnemonic chosen;

@@ -119,9 +119,6 @@ static inline unsigned ir_members_operand(const struct ir_opcode *opcode)
 ptxl_status ir_opcode_decode(const char *mnemonic, size_t length, struct ir_opcode *opcode,
                              struct diagnostic *diagnostic);
 
-/* The same variant with its optional hints, and their operands, left out. It is one that ir_opcode_enumerate gives. */
-void ir_opcode_without_hints(const struct ir_opcode *opcode, struct ir_opcode *plain);
-
 /* Visits every variant of the op that is not IR_NATIVE_ONLY, once each, in a fixed order, leaving hints out. */
 void ir_opcode_enumerate(enum ir_op op, void (*visit)(void *user, const struct ir_opcode *opcode), void *user);
 

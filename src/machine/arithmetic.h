@@ -5,10 +5,9 @@
 #include "ir/ops.h"
 
 /* values[i] belongs to opcode->rules[i]. Sources come zero-extended from their rule's type, with `!p` applied, and
- * destinations are stored the same way. Bit i of `present` says that operand i was written in the instruction. */
+ * destinations are stored the same way. */
 struct arithmetic_operands {
     uint64_t values[IR_MAX_OPERANDS];
-    uint8_t present;
     bool carry; /* As the hardware keeps it: after a subtraction, set if there was no borrow. */
 };
 

@@ -159,7 +159,8 @@ void machine_forget_freed_buffers(struct machine_worker *worker)
     worker->memory_generation = generation;
 }
 
-bool machine_worker_select(struct machine_worker *worker)
+/* Has the simulator choose the threads to run next. False when the worker has finished or failed. */
+static bool select_threads(struct machine_worker *worker)
 {
     machine_forget_freed_buffers(worker);
     while (worker->diagnostic.status == PTXL_OK) {
@@ -182,7 +183,7 @@ bool machine_worker_select(struct machine_worker *worker)
     return false;
 }
 
-void machine_worker_release(struct machine_worker *worker)
+static void release_worker(struct machine_worker *worker)
 {
     worker->launch->simulator->release(worker);
     for (uint32_t i = 0; i < worker->blocks.count; i++)
@@ -210,7 +211,7 @@ void machine_worker_step(struct machine_worker *worker)
 
 static void run_to_end(struct machine_worker *worker)
 {
-    while (machine_worker_select(worker))
+    while (select_threads(worker))
         worker->launch->simulator->run(worker);
 }
 
@@ -257,7 +258,7 @@ ptxl_status machine_launch_run(struct machine_launch *launch, struct diagnostic 
             pthread_join(threads[i].thread, NULL);
         if (worker->diagnostic.status != PTXL_OK && (!failed || explains_better(worker, failed)))
             failed = worker;
-        machine_worker_release(worker);
+        release_worker(worker);
     }
     if (failed)
         *diagnostic = failed->diagnostic;

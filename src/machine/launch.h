@@ -85,11 +85,8 @@ ptxl_status machine_worker_take_failure(struct machine_worker *worker, struct di
 /* Needed before each step, and before looking at memory. */
 void machine_forget_freed_buffers(struct machine_worker *worker);
 
-/* Has the simulator choose the threads to run next. False when the worker has finished or failed. */
-bool machine_worker_select(struct machine_worker *worker);
 /* Runs the threads that were chosen, in the default floating-point environment. */
 void machine_worker_step(struct machine_worker *worker);
-void machine_worker_release(struct machine_worker *worker);
 /* Stops the launch, naming the block and the thread, unless it has been stopped already. */
 void machine_worker_fail(struct machine_worker *worker, const struct machine_block *block, uint32_t thread,
                          ptxl_status status, uint32_t line, const char *cause);

@@ -60,7 +60,8 @@ static inline int find_among(const struct allocator *allocator, const struct val
 
 static const struct register_mask no_registers;
 
-int quick_find_free(struct allocator *allocator, const struct value *value, const struct register_mask *avoided)
+/* A free place for the value outside `avoided`, which may be NULL; NO_REGISTER if there is none. */
+static int find_free(struct allocator *allocator, const struct value *value, const struct register_mask *avoided)
 {
     avoided = avoided ? avoided : &no_registers;
     int home = find_among(allocator, value, avoided, &allocator->cooling);
@@ -88,7 +89,7 @@ void quick_spill(struct allocator *allocator, uint32_t index)
 void quick_displace(struct allocator *allocator, uint32_t index, const struct register_mask *avoided)
 {
     const struct value *value = &allocator->values[index];
-    int home = quick_find_free(allocator, value, avoided);
+    int home = find_free(allocator, value, avoided);
     if (home == NO_REGISTER) {
         quick_spill(allocator, index);
         return;
@@ -187,9 +188,9 @@ void quick_assign(struct allocator *allocator, uint32_t index)
     struct value *value = &allocator->values[index];
     int home = value->flags & (VALUE_VARIABLE | VALUE_HAS_PARTNER) ? former_home(allocator, value) : NO_REGISTER;
     if (home == NO_REGISTER && value->end > allocator->next_call)
-        home = quick_find_free(allocator, value, &allocator->next_call_changes);
+        home = find_free(allocator, value, &allocator->next_call_changes);
     if (home == NO_REGISTER)
-        home = quick_find_free(allocator, value, NULL);
+        home = find_free(allocator, value, NULL);
     if (home == NO_REGISTER)
         home = make_room(allocator, value, 0);
     if (home == NO_REGISTER) {
@@ -272,7 +273,7 @@ static __attribute__((noinline)) void load_early(struct allocator *allocator, ui
         if ((value->flags & (VALUE_HAS_SLOT | VALUE_PREDICATE)) != VALUE_HAS_SLOT || is_resident(allocator, index) ||
             value->upcoming != position || instruction->shape->kind == SHAPE_CALL)
             continue;
-        int home = quick_find_free(allocator, value, NULL);
+        int home = find_free(allocator, value, NULL);
         if (home == NO_REGISTER && (home = make_room(allocator, value, 4 * (uint64_t)LOOKAHEAD)) == NO_REGISTER)
             return;
         occupy(allocator, index, (unsigned)home);

@@ -154,8 +154,6 @@ void quick_list_residents(const struct allocator *allocator, struct residents *r
 
 /* Opens the first few registers. */
 void quick_open_registers(struct allocator *allocator);
-/* A free place for the value outside `avoided`, which may be NULL; NO_REGISTER if there is none. */
-int quick_find_free(struct allocator *allocator, const struct value *value, const struct register_mask *avoided);
 /* Gives the value a register, at the cost of others if need be. */
 void quick_assign(struct allocator *allocator, uint32_t index);
 /* The same, and loads the value if it can be in memory. */

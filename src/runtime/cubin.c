@@ -55,7 +55,7 @@ ptxl_status cubin_assemble(struct text *source, const ptxl_cubin_options *option
     return status ? status : cubin_write(&cubin->contents, &cubin->file, diagnostic);
 }
 
-void cubin_release_parts(ptxl_cubin *cubin)
+static void release_parts(ptxl_cubin *cubin)
 {
     cubin_release(&cubin->contents);
     text_release(&cubin->file);
@@ -65,7 +65,7 @@ void cubin_release_parts(ptxl_cubin *cubin)
 void ptxl_cubin_free(ptxl_cubin *cubin)
 {
     if (cubin)
-        cubin_release_parts(cubin);
+        release_parts(cubin);
     free(cubin);
 }
 
@@ -79,7 +79,7 @@ static ptxl_status hand_over(ptxl_cubin *made, ptxl_status status, const char *n
         **cubin = *made;
         return PTXL_OK;
     }
-    cubin_release_parts(made);
+    release_parts(made);
     return status ? status : fail_memory(diagnostic);
 }
 

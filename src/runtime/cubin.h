@@ -16,6 +16,5 @@ ptxl_status cubin_assemble(struct text *source, const ptxl_cubin_options *option
                            struct diagnostic *diagnostic);
 /* Reads a cubin from a file's contents, which it takes over. */
 ptxl_status cubin_adopt(struct text file, const char *name, ptxl_cubin **cubin, ptxl_error **error);
-void cubin_release_parts(ptxl_cubin *cubin);
 
 #endif

@@ -34,10 +34,9 @@ struct sass_form;
  * reason, if there is no table or no memory. */
 const struct sass_architecture *sass_architecture_find(unsigned sm, struct diagnostic *diagnostic);
 
-/* Forms are numbered densely, so that a pass can keep its own facts about them in an array. */
+/* Forms are numbered densely. */
 unsigned sass_form_count(const struct sass_architecture *architecture);
 const struct sass_form *sass_form_at(const struct sass_architecture *architecture, unsigned index);
-unsigned sass_form_index(const struct sass_form *form);
 /* Without modifiers: "IMAD" for IMAD.WIDE.U32. */
 const char *sass_form_mnemonic(const struct sass_form *form) __attribute__((pure));
 

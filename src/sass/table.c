@@ -64,11 +64,6 @@ const struct sass_form *sass_form_at(const struct sass_architecture *architectur
     return &architecture->forms[index];
 }
 
-unsigned sass_form_index(const struct sass_form *form)
-{
-    return form->index;
-}
-
 const char *sass_form_mnemonic(const struct sass_form *form)
 {
     return form->mnemonic;

@@ -30,16 +30,6 @@ cuda_result cuFuncSetAttribute(cuda_function function, int attribute, int value)
     return fake_state();
 }
 
-cuda_result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, cuda_function function, int threads, size_t shared)
-{
-    if (threads <= 0)
-        return FAKE_INVALID_VALUE;
-    uint64_t by_shared = FAKE_SHARED_PER_MULTIPROCESSOR / (function->shared_bytes + shared + FAKE_SHARED_RESERVED);
-    bool fits = (uint32_t)threads <= function->max_threads && shared <= (size_t)function->max_dynamic_shared;
-    *blocks = fits ? (int)MIN(MIN(by_shared, 64 / divide_up((uint64_t)threads, 32)), 32) : 0;
-    return fake_state();
-}
-
 struct launch {
     cuda_function function;
     struct engine_launch shape;

@@ -172,15 +172,6 @@ cuda_result cuStreamIsCapturing(ptxl_stream stream, int *status)
     return fake_state();
 }
 
-cuda_result cuStreamWaitEvent(ptxl_stream stream, cuda_event event, unsigned flags)
-{
-    struct job job = next_in(stream);
-    job.awaited = event->job;
-    if (flags)
-        return FAKE_INVALID_VALUE;
-    return submit(job) ? fake_state() : CUDA_OUT_OF_MEMORY;
-}
-
 cuda_result cuEventCreate(cuda_event *event, unsigned flags)
 {
     (void)flags;

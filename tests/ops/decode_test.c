@@ -108,22 +108,6 @@ static void fields_follow_the_words(void **state)
     assert_int_equal(decode("cp.async.cg.shared.global").space, IR_SPACE_SHARED);
 }
 
-static void only_optional_hints_are_dropped(void **state)
-{
-    (void)state;
-    static const char *const rows[][2] = {
-        {"atom.global.add.L2::cache_hint.f32", "atom.global.add.f32"},
-        {"ld.global.nc.L1::no_allocate.L2::128B.v2.u32", "ld.global.nc.v2.u32"},
-        {"cp.async.cg.shared.global.L2::128B", "cp.async.cg.shared.global"},
-    };
-    for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        struct ir_opcode opcode = decode(rows[i][0]), plain;
-        ir_opcode_without_hints(&opcode, &plain);
-        assert_string_equal(plain.spelling, rows[i][1]);
-        assert_int_equal(plain.rule_count, decode(rows[i][1]).rule_count);
-    }
-}
-
 static void unmodelled_variants_are_left_to_native(void **state)
 {
     (void)state;
@@ -233,7 +217,6 @@ int main(void)
         cmocka_unit_test(every_variant_is_listed_once_and_decodes_to_itself),
         cmocka_unit_test(modifiers_come_in_any_order),
         cmocka_unit_test(fields_follow_the_words),
-        cmocka_unit_test(only_optional_hints_are_dropped),
         cmocka_unit_test(unmodelled_variants_are_left_to_native),
         cmocka_unit_test(errors_give_cause_place_and_near_miss),
         cmocka_unit_test(word_salad_is_decoded_or_explained),

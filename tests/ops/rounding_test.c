@@ -86,7 +86,7 @@ static double reference(const struct ir_opcode *opcode, mpfr_t *sources)
 
 static void check_once(struct trial *trial, const struct ir_opcode *opcode)
 {
-    struct arithmetic_operands operands = {.present = UINT8_MAX};
+    struct arithmetic_operands operands = {0};
     enum ir_type from = opcode->source_type;
     for (unsigned i = 1; i < opcode->rule_count; i++) {
         uint64_t bits = operands.values[i] =

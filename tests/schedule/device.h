@@ -17,10 +17,10 @@ void device_close(void);
 void device_run(const void *cubin, const char *kernel, ptxl_launch_options shape, struct device_buffer input,
                 struct device_buffer output, void *value);
 
-enum { DEVICE_TABLE_WORDS = 256, DEVICE_TABLE_OFFSET = CUBIN_PARAMETER_BASE + 16, DEVICE_SHARED_BYTES = 2048 };
+enum { DEVICE_TABLE_WORDS = 256, DEVICE_SHARED_BYTES = 2048 };
 
 /* Runs a listing as one warp, since other warps would hide short stalls. Its third parameter is a table, at
- * DEVICE_TABLE_OFFSET in bank 0, whose word i is 16 * (i % 31). Its input is the same table. */
+ * CUBIN_PARAMETER_BASE + 16 in bank 0, whose word i is 16 * (i % 31). Its input is the same table. */
 void device_run_listing(const struct listing *listing, struct device_buffer output);
 
 #endif

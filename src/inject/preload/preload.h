@@ -92,9 +92,6 @@ void shortcut_give_up(struct shortcut *shortcut, const char *reason);
  * the shortcut's image became, or NULL. */
 void shortcut_conclude(const struct image *image, struct shortcut *shortcut, void *loaded);
 
-/* Appends the names of a module's first few kernels. */
-void put_kernel_names(const struct ir_module *module, struct text *text);
-
 /* ---- interpret.c ---- */
 
 /* Fills an empty text with the module's variables, and kernels that only trap. That gives the program handles and

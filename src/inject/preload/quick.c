@@ -9,7 +9,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-void put_kernel_names(const struct ir_module *module, struct text *text)
+/* Appends the names of a module's first few kernels. */
+static void put_kernel_names(const struct ir_module *module, struct text *text)
 {
     enum { MOST_SHOWN = 3 };
     uint32_t count = 0;

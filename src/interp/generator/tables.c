@@ -148,8 +148,8 @@ static void write_steps(const struct catalog *catalog, const struct tree *tree, 
         unsigned wide = 0, results = count_words(step->results);
         for (unsigned source = 0; step->sources[source]; source++)
             wide |= (type_words(step->sources[source]) - 1) << source;
-        text_format(out, "{%zu, %u, %u, %u, %u, %u, %zu, %d, %u},\n", name_offset, step->flags, i + 1, wide, results,
-                    results + count_words(step->sources), strlen(step->sources), step->tier, step->minimum_sm);
+        text_format(out, "{%zu, %u, %u, %u, %u, %u, %zu, %d},\n", name_offset, step->flags, i + 1, wide, results,
+                    results + count_words(step->sources), strlen(step->sources), step->tier);
         text_format(&names, "\"%s\\0\"\n", step->name);
         name_offset += strlen(step->name) + 1;
     }
