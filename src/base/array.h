@@ -22,4 +22,9 @@ bool array_grow(void *items, uint32_t *capacity, size_t needed, size_t item_size
      array_grow(&(array)->items, &(array)->capacity, (size_t)(array)->count + (extra), sizeof *(array)->items))
 #define ARRAY_PUSH(array, ...) (ARRAY_RESERVE(array, 1) && ((array)->items[(array)->count++] = (__VA_ARGS__), true))
 
+/* `item` points at each in turn. An empty array's pointer may be NULL, to which C lets nothing be added, not even 0. */
+#define FOR_EACH_ITEM(item, array)                                                                                 \
+    for (const __typeof__(*(array)->items) *item = (array)->items; item && item < (array)->items + (array)->count; \
+         item++)
+
 #endif

@@ -322,8 +322,7 @@ bool card_can_search(const ptxl_debugger *debugger)
         if (point->is_watch)
             return false;
         /* A bad address in a probe would ruin the GPU's context. */
-        for (const struct debug_term *term = point->expression.items;
-             term && term < point->expression.items + point->expression.count; term++)
+        FOR_EACH_ITEM (term, &point->expression)
             if (term->kind == TERM_LOAD || (term->kind == TERM_SYMBOL && term->symbol.kind == DEBUG_AUTOMATIC))
                 return false;
     }

@@ -138,8 +138,7 @@ static bool find(struct debug_program *program, struct stepper_site site, const 
 static void put_name(const struct details *details, uint32_t function, const struct bank *bank, unsigned number,
                      struct text *names)
 {
-    for (const struct alias *alias = details->aliases.items;
-         alias && alias < details->aliases.items + details->aliases.count; alias++) {
+    FOR_EACH_ITEM (alias, &details->aliases) {
         if (alias->function == function && alias->meaning.kind == bank->kind && alias->meaning.number == number) {
             text_format(names, "%s\n", alias->name);
             return;

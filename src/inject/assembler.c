@@ -189,8 +189,7 @@ static ptxl_status compile_quick(struct work *work)
 /* In ptxas's own words, which some callers read. */
 static void describe(const struct cubin *cubin)
 {
-    for (const struct cubin_function *at = cubin->functions.items; at < cubin->functions.items + cubin->functions.count;
-         at++)
+    FOR_EACH_ITEM (at, &cubin->functions)
         fprintf(stderr,
                 "ptxas info    : Compiling entry function '%s' for 'sm_90%s' with quick\n"
                 "ptxas info    : Used %u registers, used %u barriers, %u bytes cumulative stack size, %u bytes smem\n",

@@ -251,8 +251,7 @@ static bool check_fit(const struct build *build, uint32_t index)
     struct architecture target = target_of(build, index);
     bool is_code = needs_machine_code(request);
     const struct unit *served = NULL, *unserved = NULL;
-    for (const struct unit *unit = build->run.units.items; unit < build->run.units.items + build->run.units.count;
-         unit++) {
+    FOR_EACH_ITEM (unit, &build->run.units) {
         if (!applies(build, index, unit))
             continue;
         if (unit->makes_other_ir)

@@ -100,7 +100,7 @@ static bool list_declarations(const struct text *source, struct span name, decla
 /* Types have many spellings, so any definition with as many parameters is taken to be this one's. */
 static bool needs_body(const declarations *all, const struct declaration *candidate)
 {
-    for (const struct declaration *other = all->items; other < all->items + all->count; other++)
+    FOR_EACH_ITEM (other, all)
         if (*other->end == '{' ? other->commas == candidate->commas
                                : other < candidate && digest_equal(other->types, candidate->types))
             return false;

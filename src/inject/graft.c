@@ -370,8 +370,7 @@ ptxl_status graft_kernel(struct text *file, const char *kernel, const struct cub
 
 bool cubin_is_one_kernel(const struct cubin *cubin)
 {
-    for (const struct cubin_variable *at = cubin->variables.items; at < cubin->variables.items + cubin->variables.count;
-         at++)
+    FOR_EACH_ITEM (at, &cubin->variables)
         if (at->space != CUBIN_EXTERN_FUNCTION && !is_compilers_variable(at->name))
             return false;
     return cubin->functions.count == 1;

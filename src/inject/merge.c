@@ -228,7 +228,7 @@ static void put_program(const struct outline *program, const struct item *kernel
                         uint32_t version, struct architecture target, struct text *text)
 {
     const char *done = program->text.start;
-    for (const struct item *item = program->items.items; item < program->items.items + program->items.count; item++) {
+    FOR_EACH_ITEM (item, &program->items) {
         if (item != kernel && item->kind != ITEM_VERSION && item->kind != ITEM_DEBUG &&
             (item->kind != ITEM_TARGET || !target.sm))
             continue;
@@ -319,7 +319,7 @@ static bool check(const struct replacement *replacement, const struct text *merg
 
 static bool is_named_elsewhere(const struct outline *program, const struct item *kernel)
 {
-    for (const struct item *item = program->items.items; item < program->items.items + program->items.count; item++) {
+    FOR_EACH_ITEM (item, &program->items) {
         if (item == kernel || !item->body ||
             !memmem(item->text.start, item->text.length, kernel->name, strlen(kernel->name)))
             continue;

@@ -80,8 +80,7 @@ static const struct cubin_variable *constant_at(const struct cubin *donor, const
     bool is_indexed = operand->number != SASS_RZ || operand->flags & SASS_ADDS_UNIFORM;
     const struct cubin_variable *found = NULL;
     unsigned count = 0;
-    for (const struct cubin_variable *at = donor->variables.items; at < donor->variables.items + donor->variables.count;
-         at++)
+    FOR_EACH_ITEM (at, &donor->variables)
         if (at->space == CUBIN_SPACE_CONST &&
             (is_indexed || (uint64_t)(uint16_t)operand->value - at->offset < at->data.size))
             found = at, count++;

@@ -73,10 +73,10 @@ bool session_read(const struct session *session, const char *list, struct record
     file_close(file);
     if (reason)
         return reason == ENOENT || complain(session->folder, "cannot read here: %s", strerror(reason));
-    const char *fields[3], *end = records->storage.bytes + records->storage.size;
+    const char *fields[3];
     size_t count = 0;
-    for (const char *at = records->storage.bytes; at < end; at += strlen(at) + 1) {
-        fields[count++ % 3] = at;
+    for (size_t at = 0; at < records->storage.size; at += strlen(records->storage.bytes + at) + 1) {
+        fields[count++ % 3] = records->storage.bytes + at;
         if (count % 3 == 0 && !ARRAY_PUSH(&records->list, (struct record){fields[0], fields[1], fields[2]}))
             return complain_of_memory();
     }

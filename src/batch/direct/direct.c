@@ -28,10 +28,6 @@ struct direct {
     bool has_constants;
 };
 
-#define FOR_EACH_PIECE(direct, piece)                                                                                 \
-    for (const struct piece *piece = (direct)->pieces.items; piece < (direct)->pieces.items + (direct)->pieces.count; \
-         piece++)
-
 bool direct_suits(const ptxl_batch *batch, const ptxl_evaluation *evaluation)
 {
     return (!batch->context->on_gpu || batch->context->gpu.sm == 90) &&
@@ -82,7 +78,7 @@ bool direct_is_loaded(const ptxl_batch *batch, const ptxl_evaluation *evaluation
 bool direct_leaves_marks(const struct direct *direct)
 {
     bool marks = false;
-    FOR_EACH_PIECE (direct, piece)
+    FOR_EACH_ITEM (piece, &direct->pieces)
         marks |= piece->marks;
     return marks;
 }
@@ -226,7 +222,7 @@ ptxl_status direct_prepare(ptxl_batch *batch, const ptxl_evaluation *evaluation,
         direct->kind = kind_for(evaluation);
         return lower_population(batch, direct, diagnostic);
     }
-    FOR_EACH_PIECE (direct, piece)
+    FOR_EACH_ITEM (piece, &direct->pieces)
         if (!direct->has_constants && fill_bank(batch, piece, evaluation->stream, diagnostic))
             return diagnostic->status;
     direct->has_constants = true;
@@ -249,7 +245,7 @@ ptxl_status direct_launch(ptxl_batch *batch, const struct arguments *arguments, 
 {
     const uint64_t *values = arguments->values;
     uint64_t size = type_bytes(batch->variant.type), chunks = divide_up(values[P_ROWS], CHUNK_ROWS);
-    FOR_EACH_PIECE (batch->direct, piece) {
+    FOR_EACH_ITEM (piece, &batch->direct->pieces) {
         uint64_t first = (uint64_t)piece->first_group * GROUP_PROGRAMS;
         struct direct_arguments own = {
             .chunks = values[P_CHUNKS],

@@ -74,7 +74,7 @@ static struct architecture target_of(const struct text *ptx)
 static void choose_ptx(struct image *image, const fatbin_entries *entries, uint32_t sm)
 {
     uint32_t best = 0;
-    for (const struct fatbin_entry *entry = entries->items; entry < entries->items + entries->count; entry++) {
+    FOR_EACH_ITEM (entry, entries) {
         struct text ptx = {0};
         if (entry->kind != FATBIN_PTX || entry->sm > sm || entry->sm < best || !unpack(entry, &ptx))
             continue;

@@ -65,8 +65,7 @@ static ptxl_status check_module(const struct ir_module *module, struct diagnosti
     if (native_takes_engine_addresses(module))
         return fail(diagnostic, PTXL_ERROR_DECLINED,
                     "interp cannot share the address of a function or a constant with the driver");
-    for (const struct ir_variable *at = module->variables.items; at < module->variables.items + module->variables.count;
-         at++)
+    FOR_EACH_ITEM (at, &module->variables)
         if (at->function != IR_NO_INDEX && (at->storage == IR_STORAGE_GLOBAL || at->storage == IR_STORAGE_CONST))
             return fail_at(diagnostic, PTXL_ERROR_DECLINED, at->line, 0, "interp cannot reach %s inside its function",
                            at->name);
@@ -87,7 +86,7 @@ ptxl_status interpret_make_stubs(const struct image *image, const struct ir_modu
     struct outline outline;
     stubs->failed = !outline_read(&image->ptx, &outline);
     outline_put_header(&outline, stubs);
-    for (const struct item *item = outline.items.items; item < outline.items.items + outline.items.count; item++) {
+    FOR_EACH_ITEM (item, &outline.items) {
         if (item->kind == ITEM_VARIABLE)
             text_format(stubs, "%.*s\n", (int)item->text.length, item->text.start);
         else if (item_is_defined_kernel(item))

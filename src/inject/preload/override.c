@@ -240,7 +240,7 @@ static void compile_whole(const struct image *image, const matches *found, struc
     const struct match *last = found->items;
     uint32_t lines = UINT32_MAX;
     text_append(&ptx, image->ptx.bytes, image->ptx.size);
-    for (const struct match *match = found->items; match < found->items + found->count; match++) {
+    FOR_EACH_ITEM (match, found) {
         struct text merged = {0};
         if (match->override->replacement.cubin)
             continue;
@@ -268,7 +268,7 @@ bool override_image(const struct image *image, struct text *result)
         one_by_one = found.items[i].override->replacement.cubin || apply_one_ptx(image, &found.items[i], result);
     if (!one_by_one)
         compile_whole(image, &found, result);
-    for (const struct match *match = found.items; match < found.items + found.count; match++) {
+    FOR_EACH_ITEM (match, &found) {
         const ptxl_cubin *code = match->override->replacement.cubin;
         struct diagnostic diagnostic;
         if (code && graft_or_exchange(result, match->kernel, code, match->entry, &diagnostic))

@@ -142,7 +142,7 @@ static const struct unit *find_unit(const struct step *step, const struct dry_ru
     struct diagnostic ignored;
     if (!path || !name || !value_after(step->arguments, "-o") || architecture_parse(*name, &virtual, &ignored))
         return NULL;
-    for (const struct unit *unit = run->units.items; unit < run->units.items + run->units.count; unit++)
+    FOR_EACH_ITEM (unit, &run->units)
         if (strcmp(unit->path, *path) == 0 && unit->virtual.sm == virtual.sm && unit->virtual.suffix == virtual.suffix)
             return unit;
     return NULL;
