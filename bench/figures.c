@@ -1,6 +1,7 @@
 #include "figures.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "terminal/report.h"
 
 #include <assert.h>
@@ -74,7 +75,7 @@ static bool has_mean(enum figure figure)
 
 static bool is_in_group(enum figure figure, const char *group)
 {
-    return strncmp(rows[figure].name, group, strlen(group)) == 0;
+    return begins_with(rows[figure].name, group);
 }
 
 static bool is_omitted(const struct results *results, enum figure figure)

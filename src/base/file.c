@@ -116,6 +116,12 @@ const char *path_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+bool path_has_extension(const char *path, const char *extension)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
 void path_to_parent(char path[PATH_MAX])
 {
     char *slash = strrchr(path, '/');

@@ -27,6 +27,8 @@ void folder_remove(const char *path);
 bool path_format(char path[PATH_MAX], const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* The last component. */
 const char *path_name(const char *path);
+/* In either case. `extension` has its dot. */
+bool path_has_extension(const char *path, const char *extension);
 /* Cuts off the last component, leaving "." if there was no other. */
 void path_to_parent(char path[PATH_MAX]);
 /* Takes the next entry from a list such as $PATH and moves *list past it. False at the end, or if *list is NULL. */

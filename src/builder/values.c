@@ -218,7 +218,7 @@ static bool is_plain(const struct ir_opcode *opcode)
                  opcode->op != IR_OP_CALL && opcode->vector == 1;
     for (unsigned i = 0; i < opcode->rule_count; i++) {
         struct ir_operand_rule rule = opcode->rules[i];
-        bool is_packed = ir_types[rule.type].type_class == IR_CLASS_FLOAT && !type_is_float(type_for(rule));
+        bool is_packed = ir_is_float(rule.type) && !type_is_float(type_for(rule));
         plain &= rule.flags & IR_RULE_OPTIONAL ||
                  (rule.role <= IR_ROLE_CONSTANT && type_for(rule) <= PTXL_BOOL && !is_packed);
     }

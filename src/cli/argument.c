@@ -1,5 +1,6 @@
 #include "cli/argument.h"
 
+#include "base/file.h"
 #include "base/numbers.h"
 
 #include <stdlib.h>
@@ -165,13 +166,12 @@ static enum exit_status read_input(struct argument *argument)
     struct diagnostic diagnostic;
     if (buffer_load(&argument->buffer, argument->input, &diagnostic))
         return report_error(EXIT_FAILED, argument->input, "%s", diagnostic.message);
-    const char *extension = strrchr(argument->input, '.');
-    bool is_typed = extension && strcasecmp(extension, ".npy") == 0;
+    bool is_typed = path_has_extension(argument->input, ".npy");
     for (size_t i = 0; is_typed && !argument->type && i < ELEMENT_TYPE_COUNT; i++)
         if (strcmp(argument->buffer.npy_type, element_types[i].npy_type) == 0)
             argument->type = &element_types[i];
-    for (size_t i = 0; extension && i < COUNT_OF(not_decoded); i++)
-        if (strcasecmp(extension, not_decoded[i]) == 0)
+    for (size_t i = 0; i < COUNT_OF(not_decoded); i++)
+        if (path_has_extension(argument->input, not_decoded[i]))
             report("note: %s is passed as raw bytes; only .npy files are decoded", argument->input);
     return EXIT_DONE;
 }

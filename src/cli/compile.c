@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/file.h"
 #include "cli/commands.h"
 #include "cli/session.h"
 #include "data/output.h"
@@ -41,8 +42,7 @@ enum exit_status command_compile(const struct options *options)
     bool is_quick = options->engine == PTXL_ENGINE_QUICK;
     if (!options->output)
         return report_usage("no output given; add -o OUT.cubin");
-    const char *extension = strrchr(options->output, '.');
-    if (extension && strcmp(extension, ".ptx") == 0 && !output_replaces(options->output, source))
+    if (path_has_extension(options->output, ".ptx") && !output_replaces(options->output, source))
         return report_usage("compile writes a cubin, not PTX; name the output OUT.cubin");
     if (is_machine_code(source))
         return report_usage("%s is machine code; see 'ptxlab asm' and 'ptxlab disasm'", source);

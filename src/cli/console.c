@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "cli/commands.h"
 
 #include <ctype.h>
@@ -358,7 +359,7 @@ static bool help(struct console *console, struct console_request *request)
 void console_execute(struct console *console, char *line)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    line += strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0 ? strlen(byte_order_mark) : 0;
+    line += begins_with(line, byte_order_mark) ? strlen(byte_order_mark) : 0;
     line += strspn(line, blanks);
     for (size_t length = strlen(line); length && strchr(blanks, line[length - 1]);)
         line[--length] = '\0';
@@ -392,11 +393,6 @@ static enum exit_status choose_engine(struct options *options, const char *sourc
     return EXIT_DONE;
 }
 
-static bool has_extension(const char *path, const char *extension)
-{
-    return strrchr(path, '.') && strcasecmp(strrchr(path, '.'), extension) == 0;
-}
-
 enum exit_status console_open(struct console *console, const struct options *options)
 {
     struct run *run = &console->run;
@@ -415,7 +411,7 @@ enum exit_status console_open(struct console *console, const struct options *opt
         return report_library_error(error);
     if (!is_machine_code(run->source))
         console->generated = run->launch.engine == PTXL_ENGINE_QUICK_CPU ? "SASS"
-                             : has_extension(run->source, ".cu")         ? "PTX"
+                             : path_has_extension(run->source, ".cu")    ? "PTX"
                                                                          : NULL;
     size_t size;
     for (const char *at = ptxl_debug_source(console->debugger, &size); *at; at += *at == '\n') {

@@ -1,5 +1,6 @@
 /* The debugger's commands that show and change registers and memory. */
 #include "base/numbers.h"
+#include "base/text.h"
 #include "cli/console.h"
 
 #include <inttypes.h>
@@ -147,7 +148,7 @@ ptxl_status console_find_memory(const struct console *console, const char *place
 {
     static const char *const spaces[] = {"generic ", "global ", "shared ", "local ", "const ", "param "};
     size_t space = 0;
-    while (space < COUNT_OF(spaces) && strncmp(place, spaces[space], strlen(spaces[space])) != 0)
+    while (space < COUNT_OF(spaces) && !begins_with(place, spaces[space]))
         space++;
     place += space < COUNT_OF(spaces) ? strlen(spaces[space]) : 0;
     ptxl_debug_value value = {.size = sizeof value};

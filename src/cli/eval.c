@@ -194,7 +194,7 @@ static enum exit_status check_options(const struct options *options)
         return report_usage("--image is limited to %d", MAX_IMAGE_SIZE);
     if (options->target && !options->data)
         return report_usage("--target needs --data");
-    if ((options->target || options->image) && options->output && eval_has_extension(options->output, ".npy"))
+    if ((options->target || options->image) && options->output && path_has_extension(options->output, ".npy"))
         return report_usage("only values go to a .npy file; %s",
                             options->image ? "a picture is PNG" : "a ranking is CSV");
     if ((options->loss || options->weights) && !options->target)

@@ -28,7 +28,6 @@ double eval_result(const struct eval *eval, const void *results, size_t index);
 
 /* ---- eval_input.c ---- */
 
-bool eval_has_extension(const char *path, const char *extension);
 enum exit_status eval_read_table(struct eval *eval);
 enum exit_status eval_read_programs(struct eval *eval, const char *const *variables);
 /* Finds a column by name, and reports it if it cannot be used. */

@@ -64,18 +64,13 @@ static enum exit_status report_in_table(const struct eval *eval, const struct di
     return report_library_error(error);
 }
 
-bool eval_has_extension(const char *path, const char *extension)
-{
-    return strrchr(path, '.') && strcasecmp(strrchr(path, '.'), extension) == 0;
-}
-
 enum exit_status eval_read_table(struct eval *eval)
 {
     const char *path = eval->options->data;
     struct text bytes = {0};
     struct diagnostic diagnostic;
     enum exit_status status = read_file(path, &bytes);
-    if (!status && (eval_has_extension(path, ".npy") || (bytes.size > 6 && memcmp(bytes.bytes, "\x93NUMPY", 6) == 0))) {
+    if (!status && (path_has_extension(path, ".npy") || (bytes.size > 6 && memcmp(bytes.bytes, "\x93NUMPY", 6) == 0))) {
         struct buffer array = {.bytes = (unsigned char *)bytes.bytes, .size = bytes.size};
         bool failed = npy_decode(&array, &diagnostic) || table_from_array(&eval->table, &array, &diagnostic);
         buffer_release(&array);
@@ -98,7 +93,7 @@ static bool is_tape(const char *path, const char *text)
     bool is_name = length && !(length == 3 && strncmp(text, "not", 3) == 0);
     const char *op = text + length + strspn(text + length, " \t");
     bool is_leaf = strncmp(op, "var-", 4) == 0 || (strncmp(op, "const", 5) == 0 && (op[5] == ' ' || op[5] == '\t'));
-    return eval_has_extension(path, ".vm") || (is_name && is_leaf);
+    return path_has_extension(path, ".vm") || (is_name && is_leaf);
 }
 
 enum exit_status eval_read_programs(struct eval *eval, const char *const *variables)

@@ -1,5 +1,6 @@
 #include "cli/eval.h"
 
+#include "base/file.h"
 #include "base/numbers.h"
 #include "cli/session.h"
 #include "terminal/progress.h"
@@ -95,7 +96,7 @@ enum exit_status eval_write_values(struct eval *eval)
     struct buffer array = {0};
     struct text csv = {0};
     struct diagnostic diagnostic;
-    if (path && eval_has_extension(path, ".npy")) {
+    if (path && path_has_extension(path, ".npy")) {
         if (buffer_create(&array, eval->type, eval->table.rows * programs, &diagnostic))
             return report_error(EXIT_FAILED, path, "%s", diagnostic.message);
         array.dimensions = 2;

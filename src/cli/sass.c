@@ -47,21 +47,15 @@ static enum exit_status load(const struct options *options, const char *path, bo
     return status;
 }
 
-static bool has_extension(const char *path, const char *wanted)
-{
-    const char *extension = strrchr(path, '.');
-    return extension && strcasecmp(extension, wanted) == 0;
-}
-
 bool is_machine_code(const char *path)
 {
-    return has_extension(path, ".sass") || has_extension(path, ".cubin");
+    return path_has_extension(path, ".sass") || path_has_extension(path, ".cubin");
 }
 
 enum exit_status check_machine_code(const struct options *options, const char *path)
 {
     ptxl_cubin *cubin = NULL;
-    enum exit_status status = load(options, path, has_extension(path, ".sass"), &cubin);
+    enum exit_status status = load(options, path, path_has_extension(path, ".sass"), &cubin);
     size_t kernels = 0;
     for (size_t i = 0; !status && i < ptxl_cubin_function_count(cubin); i++) {
         ptxl_function_description function = {.size = sizeof function};

@@ -115,7 +115,7 @@ void cpu_scatter(struct cpu_warp *warp, const struct cpu_operand *operand, enum 
                  const uint64_t values[WARP_SIZE])
 {
     /* Flipping the sign bit and then taking it away extends it. */
-    uint64_t sign = ir_types[type].type_class == IR_CLASS_SIGNED ? 1ULL << (ir_types[type].bits - 1) : 0;
+    uint64_t sign = ir_is_signed(type) ? 1ULL << (ir_types[type].bits - 1) : 0;
     if (operand->kind == CPU_OPERAND_WIDE) {
         uint64_t *row = (uint64_t *)(warp->registers + operand->index);
         for (unsigned lane = 0; lanes == ALL_LANES && lane < WARP_SIZE; lane++)

@@ -1,6 +1,7 @@
 #include "cubin/patch.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "cubin/elf.h"
 
 #include <elf.h>
@@ -39,7 +40,7 @@ static bool find(const struct text *file, const char *prefix, const char *name, 
         return false;
     for (uint32_t i = 0; i < elf.section_count; i++) {
         const char *found = elf_section_at(&elf, i).name;
-        if (strncmp(found, prefix, strlen(prefix)) != 0 || strcmp(found + strlen(prefix), name) != 0)
+        if (!begins_with(found, prefix) || strcmp(found + strlen(prefix), name) != 0)
             continue;
         place->index = i;
         place->header_offset = (size_t)(elf.section_headers - elf.bytes) + i * sizeof place->header;

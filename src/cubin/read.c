@@ -1,6 +1,7 @@
 /* A cubin's header, symbols, data and relocations. */
 #include "base/name_table.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "cubin/reader.h"
 
 #include <stdio.h>
@@ -26,11 +27,6 @@ ptxl_status reader_unsupported(struct reader *reader, const char *what, const ch
 const struct reader_symbol *reader_symbol(const struct reader *reader, uint32_t index)
 {
     return index < reader->symbol_count && reader->symbols[index].name ? &reader->symbols[index] : NULL;
-}
-
-static bool begins_with(const char *name, const char *prefix)
-{
-    return strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
 static struct cubin_function *owner_of(const struct reader *reader, uint32_t section)

@@ -73,12 +73,6 @@ void buffer_print(const struct buffer *buffer, const struct element_type *type, 
     }
 }
 
-static bool is_npy(const char *path)
-{
-    const char *extension = strrchr(path, '.');
-    return extension && strcasecmp(extension, ".npy") == 0;
-}
-
 ptxl_status buffer_load(struct buffer *buffer, const char *path, struct diagnostic *diagnostic)
 {
     struct text file = {0};
@@ -87,13 +81,13 @@ ptxl_status buffer_load(struct buffer *buffer, const char *path, struct diagnost
     if (error)
         return fail(diagnostic, PTXL_ERROR_SYSTEM, "cannot read it: %s", strerror(error));
     describe_vector(buffer, element_type_find("u8"));
-    return is_npy(path) ? npy_decode(buffer, diagnostic) : PTXL_OK;
+    return path_has_extension(path, ".npy") ? npy_decode(buffer, diagnostic) : PTXL_OK;
 }
 
 ptxl_status buffer_save(const struct buffer *buffer, const char *path, struct diagnostic *diagnostic)
 {
     struct text header = {0};
-    if (is_npy(path))
+    if (path_has_extension(path, ".npy"))
         npy_write_header(buffer, &header);
     struct output_part parts[] = {{header.bytes, header.size}, {buffer->bytes, buffer->size}};
     ptxl_status status = header.failed ? fail_memory(diagnostic) : output_write(path, parts, 2, diagnostic);

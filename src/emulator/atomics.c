@@ -47,7 +47,7 @@ static uint32_t able_lanes(const struct op *op, uint32_t lanes, const uint64_t a
     const struct ir_opcode *opcode = &op->variant->opcode;
     if (opcode->space != IR_SPACE_GENERIC || op->outputs[0] == PREDICATE_SINK)
         return lanes;
-    bool in_shared = !is_float(opcode->type) &&
+    bool in_shared = !ir_is_float(opcode->type) &&
                      (ir_types[opcode->type].bits == 32 || ir_has(opcode, IR_MOD_CAS) || ir_has(opcode, IR_MOD_EXCH));
     FOR_EACH_LANE (lane, lanes) {
         enum ir_space space = emulator_space_of(addresses[lane]);

@@ -68,7 +68,7 @@ static bool between(struct variant *variant, enum ir_type to, enum ir_type from)
     variant->opcode.type = to;
     variant->opcode.source_type = from;
     variant->wide_sources = ir_types[from].bits == 64;
-    variant->spares_nans = is_float(from) && (from == IR_F64 || to == IR_F64);
+    variant->spares_nans = ir_is_float(from) && (from == IR_F64 || to == IR_F64);
     variant->opcode.modifiers[IR_MOD_FTZ / 64] &= ~(UINT64_C(1) << IR_MOD_FTZ % 64);
     /* With no modifier, cvt between equal types would be a copy. */
     if (!variant->opcode.choice[IR_GROUP_ROUNDING])
@@ -80,7 +80,7 @@ static bool between(struct variant *variant, enum ir_type to, enum ir_type from)
 static enum ir_type type_among(const enum ir_type written[2], bool wants_float)
 {
     for (unsigned i = 0; i < 2; i++)
-        if (written[i] && is_float(written[i]) == wants_float)
+        if (written[i] && ir_is_float(written[i]) == wants_float)
             return written[i];
     return wants_float ? IR_F32 : IR_S32;
 }

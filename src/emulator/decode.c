@@ -68,7 +68,7 @@ static uint32_t sign_bits(enum ir_type type)
 
 static void apply_signs(struct source *source, unsigned flags, enum ir_type type)
 {
-    if (ir_types[type].type_class == IR_CLASS_FLOAT) {
+    if (ir_is_float(type)) {
         uint32_t sign = sign_bits(type);
         source->keep &= flags & SASS_ABSOLUTE ? ~sign : UINT32_MAX;
         source->flip &= source->keep;

@@ -46,7 +46,7 @@ FAST_ARITHMETIC(multiply_add, "avx2")
 /* .WIDE and .HI, which both add 64 bits. */
 FAST_ARITHMETIC(multiply_add_wide, "avx2")
 {
-    bool high = ir_has(&op->variant->opcode, IR_MOD_HI), signs = is_signed(op->variant->opcode.type);
+    bool high = ir_has(&op->variant->opcode, IR_MOD_HI), signs = ir_is_signed(op->variant->opcode.type);
     uint32_t extra = op->sources[2].increment, carry = 0;
     EVERY_LANE(values, {
         uint64_t product = signs ? (uint64_t)((int64_t)(int32_t)a * (int32_t)b) : (uint64_t)a * b;
@@ -96,7 +96,7 @@ ROW_ARITHMETIC(absolute, (int32_t)a < 0 ? -a : a)
 FAST_ARITHMETIC(compare, "avx2")
 {
     const struct variant *variant = op->variant;
-    uint32_t bias = is_signed(variant->opcode.type) ? 0 : 0x80000000, less = 0, equal = 0;
+    uint32_t bias = ir_is_signed(variant->opcode.type) ? 0 : 0x80000000, less = 0, equal = 0;
     EVERY_LANE(values, {
         less |= lane_bit_if((int32_t)(a ^ bias) < (int32_t)(b ^ bias), lane);
         equal |= lane_bit_if(a == b, lane);
@@ -178,7 +178,7 @@ FAST_ARITHMETIC(funnel_shift, "avx2")
     const struct ir_opcode *opcode = &op->variant->opcode;
     uint32_t bits = ir_types[opcode->type].bits, mask = ir_has(opcode, IR_MOD_WRAP) ? bits - 1 : UINT32_MAX;
     unsigned down = ir_has(opcode, IR_MOD_HI) ? 32 : 0;
-    bool left = ir_has(opcode, IR_MOD_L), signs = is_signed(opcode->type);
+    bool left = ir_has(opcode, IR_MOD_L), signs = ir_is_signed(opcode->type);
     EVERY_LANE(values, {
         uint32_t count = MIN(b & mask, bits), half = count / 2;
         uint64_t pair = (uint64_t)c << 32 | a, sign = signs ? -(pair >> 63) : 0;
@@ -256,7 +256,7 @@ static REFINER(as_product)
 static REFINER(as_dot_product)
 {
     variant->opcode.op = sass_has_modifier(instruction, "2A") ? IR_OP_DP2A : IR_OP_DP4A;
-    variant->opcode.type = is_signed(written[0]) ? IR_S32 : IR_U32;
+    variant->opcode.type = ir_is_signed(written[0]) ? IR_S32 : IR_U32;
     return true;
 }
 

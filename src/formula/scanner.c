@@ -1,6 +1,7 @@
 #include "formula/scanner.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -13,7 +14,7 @@ static const struct look_alike {
 static const struct look_alike *look_alike_at(const char *at)
 {
     for (size_t i = 0; *at & 0x80 && i < COUNT_OF(look_alikes); i++)
-        if (strncmp(at, look_alikes[i].utf8, strlen(look_alikes[i].utf8)) == 0)
+        if (begins_with(at, look_alikes[i].utf8))
             return &look_alikes[i];
     return NULL;
 }

@@ -1,6 +1,7 @@
 #include "inject/assembler.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "inject/complain.h"
 #include "inject/graft.h"
 #include "inject/outline.h"
@@ -92,7 +93,7 @@ static bool take_flag(struct assembly *assembly, enum meaning meaning, const cha
     char *end;
     switch (meaning) {
     case ARCHITECTURE_FLAG:
-        assembly->only_checks = strncmp(value, "compute_", strlen("compute_")) == 0;
+        assembly->only_checks = begins_with(value, "compute_");
         return !architecture_parse(value, &assembly->architecture, &ignored);
     case OUTPUT: assembly->output = value; return true;
     case REGISTERS:

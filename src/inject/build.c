@@ -1,6 +1,7 @@
 #include "inject/build.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "data/output.h"
 #include "inject/complain.h"
 #include "sass/program.h"
@@ -90,7 +91,7 @@ static bool file_names_architecture(const char *path, int depth)
 
 static bool is_flag(const char *word, const char *flag)
 {
-    return strncmp(word, flag, strlen(flag)) == 0 && strchr("= \t\r\n\"", word[strlen(flag)]);
+    return begins_with(word, flag) && strchr("= \t\r\n\"", word[strlen(flag)]);
 }
 
 static bool is_options_file(const char *word)

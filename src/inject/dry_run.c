@@ -1,5 +1,6 @@
 #include "inject/dry_run.h"
 
+#include "base/text.h"
 #include "inject/assembler.h"
 
 #include <stdlib.h>
@@ -84,7 +85,7 @@ static bool add_outputs(struct dry_run *run, const char *program, char **words)
     static const char create[] = "--create=";
     bool fits = true;
     for (char **at = words + 1; *at && fits; at++) {
-        if (strncmp(*at, create, strlen(create)) == 0)
+        if (begins_with(*at, create))
             fits = ARRAY_PUSH(&run->outputs, *at + strlen(create));
         else if (strcmp(at[-1], "-o") == 0 || (strcmp(program, "ar") == 0 && at == words + 2))
             fits = ARRAY_PUSH(&run->outputs, *at);
@@ -136,7 +137,7 @@ void dry_run_release(struct dry_run *run)
 const char *dry_run_setting(const struct dry_run *run, const char *name)
 {
     for (uint32_t i = run->settings.count; i--;)
-        if (strncmp(run->settings.items[i], name, strlen(name)) == 0 && run->settings.items[i][strlen(name)] == '=')
+        if (begins_with(run->settings.items[i], name) && run->settings.items[i][strlen(name)] == '=')
             return run->settings.items[i] + strlen(name) + 1;
     return NULL;
 }

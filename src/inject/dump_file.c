@@ -1,6 +1,7 @@
 #include "inject/dump_file.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "ptx/ptx.h"
 #include "runtime/names.h"
 
@@ -16,7 +17,7 @@ void readable_name(const char *kernel, char name[READABLE_NAME_SIZE])
     size_t length = 0;
     int angles = 0;
     for (const char *at = demangled ? demangled : kernel; *at && length < READABLE_NAME_SIZE - 1; at++) {
-        while (strncmp(at, anonymous, strlen(anonymous)) == 0)
+        while (begins_with(at, anonymous))
             at += strlen(anonymous);
         angles += (*at == '<') - (*at == '>');
         if (!*at || (*at == '(' && !angles && demangled))
@@ -57,8 +58,7 @@ struct dump_heading dump_read_heading(const struct text *file)
     struct dump_heading heading = {.kernel = {"", 0}, .is_edited = true};
     const char *newline = file->size ? strchr(file->bytes, '\n') : NULL;
     if (!newline || (size_t)(newline - file->bytes) <= strlen(HEADING) + DIGEST_TEXT_SIZE ||
-        strncmp(file->bytes, HEADING, strlen(HEADING)) != 0 ||
-        !digest_parse(file->bytes + strlen(HEADING), &heading.original))
+        !begins_with(file->bytes, HEADING) || !digest_parse(file->bytes + strlen(HEADING), &heading.original))
         return heading;
     const char *kernel = file->bytes + strlen(HEADING) + DIGEST_TEXT_SIZE;
     heading.kernel = (struct span){kernel, (uint32_t)strcspn(kernel, " \t\n")};

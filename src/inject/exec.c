@@ -1,6 +1,7 @@
 #include "inject/exec.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "inject/complain.h"
 #include "inject/dump_file.h"
 #include "inject/replacement.h"
@@ -58,7 +59,7 @@ static bool plan_unedited(const struct session *session, struct span kernel, con
     if (!name)
         return complain_of_memory();
     readable_name(name, readable);
-    bool is_renamed = strncmp(basename(path), readable, strlen(readable)) != 0;
+    bool is_renamed = !begins_with(basename(path), readable);
     if (is_renamed)
         report("warning: %s matched no kernel: it is an unedited dump of %s, and changes nothing", path, readable);
     bool planned = is_renamed || plan(session, PLAN_UNEDITED, name, path);

@@ -1,6 +1,7 @@
 #include "inject/merge.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "inject/complain.h"
 #include "ptx/ptx.h"
 
@@ -54,7 +55,7 @@ bool is_compilers_variable(const char *name)
 {
     static const char *const prefixes[] = {"$", "__unnamed_", "__const", "__cudart_"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+        if (begins_with(name, prefixes[i]))
             return true;
     return false;
 }

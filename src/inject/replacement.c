@@ -1,5 +1,6 @@
 #include "inject/replacement.h"
 
+#include "base/file.h"
 #include "inject/complain.h"
 #include "ptx/ptx.h"
 #include "sass/program.h"
@@ -8,13 +9,10 @@
 
 bool language_of(const char *path, ptxl_language *language)
 {
-    const char *dot = strrchr(path, '.');
-    if (!dot)
-        return false;
-    *language = strcasecmp(dot, ".sass") == 0    ? PTXL_LANGUAGE_SASS
-                : strcasecmp(dot, ".cubin") == 0 ? PTXL_LANGUAGE_CUBIN
-                                                 : PTXL_LANGUAGE_PTX;
-    return *language != PTXL_LANGUAGE_PTX || strcasecmp(dot, ".ptx") == 0;
+    *language = path_has_extension(path, ".sass")    ? PTXL_LANGUAGE_SASS
+                : path_has_extension(path, ".cubin") ? PTXL_LANGUAGE_CUBIN
+                                                     : PTXL_LANGUAGE_PTX;
+    return *language != PTXL_LANGUAGE_PTX || path_has_extension(path, ".ptx");
 }
 
 static bool load_ptx(const struct text *file, struct replacement *replacement)
@@ -70,17 +68,6 @@ void replacement_release(struct replacement *replacement)
     text_release(&replacement->ptx);
     ptxl_cubin_free(replacement->cubin);
     replacement->cubin = NULL;
-}
-
-static const char *cubin_kernel_name(const void *cubin, uint32_t index)
-{
-    const struct cubin_function *function = &((const struct cubin *)cubin)->functions.items[index];
-    return function->is_kernel ? function->name : NULL;
-}
-
-struct name_list cubin_kernels(const struct cubin *cubin)
-{
-    return (struct name_list){"kernel", cubin->functions.count, cubin_kernel_name, cubin};
 }
 
 struct name_list replacement_kernels(const struct replacement *replacement)

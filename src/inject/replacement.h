@@ -23,7 +23,6 @@ void replacement_release(struct replacement *replacement);
 
 /* Indices count its outline's items, or its cubin's functions. */
 struct name_list replacement_kernels(const struct replacement *replacement);
-struct name_list cubin_kernels(const struct cubin *cubin);
 
 /* As name_find, but a failure always lists the candidates, and is not reported. */
 bool find_kernel(const struct name_list *kernels, const char *wanted, uint32_t *index, struct diagnostic *diagnostic);

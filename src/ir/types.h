@@ -2,6 +2,7 @@
 #ifndef PTXLAB_IR_TYPES_H
 #define PTXLAB_IR_TYPES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -53,6 +54,16 @@ struct ir_type_info {
 };
 
 extern const struct ir_type_info ir_types[IR_TYPE_COUNT];
+
+static inline bool ir_is_signed(enum ir_type type)
+{
+    return ir_types[type].type_class == IR_CLASS_SIGNED;
+}
+
+static inline bool ir_is_float(enum ir_type type)
+{
+    return ir_types[type].type_class == IR_CLASS_FLOAT;
+}
 
 /* `name` has no leading dot. IR_NONE if it names no type. */
 enum ir_type ir_type_find(const char *name, size_t length);

@@ -11,7 +11,7 @@ arithmetic_function *arithmetic_select(const struct ir_opcode *opcode)
     if (!function)
         function = arithmetic_select_bits(opcode);
     if (!function)
-        function = is_float(opcode->type) ? arithmetic_select_float(opcode) : arithmetic_select_integer(opcode);
+        function = ir_is_float(opcode->type) ? arithmetic_select_float(opcode) : arithmetic_select_integer(opcode);
     return function;
 }
 
@@ -32,7 +32,7 @@ static uint64_t float_atomic(const struct ir_opcode *opcode, enum ir_space space
 uint64_t arithmetic_atomic(const struct ir_opcode *opcode, enum ir_space space, uint64_t old, uint64_t b, uint64_t c)
 {
     enum ir_type type = opcode->type;
-    if (is_float(type)) {
+    if (ir_is_float(type)) {
         uint64_t result = 0;
         for (unsigned i = 0; i < ir_types[type].elements; i++)
             result |= float_atomic(opcode, space, element(type, old, i), element(type, b, i)) << i * element_bits(type);

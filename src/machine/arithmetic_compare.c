@@ -47,7 +47,7 @@ static bool compare(const struct ir_opcode *opcode, const uint64_t *sources, uns
 {
     enum ir_type type = opcode->source_type;
     uint64_t a = element(type, sources[0], index), b = element(type, sources[1], index);
-    enum outcome outcome = is_float(type) ? order_floats(opcode, a, b) : order(number(type, a), number(type, b));
+    enum outcome outcome = ir_is_float(type) ? order_floats(opcode, a, b) : order(number(type, a), number(type, b));
     return holds_for[opcode->choice[IR_GROUP_COMPARE]] & outcome;
 }
 
@@ -74,7 +74,7 @@ static void set_predicate_pair(const struct ir_opcode *opcode, struct arithmetic
 static uint64_t truth_values(const struct ir_opcode *opcode, const uint64_t *sources)
 {
     unsigned count = ir_types[opcode->source_type].elements, width = ir_types[opcode->type].bits / count;
-    uint64_t truth = is_float(opcode->type) ? float_one(format_of(opcode->type)) : low_bits(UINT64_MAX, width);
+    uint64_t truth = ir_is_float(opcode->type) ? float_one(format_of(opcode->type)) : low_bits(UINT64_MAX, width);
     uint64_t result = 0;
     for (unsigned i = 0; i < count; i++)
         if (combine(opcode, sources, compare(opcode, sources, i)))

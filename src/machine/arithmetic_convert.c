@@ -18,7 +18,7 @@ static bool rounds_to_integer(const struct ir_opcode *opcode)
 static struct real source_value(const struct ir_opcode *opcode, uint64_t bits)
 {
     enum ir_type type = opcode->source_type;
-    if (!is_float(type)) {
+    if (!ir_is_float(type)) {
         int128 value = number(type, bits);
         return real_from_integer((uint64_t)(value < 0 ? -value : value), value < 0);
     }
@@ -110,8 +110,8 @@ arithmetic_function *arithmetic_select_convert(const struct ir_opcode *opcode)
     if (opcode->type == opcode->source_type && ir_types[opcode->type].bits >= 32 && !opcode->choice[IR_GROUP_FLAG] &&
         !rounds_to_integer(opcode))
         return copy;
-    if (!is_float(opcode->type))
-        return is_float(opcode->source_type) ? convert_to_integer : sat ? resize_sat : resize;
+    if (!ir_is_float(opcode->type))
+        return ir_is_float(opcode->source_type) ? convert_to_integer : sat ? resize_sat : resize;
     if (opcode->type == IR_TF32)
         return ir_has(opcode, IR_MOD_RNA) ? convert_to_tf32_away : convert_to_tf32;
     return ir_types[opcode->type].elements > 1 ? convert_to_pair : convert_to_float;

@@ -43,16 +43,6 @@ static inline int64_t sign_extend(uint64_t value, unsigned count)
     return (int64_t)(value << (64 - count)) >> (64 - count);
 }
 
-static inline bool is_signed(enum ir_type type)
-{
-    return ir_types[type].type_class == IR_CLASS_SIGNED;
-}
-
-static inline bool is_float(enum ir_type type)
-{
-    return ir_types[type].type_class == IR_CLASS_FLOAT;
-}
-
 static inline unsigned element_bits(enum ir_type type)
 {
     return ir_types[type].bits >> (ir_types[type].elements - 1);
@@ -67,7 +57,7 @@ static inline uint64_t element(enum ir_type type, uint64_t value, unsigned index
 /* The number that the low bits stand for, with the type's signedness. */
 static inline int128 number_in(enum ir_type type, uint64_t value, unsigned count)
 {
-    return is_signed(type) ? (int128)sign_extend(value, count) : (int128)low_bits(value, count);
+    return ir_is_signed(type) ? (int128)sign_extend(value, count) : (int128)low_bits(value, count);
 }
 
 static inline int128 number(enum ir_type type, uint64_t value)
@@ -77,8 +67,8 @@ static inline int128 number(enum ir_type type, uint64_t value)
 
 static inline uint64_t saturate_integer(enum ir_type type, int128 value)
 {
-    int128 largest = ((int128)1 << (ir_types[type].bits - is_signed(type))) - 1;
-    int128 smallest = is_signed(type) ? -largest - 1 : 0;
+    int128 largest = ((int128)1 << (ir_types[type].bits - ir_is_signed(type))) - 1;
+    int128 smallest = ir_is_signed(type) ? -largest - 1 : 0;
     return low_bits((uint64_t)(value > largest ? largest : value < smallest ? smallest : value), ir_types[type].bits);
 }
 

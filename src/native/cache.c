@@ -1,6 +1,7 @@
 #include "native/cache.h"
 
 #include "base/array.h"
+#include "base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -104,8 +105,7 @@ static bool describe_entry(DIR *directory, const char *name, struct entry *entry
     if (strlen(name) >= sizeof entry->name || !digest_parse(name, &key))
         return false;
     const char *suffix = name + DIGEST_TEXT_SIZE - 1;
-    if (strncmp(suffix, ENTRY_SUFFIX, strlen(ENTRY_SUFFIX)) != 0 ||
-        fstatat(dirfd(directory), name, &facts, AT_SYMLINK_NOFOLLOW))
+    if (!begins_with(suffix, ENTRY_SUFFIX) || fstatat(dirfd(directory), name, &facts, AT_SYMLINK_NOFOLLOW))
         return false;
     *entry = (struct entry){
         .finished = strcmp(suffix, ENTRY_SUFFIX) == 0, .size = (uint64_t)facts.st_size, .used = facts.st_mtim};

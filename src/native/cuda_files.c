@@ -1,5 +1,6 @@
 #include "native/cuda_parts.h"
 
+#include "base/text.h"
 #include "ptx/ptx.h"
 
 #include <stdlib.h>
@@ -11,7 +12,7 @@ static void write_name(const char *path, const char *folder, struct text *ptx)
     size_t length = strlen(folder);
     if (length && strncmp(path, folder, length) == 0 && path[length] == '/') {
         const char *relative = path + length + 1;
-        bool is_link = strncmp(relative, CUDA_INCLUDE_LINK, strlen(CUDA_INCLUDE_LINK)) == 0;
+        bool is_link = begins_with(relative, CUDA_INCLUDE_LINK);
         path = is_link && realpath(path, real) ? real : relative;
     }
     for (const unsigned char *at = (const unsigned char *)path; *at; at++)

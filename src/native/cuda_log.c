@@ -4,6 +4,7 @@
  *       the source line
  *           ^
  * and the host's preprocessor writes "file:12:5: fatal error: what". */
+#include "base/text.h"
 #include "native/cuda_parts.h"
 
 #include <ctype.h>
@@ -66,7 +67,7 @@ static size_t token_length(const char *at)
 
 static bool is_token(const char *at, const char *token)
 {
-    return token_length(at) == strlen(token) && strncmp(at, token, strlen(token)) == 0;
+    return token_length(at) == strlen(token) && begins_with(at, token);
 }
 
 static void note_token(struct line shown, size_t caret, struct cuda_attempt *attempt)

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/process.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -93,7 +94,7 @@ static bool resolve(const struct scratch *scratch, char path[PATH_MAX])
     if (*path == '/')
         return true;
     return strchr(path, '/') && path_format(full, "%s/%s", scratch->folder, path) && realpath(full, real) &&
-           strncmp(real, scratch->folder, strlen(scratch->folder)) != 0 && path_format(path, "%s", real);
+           !begins_with(real, scratch->folder) && path_format(path, "%s", real);
 }
 
 /* The rule is in make's form, "target : file \ file", in which a backslash escapes a space. */

@@ -172,6 +172,11 @@ static const char *kernel_name_at(const void *cubin, uint32_t index)
     return function->is_kernel ? function->name : NULL;
 }
 
+struct name_list cubin_kernels(const struct cubin *cubin)
+{
+    return (struct name_list){"kernel", cubin->functions.count, kernel_name_at, cubin};
+}
+
 ptxl_status ptxl_cubin_disassemble(const ptxl_cubin *cubin, const ptxl_disassemble_options *options, char **text,
                                    size_t *size, ptxl_error **error)
 {
@@ -183,9 +188,9 @@ ptxl_status ptxl_cubin_disassemble(const ptxl_cubin *cubin, const ptxl_disassemb
     ptxl_disassemble_options chosen;
     uint32_t index = 0;
     ptxl_status status = options_copy(&chosen, sizeof chosen, options, &diagnostic);
+    struct name_list kernels = cubin_kernels(contents);
     if (!status && chosen.kernel)
-        status = name_find(&(struct name_list){"kernel", contents->functions.count, kernel_name_at, contents},
-                           chosen.kernel, &index, &diagnostic);
+        status = name_find(&kernels, chosen.kernel, &index, &diagnostic);
     if (!status) {
         struct sass_disassembly how = {chosen.kernel ? &contents->functions.items[index] : NULL,
                                        chosen.omit_control_codes};

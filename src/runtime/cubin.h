@@ -4,6 +4,7 @@
 
 #include "cubin/cubin.h"
 #include "ptxlab/sass.h"
+#include "runtime/names.h"
 
 struct ptxl_cubin {
     struct text name;
@@ -16,5 +17,7 @@ ptxl_status cubin_assemble(struct text *source, const ptxl_cubin_options *option
                            struct diagnostic *diagnostic);
 /* Reads a cubin from a file's contents, which it takes over. */
 ptxl_status cubin_adopt(struct text file, const char *name, ptxl_cubin **cubin, ptxl_error **error);
+
+struct name_list cubin_kernels(const struct cubin *cubin);
 
 #endif

@@ -1,6 +1,7 @@
 /* Loading and freeing modules. */
 #include "runtime/module.h"
 
+#include "base/file.h"
 #include "base/numbers.h"
 #include "channel/headers.h"
 #include "channel/link.h"
@@ -249,10 +250,9 @@ ptxl_status ptxl_module_load_file(ptxl_context *context, const char *path, const
     ptxl_module_options chosen;
     if (options_copy(&chosen, sizeof chosen, options, &diagnostic))
         return error_report(&diagnostic, NULL, NULL, error);
-    const char *extension = strrchr(path, '.');
     static const char *const extensions[] = {[PTXL_LANGUAGE_CUDA] = ".cu", ".sass", ".cubin"};
-    for (ptxl_language language = PTXL_LANGUAGE_CUDA; extension && language < COUNT_OF(extensions); language++)
-        if (strcasecmp(extension, extensions[language]) == 0)
+    for (ptxl_language language = PTXL_LANGUAGE_CUDA; language < COUNT_OF(extensions); language++)
+        if (path_has_extension(path, extensions[language]))
             chosen.language = language;
     if (!chosen.name)
         chosen.name = path;

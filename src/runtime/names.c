@@ -30,7 +30,7 @@ static const char *after_return_type(const char *name)
 static const char *after_static_prefix(const char *name)
 {
     static const char prefix[] = "__nv_static_";
-    if (strncmp(name, prefix, strlen(prefix)) != 0)
+    if (!begins_with(name, prefix))
         return name;
     char *end;
     size_t length = strtoul(name + strlen(prefix), &end, 10);

@@ -1,5 +1,7 @@
 #include "studio/folder.h"
 
+#include "base/file.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
@@ -58,9 +60,8 @@ void folder_stamp(const char *resolved, char stamp[STAMP_SIZE])
 static bool is_source(const char *name)
 {
     static const char *const extensions[] = {".ptx", ".cu", ".cuh", ".sass", NULL};
-    const char *extension = strrchr(name, '.');
-    for (size_t i = 0; extension && extensions[i]; i++)
-        if (strcasecmp(extension, extensions[i]) == 0)
+    for (size_t i = 0; extensions[i]; i++)
+        if (path_has_extension(name, extensions[i]))
             return true;
     return false;
 }

@@ -1,5 +1,6 @@
 /* Hand-written text: what it means, and what is said of each mistake. */
 #include "assembler/support.h"
+#include "base/text.h"
 
 #include <stdio.h>
 
@@ -351,8 +352,7 @@ static void mistakes_have_a_place_and_a_cause(void **state)
         char place[32] = "";
         if (ptxl_cubin_assemble(mistakes[i].text, strlen(mistakes[i].text), NULL, &cubin, &error))
             snprintf(place, sizeof place, "%u:%u", ptxl_error_line(error), ptxl_error_column(error));
-        if (cubin || strncmp(place, mistakes[i].place, strlen(mistakes[i].place)) != 0 ||
-            !strstr(ptxl_error_message(error), mistakes[i].cause)) {
+        if (cubin || !begins_with(place, mistakes[i].place) || !strstr(ptxl_error_message(error), mistakes[i].cause)) {
             print_error("%s\ngave %s: %s\n", mistakes[i].text, place, error ? ptxl_error_message(error) : "no error");
             wrong++;
         }

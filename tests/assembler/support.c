@@ -1,6 +1,7 @@
 #include "assembler/support.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 ptxl_cubin *must_read(const void *bytes, size_t size)
 {
@@ -45,14 +46,9 @@ char *must_disassemble(const ptxl_cubin *cubin, bool omit_control_codes)
     return text;
 }
 
-static bool begins(const char *line, const char *word)
-{
-    return strncmp(line, word, strlen(word)) == 0;
-}
-
 static bool begins_function(const char *line)
 {
-    return begins(line, ".kernel") || begins(line, ".function");
+    return begins_with(line, ".kernel") || begins_with(line, ".function");
 }
 
 char *insert_nops(const char *text, unsigned period)
@@ -75,7 +71,8 @@ static void add_detour(struct text *edited, const char *line)
 {
     unsigned number;
     const char *comma = strpbrk(line, ",\n");
-    if (!begins(line, "    STG.E desc") || !begins(comma, ", R") || !(number = (unsigned)strtoul(comma + 3, NULL, 10)))
+    if (!begins_with(line, "    STG.E desc") || !begins_with(comma, ", R") ||
+        !(number = (unsigned)strtoul(comma + 3, NULL, 10)))
         return;
     text_format(edited,
                 "    NOP;\n    BREV word, R%u;\n    IMAD.WIDE.U32 pair, word, 0x10000, RZ;\n    MOV R%u, RZ;\n"
@@ -109,7 +106,7 @@ char *insert_work(const char *text, unsigned period)
     bool has_room = false;
     for (const char *end; (end = strchr(text, '\n')); text = end + 1) {
         has_room &= !begins_function(text);
-        if (begins(text, ".registers")) {
+        if (begins_with(text, ".registers")) {
             unsigned long first = align_up(MAX(register_count(text), shared_count), 2);
             has_room = first + NEW_REGISTERS <= MOST_REGISTERS;
             if (has_room) {
@@ -120,9 +117,9 @@ char *insert_work(const char *text, unsigned period)
         }
         if (has_room)
             add_detour(&edited, text);
-        if (!begins(text, ".max_registers"))
+        if (!begins_with(text, ".max_registers"))
             text_append(&edited, text, (size_t)(end - text) + 1);
-        bool may_be_padding = begins(text, "    BRA") || begins(text, "    NOP");
+        bool may_be_padding = begins_with(text, "    BRA") || begins_with(text, "    NOP");
         if (has_room && !may_be_padding && end > text && end[-1] == ';' && index++ % period == 0)
             text_format(&edited, "    %s\n", chores[index / period % COUNT_OF(chores)]);
     }

@@ -1,6 +1,7 @@
 /* Holds the emulator to digests from a GPU, for instructions in forms and with modifiers that PTX does not pin down.
  * `--gpu` checks the digests against the GPU in hand. `--record` draws instructions afresh, and prints a new file. */
 #include "base/file.h"
+#include "base/text.h"
 #include "emulator/trial.h"
 #include "sweep/sweep.h"
 
@@ -69,7 +70,7 @@ static bool check(ptxl_context *context)
 {
     struct text file = {0};
     unsigned count = 0, wrong = 0;
-    bool found = !file_read(DIGESTS, 1 << 24, &file) && strncmp(file.bytes, HEADER, strlen(HEADER)) == 0;
+    bool found = !file_read(DIGESTS, 1 << 24, &file) && begins_with(file.bytes, HEADER);
     for (char *rest = found ? file.bytes : NULL, *line; (line = strsep(&rest, "\n"));) {
         count += *line && *line != '#';
         wrong += *line && *line != '#' && !check_line(context, line);

@@ -45,7 +45,7 @@ static void expect(void **state, struct attempt what, ptxl_status status, const 
     ptxl_error *error = attempt(state, what, &sass);
     uint32_t line = 0, current = 1;
     for (const char *at = sass.bytes; statement && *at; current += *at++ == '\n')
-        line = strncmp(at, statement, strlen(statement)) == 0 ? current : line;
+        line = begins_with(at, statement) ? current : line;
     if (!error || ptxl_error_status(error) != status || fnmatch(pattern, ptxl_error_message(error), 0) != 0 ||
         ptxl_error_line(error) != line)
         fail_msg("expected \"%s\" on line %u, but got:\n%s", pattern, line, error ? ptxl_error_text(error) : "success");

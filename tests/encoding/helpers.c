@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/numbers.h"
 #include "base/process.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -109,7 +110,7 @@ static bool texts_agree(const char *ours, const char *theirs)
         if (*ours == '(')
             ours = strchr(ours, ')') + 1;
         for (size_t i = 0; i < COUNT_OF(defaults); i++)
-            if (strncmp(ours, defaults[i], strlen(defaults[i])) == 0 && texts_agree(ours + strlen(defaults[i]), theirs))
+            if (begins_with(ours, defaults[i]) && texts_agree(ours + strlen(defaults[i]), theirs))
                 return true;
         ours += strspn(ours, " ");
         theirs += strspn(theirs, " ");

@@ -91,9 +91,9 @@ static void check_once(struct trial *trial, const struct ir_opcode *opcode)
     for (unsigned i = 1; i < opcode->rule_count; i++) {
         uint64_t bits = operands.values[i] =
             random_operand(&trial->random, ir_types[from].bits, operands.values[i - 1]);
-        if (is_float(from))
+        if (ir_is_float(from))
             mpfr_set_d(trial->sources[i - 1], decoded(from, bits), MPFR_RNDN);
-        else if (is_signed(from))
+        else if (ir_is_signed(from))
             mpfr_set_si(trial->sources[i - 1], sign_extend(bits, ir_types[from].bits), MPFR_RNDN);
         else
             mpfr_set_ui(trial->sources[i - 1], bits, MPFR_RNDN);
@@ -109,7 +109,7 @@ static void check_once(struct trial *trial, const struct ir_opcode *opcode)
 static void check_variant(void *user, const struct ir_opcode *opcode)
 {
     struct trial *trial = user;
-    if (!is_float(opcode->type) || opcode->type == IR_TF32 || ir_types[opcode->type].elements > 1 ||
+    if (!ir_is_float(opcode->type) || opcode->type == IR_TF32 || ir_types[opcode->type].elements > 1 ||
         opcode->choice[IR_GROUP_FLAG] || opcode->choice[IR_GROUP_ROUNDING] > IR_MOD_RP)
         return;
     trial->variants++;

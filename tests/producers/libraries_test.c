@@ -3,6 +3,7 @@
  *
  * With no argument it takes a seeded sample. --all takes every kernel, for docs/corpus.md. */
 #include "base/numbers.h"
+#include "base/text.h"
 #include "interp/interp.h"
 #include "ptx/ptx.h"
 #include "quick/image.h"
@@ -34,7 +35,7 @@ static bool is_special_unit(const struct ir_opcode *opcode)
         "mma",  "wmma", "wgmma", "tcgen05", "ldmatrix",  "stmatrix",      "movmatrix",           "tex", "tld4", "txq",
         "suld", "sust", "sured", "suq",     "tensormap", "cp.async.bulk", "cp.reduce.async.bulk"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(opcode->spelling, prefixes[i], strlen(prefixes[i])) == 0)
+        if (begins_with(opcode->spelling, prefixes[i]))
             return true;
     return false;
 }

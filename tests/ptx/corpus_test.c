@@ -3,14 +3,11 @@
 
 #include "base/file.h"
 #include "base/random.h"
-#include "cubin/elf.h"
 #include "cubin/fatbin.h"
 #include "ir/layout.h"
 #include "support/libraries.h"
 
-#include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #ifdef SANITIZED
@@ -81,20 +78,8 @@ static void check_entry(const struct fatbin_entry *entry, uint32_t index, bool p
 
 static void accepts_library(void **state)
 {
-    char path[PATH_MAX];
-    assert_true(library_find(*state, path));
-    int file = open(path, O_RDONLY);
-    size_t size = (size_t)lseek(file, 0, SEEK_END);
-    void *image = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
-    file_close(file);
-    assert_ptr_not_equal(image, MAP_FAILED);
-    struct elf elf;
-    struct elf_section section;
-    struct diagnostic diagnostic;
-    fatbin_entries entries = {0};
-    assert_int_equal(elf_open(image, size, &elf, &diagnostic), PTXL_OK);
-    assert_true(elf_find_section(&elf, FATBIN_SECTION, &section));
-    assert_int_equal(fatbin_list(section.bytes, section.size, &entries, &diagnostic), PTXL_OK);
+    struct library library = library_open(*state);
+    fatbin_entries entries = library.entries;
     struct tally tally = {0};
     struct random random = {2};
     for (uint32_t i = 0; i < entries.count; i++)
@@ -102,8 +87,7 @@ static void accepts_library(void **state)
             check_entry(&entries.items[i], i, random_next(&random) % PRINT_ONE_IN == 0, &tally);
     print_message("%zu files, %zu MB; %zu of %zu kernels need nothing that only native has\n", tally.files,
                   tally.bytes / 1000000, tally.modelled_kernels, tally.kernels);
-    free(entries.items);
-    munmap(image, size);
+    library_close(&library);
     assert_int_equal(tally.rejected, 0);
     assert_true(tally.files > 0 && tally.bytes > 0);
 }

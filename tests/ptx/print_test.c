@@ -1,6 +1,7 @@
 /* Printed text means what its source meant, in ptxas's own judgement. */
 #include "helpers.h"
 
+#include "base/text.h"
 #include "cubin/elf.h"
 
 #include <elf.h>
@@ -13,11 +14,6 @@ static struct elf open_cubin(struct text cubin)
     return elf;
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* The code, data and attributes in `ours` are those in `theirs`. */
 static void assert_same_code(struct text ours, struct text theirs)
 {
@@ -25,14 +21,14 @@ static void assert_same_code(struct text ours, struct text theirs)
     unsigned compared = 0;
     for (uint32_t i = 0; i < a.section_count; i++) {
         struct elf_section section = elf_section_at(&a, i), other;
-        bool matters = starts_with(section.name, ".text.") || starts_with(section.name, ".nv.constant") ||
-                       starts_with(section.name, ".nv.global") || starts_with(section.name, ".nv.info");
+        bool matters = begins_with(section.name, ".text.") || begins_with(section.name, ".nv.constant") ||
+                       begins_with(section.name, ".nv.global") || begins_with(section.name, ".nv.info");
         if (!matters)
             continue;
         assert_true(elf_find_section(&b, section.name, &other));
         if (section.size != other.size || memcmp(section.bytes, other.bytes, section.size) != 0)
             fail_msg("%s differs", section.name);
-        compared += starts_with(section.name, ".text.");
+        compared += begins_with(section.name, ".text.");
     }
     assert_true(compared > 0);
 }
@@ -67,8 +63,8 @@ static void check_parts(const char *source)
                             strcmp(part->functions.items[j].name, module->functions.items[i].name) == 0);
             for (uint32_t j = 0; j < part->variables.count && table; j++) {
                 const struct ir_variable *variable = &part->variables.items[j];
-                assert_true(variable->storage != IR_STORAGE_GLOBAL || starts_with(variable->name, "addresses") ||
-                            starts_with(variable->name, "operations"));
+                assert_true(variable->storage != IR_STORAGE_GLOBAL || begins_with(variable->name, "addresses") ||
+                            begins_with(variable->name, "operations"));
                 assert_true(variable->storage != IR_STORAGE_CONST ||
                             (variable->function == IR_NO_INDEX && !variable->relocation_count));
             }

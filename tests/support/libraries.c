@@ -31,13 +31,12 @@ void library_require(const char *name)
     }
 }
 
-void library_sample(const char *name, enum fatbin_kind kind, size_t budget,
-                    void (*visit)(void *user, char *bytes, size_t size), void *user)
+struct library library_open(const char *name)
 {
     char path[PATH_MAX];
     assert_true(library_find(name, path));
     int file = open(path, O_RDONLY);
-    size_t file_size = (size_t)lseek(file, 0, SEEK_END), visited = 0;
+    size_t file_size = (size_t)lseek(file, 0, SEEK_END);
     void *bytes = mmap(NULL, file_size, PROT_READ, MAP_PRIVATE, file, 0);
     assert_true(bytes != MAP_FAILED);
     file_close(file);
@@ -49,6 +48,22 @@ void library_sample(const char *name, enum fatbin_kind kind, size_t budget,
     assert_int_equal(elf_open(bytes, file_size, &elf, &diagnostic), PTXL_OK);
     assert_true(elf_find_section(&elf, FATBIN_SECTION, &section));
     assert_int_equal(fatbin_list(section.bytes, section.size, &entries, &diagnostic), PTXL_OK);
+    return (struct library){bytes, file_size, entries};
+}
+
+void library_close(struct library *library)
+{
+    free(library->entries.items);
+    munmap(library->bytes, library->size);
+}
+
+void library_sample(const char *name, enum fatbin_kind kind, size_t budget,
+                    void (*visit)(void *user, char *bytes, size_t size), void *user)
+{
+    struct library library = library_open(name);
+    fatbin_entries entries = library.entries;
+    struct diagnostic diagnostic;
+    size_t visited = 0;
 
     struct random random = {1};
     while (entries.count) {
@@ -64,7 +79,6 @@ void library_sample(const char *name, enum fatbin_kind kind, size_t budget,
         budget -= entry.plain_size;
         visited++;
     }
-    free(entries.items);
-    munmap(bytes, file_size);
+    library_close(&library);
     assert_true(visited > 0);
 }

@@ -12,7 +12,7 @@ static bool computes_floats(const struct ir_opcode *opcode, unsigned column)
 {
     if (opcode->op == IR_OP_SELP || opcode->op == IR_OP_SLCT || opcode->op == IR_OP_COPYSIGN)
         return false;
-    return is_float(output_type(opcode, column)) && !(is_atomic(opcode) && column >= ATOMIC_RETURNED);
+    return ir_is_float(output_type(opcode, column)) && !(is_atomic(opcode) && column >= ATOMIC_RETURNED);
 }
 
 struct output without_payloads(const struct ir_opcode *opcode, struct output output)

@@ -90,7 +90,7 @@ static uint64_t integer_edge(unsigned bits, unsigned index)
 
 static uint64_t edge(enum ir_type type, unsigned index)
 {
-    return is_float(type) ? float_edge(format_of(type), index) : integer_edge(element_bits(type), index);
+    return ir_is_float(type) ? float_edge(format_of(type), index) : integer_edge(element_bits(type), index);
 }
 
 /* ---- Random values ---- */
@@ -104,12 +104,12 @@ static int bias_of(struct float_format format)
 static int random_exponent(struct generator *generator, struct float_format format)
 {
     enum ir_type result = generator->opcode->type;
-    struct float_format target = is_float(result) ? format_of(result) : format;
+    struct float_format target = ir_is_float(result) ? format_of(result) : format;
     switch (below(generator, 8)) {
     case 0: return wobble(generator, bias_of(format));
     case 1: return 1 - bias_of(target) - (int)below(generator, target.fraction_bits + 3U);
     case 2: return 1 - bias_of(target) + wobble(generator, 1);
-    case 3: return (is_float(result) ? bias_of(target) : ir_types[result].bits - 1) + wobble(generator, 1);
+    case 3: return (ir_is_float(result) ? bias_of(target) : ir_types[result].bits - 1) + wobble(generator, 1);
     case 4: return wobble(generator, format.fraction_bits + 2);
     case 5: return (int)below(generator, 9);
     default: return wobble(generator, 2);
@@ -147,9 +147,9 @@ static uint64_t random_element(struct generator *generator, enum ir_type type, c
     if (kind == 0)
         return edge(type, below(generator, EDGE_COUNT));
     if (kind <= 2 && count)
-        return is_float(type) ? related_float(generator, format_of(type), earlier, count)
-                              : earlier[0] + (uint64_t)wobble(generator, 1);
-    if (is_float(type))
+        return ir_is_float(type) ? related_float(generator, format_of(type), earlier, count)
+                                 : earlier[0] + (uint64_t)wobble(generator, 1);
+    if (ir_is_float(type))
         return random_float(generator, format_of(type));
     if (kind <= 4)
         return random_digits(generator, element_bits(type));

@@ -2,6 +2,7 @@
  * `--native N` holds native to one in N of them, at -O3 and -O0. On the simulated driver that tests the emulator. */
 #include "base/file.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "sweep.h"
 
 #include <stdlib.h>
@@ -27,7 +28,7 @@ static bool read_sample(struct sample *sample)
         if (!strstr(sample_files[file], ".digests"))
             continue;
         if (!path_format(path, SAMPLE_FOLDER "/%s", sample_files[file]) || file_read(path, 1 << 20, &sample->text) ||
-            strncmp(sample->text.bytes + start, SAMPLE_HEADER, strlen(SAMPLE_HEADER)) != 0) {
+            !begins_with(sample->text.bytes + start, SAMPLE_HEADER)) {
             printf("%s is missing, or does not begin with: " SAMPLE_HEADER, path);
             return false;
         }

@@ -56,9 +56,9 @@ static void write_instruction(struct text *ptx, const struct subject *subject)
     text_format(ptx, "%s %%d, %%a", subject->opcode->spelling);
     if (subject->by_constant)
         text_format(ptx, ", 0%c%0*" PRIx64,
-                    !is_float(type)  ? 'x'
-                    : type == IR_F32 ? 'f'
-                                     : 'd',
+                    !ir_is_float(type) ? 'x'
+                    : type == IR_F32   ? 'f'
+                                       : 'd',
                     ir_types[type].bits / 4, low_bits(subject->divisor, ir_types[type].bits));
     else if (subject->opcode->rule_count > 2)
         text_put(ptx, ", %b");
@@ -274,9 +274,9 @@ static void add_constant_divisions(struct bench *bench, struct trial *trial, con
     enum { FLOAT_DIVISORS = 8, INTEGER_DIVISORS = 48 };
     enum ir_type type = opcode->type;
     struct random random = {opcode->op};
-    for (unsigned i = 0; i < (is_float(type) ? FLOAT_DIVISORS : INTEGER_DIVISORS); i++) {
+    for (unsigned i = 0; i < (ir_is_float(type) ? FLOAT_DIVISORS : INTEGER_DIVISORS); i++) {
         uint64_t divisor =
-            is_float(type) ? float_divisor(format_of(type), i) : integer_divisor(&random, ir_types[type].bits, i);
+            ir_is_float(type) ? float_divisor(format_of(type), i) : integer_divisor(&random, ir_types[type].bits, i);
         add_subject(bench, trial, (struct subject){opcode, true, divisor});
     }
 }
@@ -313,7 +313,7 @@ static void try_all(struct bench *bench)
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         try_family(bench, &(struct family){{IR_OP_DIV, IR_OP_REM}, series_for_division, false}, types[i]);
         try_family(bench, &(struct family){{IR_OP_DIV, IR_OP_REM}, series_for_division, true}, types[i]);
-        if (is_float(types[i])) {
+        if (ir_is_float(types[i])) {
             try_family(bench, &(struct family){{IR_OP_RCP, IR_OP_RCP}, series_for_reciprocal, false}, types[i]);
             try_family(bench, &(struct family){{IR_OP_SQRT, IR_OP_RSQRT}, series_for_root, false}, types[i]);
         }

@@ -119,7 +119,7 @@ static struct stream hard_square(struct random *random, struct float_format form
 
 struct series series_for_division(struct random *random, enum ir_type type)
 {
-    if (!is_float(type))
+    if (!ir_is_float(type))
         return integer_pair(random, ir_types[type].bits);
     if (below(random, 2))
         return hard_division(random, format_of(type));

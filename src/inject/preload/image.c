@@ -1,5 +1,6 @@
 /* The driver's loading functions take an image with no size, so each kind has to tell its own. */
 #include "base/numbers.h"
+#include "base/text.h"
 #include "cubin/elf.h"
 #include "cubin/fatbin.h"
 #include "inject/dump_file.h"
@@ -13,11 +14,6 @@
 
 #define FATBIN_MAGIC "\x50\xed\x55\xba"
 #define WRAPPER_MAGIC "\xb1\x43\x62\x46"
-
-static bool begins_with(const void *bytes, const char *magic)
-{
-    return strncmp(bytes, magic, strlen(magic)) == 0;
-}
 
 static size_t elf_size(const char *bytes)
 {

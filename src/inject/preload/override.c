@@ -1,4 +1,5 @@
 /* --override. Where it can be done, only the edited kernels are compiled, and the others keep their machine code. */
+#include "base/text.h"
 #include "inject/dump_file.h"
 #include "inject/graft.h"
 #include "inject/merge.h"
@@ -56,8 +57,7 @@ static bool read_heading(struct override *override, const char *path)
         return complain_of_memory();
     readable_name(kernel, readable);
     override->original = heading.original;
-    if (*kernel &&
-        (has_entry(&override->replacement, kernel) || strncmp(override->stem, readable, strlen(readable)) == 0))
+    if (*kernel && (has_entry(&override->replacement, kernel) || begins_with(override->stem, readable)))
         override->dumped = kernel;
     else
         free(kernel);

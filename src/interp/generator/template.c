@@ -1,5 +1,7 @@
 #include "interp/generator/template.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -189,7 +191,7 @@ void templates_expand(const struct templates *templates, const char *body, const
         const struct section *snippet = included_snippet(templates, line, end);
         if (snippet)
             templates_expand(templates, snippet->body.bytes, operands, lane, out);
-        else if (strncmp(line, ".reg ", strlen(".reg ")) == 0)
+        else if (begins_with(line, ".reg "))
             write_declaration(templates, line, end, out);
         else if (lane != EVERY_LANE || !differs_by_lane(line, end, operands))
             write_line(templates, line, end, operands, lane == EVERY_LANE ? 0 : lane, out);

@@ -24,8 +24,8 @@ uint64_t recipe_atomic_variant(const struct recipe_operands *operands)
 {
     const struct ir_opcode *opcode = operands->opcode;
     unsigned value = value_operand(opcode);
-    if (!ir_has(opcode, IR_MOD_ADD) || ir_types[opcode->type].type_class == IR_CLASS_FLOAT ||
-        !(operands->known >> value & 1) || operands->constants[value] > UINT32_MAX)
+    if (!ir_has(opcode, IR_MOD_ADD) || ir_is_float(opcode->type) || !(operands->known >> value & 1) ||
+        operands->constants[value] > UINT32_MAX)
         return 0;
     return operands->constants[value] == 1 ? ADDS_ONE : ADDS_OTHER_WORD;
 }
@@ -53,7 +53,7 @@ static bool is_bfloat(const struct ir_opcode *opcode)
 
 static bool is_signed(const struct atomic *atomic)
 {
-    return ir_types[atomic->opcode->type].type_class == IR_CLASS_SIGNED && atomic->operation != IR_MOD_ADD;
+    return ir_is_signed(atomic->opcode->type) && atomic->operation != IR_MOD_ADD;
 }
 
 static const char *integer_type(const struct atomic *atomic)
@@ -275,7 +275,7 @@ static struct atomic describe(struct recipe_text *recipe)
         .opcode = opcode,
         .operation = opcode->choice[IR_GROUP_OPERATION],
         .bytes = recipe_access_bytes(opcode),
-        .is_float = ir_types[opcode->type].type_class == IR_CLASS_FLOAT,
+        .is_float = ir_is_float(opcode->type),
         /* To acquire is to wait for the old value, even if nothing reads it. */
         .is_wanted =
             gives && ((recipe->present & 1) || ir_has(opcode, IR_MOD_ACQUIRE) || ir_has(opcode, IR_MOD_ACQ_REL)),

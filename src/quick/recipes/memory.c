@@ -63,7 +63,7 @@ static const char *width(unsigned bytes, bool is_signed)
 
 static bool is_signed(const struct ir_opcode *opcode)
 {
-    return ir_types[opcode->type].type_class == IR_CLASS_SIGNED;
+    return ir_is_signed(opcode->type);
 }
 
 static const char *access_width(const struct ir_opcode *opcode)

@@ -106,7 +106,7 @@ static void put_left_64(struct recipe_text *recipe, const char *to, const char *
 
 static char sign_letter(const struct recipe_text *recipe)
 {
-    return is_signed_type(recipe->opcode->type) ? 'S' : 'U';
+    return ir_is_signed(recipe->opcode->type) ? 'S' : 'U';
 }
 
 static void put_right_64(struct recipe_text *recipe, const char *to, const char *from, const char *count)
@@ -131,7 +131,7 @@ static void write_shift_across(struct recipe_text *recipe)
         recipe_add(recipe, "SHF.L.U32 %%0.hi, %%1.lo, 0x%x, RZ;", rest);
     else
         recipe_add(recipe, "SHF.R.%c32.HI %%0.lo, RZ, 0x%x, %%1.hi;", sign_letter(recipe), rest);
-    if (is_signed_type(recipe->opcode->type))
+    if (ir_is_signed(recipe->opcode->type))
         recipe_put(recipe, "SHF.R.S32.HI %0.hi, RZ, 0x1f, %1.hi;");
     else
         recipe_put(recipe, left ? "MOV %0.lo, RZ;" : "MOV %0.hi, RZ;");
@@ -208,10 +208,10 @@ static void write_highest(struct recipe_text *recipe)
         recipe_add(recipe, "FLO%s%s %%0, %%1;", unsigned_suffix(opcode->type), as_shift ? ".SH" : "");
         return;
     }
-    if (is_signed_type(opcode->type))
+    if (ir_is_signed(opcode->type))
         recipe_put(recipe, "SHF.R.S32.HI t0, RZ, 0x1f, %1.hi;"
                            "LOP3.LUT w0.lo, %1.lo, t0, RZ, 0x3c, !PT; LOP3.LUT w0.hi, %1.hi, t0, RZ, 0x3c, !PT;");
-    put_highest_64(recipe, as_shift ? "t4" : "%0", is_signed_type(opcode->type) ? "w0" : "%1");
+    put_highest_64(recipe, as_shift ? "t4" : "%0", ir_is_signed(opcode->type) ? "w0" : "%1");
     if (as_shift)
         recipe_put(recipe, "ISETP.GE.AND p1, PT, t4, RZ, PT; IADD3 t5, -t4, 0x3f, RZ; SEL %0, t5, 0xffffffff, p1;");
 }
@@ -280,7 +280,7 @@ static void write_extraction(struct recipe_text *recipe)
     }
     put_right_64(recipe, "w0", "%1", "t0");
     recipe_add(recipe, "SGXT%s %%0.lo, w0.lo, t1; VIMNMX.U32 t2, t1, 0x20, !PT; IADD3 t3, t2, -0x20, RZ;", sign);
-    if (is_signed_type(recipe->opcode->type))
+    if (ir_is_signed(recipe->opcode->type))
         recipe_put(recipe, "SGXT t4, w0.hi, t3; SHF.R.S32.HI t5, RZ, 0x1f, %0.lo;"
                            "ISETP.NE.AND p0, PT, t3, RZ, PT; SEL %0.hi, t4, t5, p0;");
     else

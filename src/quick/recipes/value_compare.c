@@ -59,7 +59,7 @@ static void put_integer_comparison(struct recipe_text *recipe, struct comparison
     }
     uint16_t constant = (uint16_t)recipe->variant;
     if (recipe->variant)
-        recipe_add(recipe, "MOV t1, 0x%x;", is_signed_type(type) ? (uint32_t)(int16_t)constant : constant);
+        recipe_add(recipe, "MOV t1, 0x%x;", ir_is_signed(type) ? (uint32_t)(int16_t)constant : constant);
     const char *a = put_widened(recipe, type, "t0", names.a);
     const char *b = recipe->variant ? "t1" : put_widened(recipe, type, "t1", names.b);
     recipe_add(recipe, "ISETP.%s%s.%s %s, %s, %s, %s, %s;", relation, sign, operation_of(opcode), names.result,
@@ -70,7 +70,7 @@ static void put_comparison(struct recipe_text *recipe, struct comparison names)
 {
     const struct ir_opcode *opcode = recipe->opcode;
     enum ir_type type = opcode->source_type;
-    if (!is_float_type(type)) {
+    if (!ir_is_float(type)) {
         put_integer_comparison(recipe, names);
         return;
     }
@@ -102,7 +102,7 @@ static void write_set(struct recipe_text *recipe)
     struct comparison names = names_of(recipe);
     if (is_packed_type(type) || (type == IR_F32 && opcode->type == IR_F32)) {
         recipe_add(recipe, "%s%s%s.%s%s.%s %%0, %%1, %%2, %s;", type == IR_F32 ? "FSET" : "HSET2", bfloat_suffix(type),
-                   is_float_type(opcode->type) ? ".BF" : "", relation_of(opcode), ftz_suffix(opcode),
+                   ir_is_float(opcode->type) ? ".BF" : "", relation_of(opcode), ftz_suffix(opcode),
                    operation_of(opcode), names.combined);
         return;
     }
@@ -157,7 +157,7 @@ static void write_test(struct recipe_text *recipe)
 
 struct recipe_writer recipe_for_comparison(const struct ir_opcode *opcode)
 {
-    bool on_half_words = bits_of(opcode->source_type) == 16 && !is_float_type(opcode->source_type);
+    bool on_half_words = bits_of(opcode->source_type) == 16 && !ir_is_float(opcode->source_type);
     switch (opcode->op) {
     case IR_OP_SETP: return (struct recipe_writer){write_set_predicate, on_half_words ? half_word_variant : NULL};
     case IR_OP_SET: return (struct recipe_writer){write_set, on_half_words ? half_word_variant : NULL};

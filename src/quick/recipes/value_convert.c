@@ -46,18 +46,18 @@ static void write_resize(struct recipe_text *recipe)
     } else {
         put_extension(recipe, from, "%0", "%1");
         if (bits_of(to) == 64)
-            recipe_put(recipe, is_signed_type(from) ? "SHF.R.S32.HI %0.hi, RZ, 0x1f, %0.lo;" : "MOV %0.hi, RZ;");
+            recipe_put(recipe, ir_is_signed(from) ? "SHF.R.S32.HI %0.hi, RZ, 0x1f, %0.lo;" : "MOV %0.hi, RZ;");
     }
 }
 
 static uint64_t largest_of(enum ir_type type)
 {
-    return UINT64_MAX >> (64 - bits_of(type) + is_signed_type(type));
+    return UINT64_MAX >> (64 - bits_of(type) + ir_is_signed(type));
 }
 
 static uint64_t smallest_of(enum ir_type type)
 {
-    return is_signed_type(type) ? ~largest_of(type) : 0;
+    return ir_is_signed(type) ? ~largest_of(type) : 0;
 }
 
 /* Gives `to` the limit where `from` lies beyond it, as `relation` says. */
@@ -185,7 +185,7 @@ static void write_to_float(struct recipe_text *recipe)
     enum ir_type to = recipe->opcode->type, from = recipe->opcode->source_type;
     bool saturates = ir_has(recipe->opcode, IR_MOD_SAT);
     const char *result = !saturates && bits_of(to) >= 32 ? "%0" : to == IR_F64 ? "w0" : "t0";
-    if (!is_float_type(from))
+    if (!ir_is_float(from))
         put_from_integer(recipe, result);
     else if (from == to)
         put_within_type(recipe, result);
@@ -236,9 +236,9 @@ struct recipe_writer recipe_for_conversion(const struct ir_opcode *opcode)
     enum ir_type to = opcode->type;
     if (opcode->op != IR_OP_CVT)
         return (struct recipe_writer){opcode->op == IR_OP_CVT_PACK ? write_pack : NULL, NULL};
-    if (!is_float_type(to) && !is_float_type(opcode->source_type))
+    if (!ir_is_float(to) && !ir_is_float(opcode->source_type))
         return (struct recipe_writer){ir_has(opcode, IR_MOD_SAT) ? write_saturating_resize : write_resize, NULL};
-    if (!is_float_type(to))
+    if (!ir_is_float(to))
         return (struct recipe_writer){write_to_integer, NULL};
     if (ir_has(opcode, IR_MOD_RNA))
         return (struct recipe_writer){write_tf32_away, NULL};

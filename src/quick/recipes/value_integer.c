@@ -160,8 +160,7 @@ static void write_dot_product(struct recipe_text *recipe)
     bool bytes = opcode->op == IR_OP_DP4A;
     const char *half = ir_has(opcode, IR_MOD_HI) ? "2A.HI" : "2A.LO";
     recipe_add(recipe, "IDP.%s.%c%d.%c8 %%0, %%1, %%2, %%3;", bytes ? "4A" : half,
-               is_signed_type(opcode->type) ? 'S' : 'U', bytes ? 8 : 16,
-               is_signed_type(opcode->source_type) ? 'S' : 'U');
+               ir_is_signed(opcode->type) ? 'S' : 'U', bytes ? 8 : 16, ir_is_signed(opcode->source_type) ? 'S' : 'U');
 }
 
 /* ---- Order and sign ---- */
@@ -183,7 +182,7 @@ static void write_extremum(struct recipe_text *recipe)
         put_select_64(recipe, "%0", "%1", "%2", minimum ? "p1" : "!p1");
         return;
     }
-    const char *halves = is_signed_type(type) ? ".S16x2" : ".U16x2";
+    const char *halves = ir_is_signed(type) ? ".S16x2" : ".U16x2";
     recipe_add(recipe, "VIMNMX%s%s %%0, %%1, %%2, %s;",
                bits_of(type) == 16 || is_packed_type(type) ? halves : unsigned_suffix(type),
                suffix_if(opcode, IR_MOD_RELU, ".RELU"), minimum ? "PT" : "!PT");
@@ -227,7 +226,7 @@ static void write_negation(struct recipe_text *recipe)
 
 struct recipe_writer recipe_for_integer(const struct ir_opcode *opcode)
 {
-    if (is_float_type(opcode->type))
+    if (ir_is_float(opcode->type))
         return (struct recipe_writer){0};
     bool is_low_64 = bits_of(opcode->type) == 64 && ir_has(opcode, IR_MOD_LO);
     switch (opcode->op) {

@@ -218,14 +218,14 @@ static uint64_t divisor_variant(const struct recipe_operands *operands)
     enum ir_type type = operands->opcode->type;
     if (!is_known(operands, 2))
         return 0;
-    uint64_t sign = is_signed_type(type) ? UINT64_C(1) << (bits_of(type) - 1) : 0;
+    uint64_t sign = ir_is_signed(type) ? UINT64_C(1) << (bits_of(type) - 1) : 0;
     return (operands->constants[2] ^ sign) - sign;
 }
 
 static void write_division(struct recipe_text *recipe)
 {
     enum ir_type type = recipe->opcode->type;
-    struct division division = {.is_long = bits_of(type) == 64, .is_signed = is_signed_type(type)};
+    struct division division = {.is_long = bits_of(type) == 64, .is_signed = ir_is_signed(type)};
     division.dividend = put_widened(recipe, type, "t10", "%1");
     if (recipe->variant) {
         write_by_constant(recipe, &division);
@@ -240,7 +240,7 @@ static void write_division(struct recipe_text *recipe)
 
 struct recipe_writer recipe_for_quotient(const struct ir_opcode *opcode)
 {
-    if ((opcode->op != IR_OP_DIV && opcode->op != IR_OP_REM) || is_float_type(opcode->type))
+    if ((opcode->op != IR_OP_DIV && opcode->op != IR_OP_REM) || ir_is_float(opcode->type))
         return (struct recipe_writer){0};
     return (struct recipe_writer){write_division, divisor_variant};
 }

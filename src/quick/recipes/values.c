@@ -47,7 +47,7 @@ void put_extension(struct recipe_text *recipe, enum ir_type type, const char *to
     unsigned bits = bits_of(type);
     if (bits >= 32)
         recipe_add(recipe, "MOV %s, %s;", to, from);
-    else if (is_signed_type(type))
+    else if (ir_is_signed(type))
         recipe_add(recipe, "PRMT %s, %s, %s, RZ;", to, from, bits == 8 ? "0x8880" : "0x9910");
     else
         recipe_add(recipe, "LOP3.LUT %s, %s, 0x%x, RZ, 0xc0, !PT;", to, from, (1U << bits) - 1);
@@ -99,8 +99,8 @@ void put_high_product_64(struct recipe_text *recipe, enum ir_type type, const ch
     recipe_add(recipe, "IMAD.WIDE.U32 w22, %s.hi, %s.lo, RZ;", a, b);
     recipe_add(recipe, "IMAD.WIDE.U32 w23, p22, %s.lo, %s.hi, w22;", a, b);
     recipe_put(recipe, "IADD3 RZ, p23, t21, w23.lo, RZ; MOV w24.lo, w23.hi; SEL w24.hi, RZ, 0x1, !p22;");
-    recipe_add(recipe, "IMAD.WIDE.U32.X %s, %s.hi, %s.hi, w24, p23;", is_signed_type(type) ? "w25" : to, a, b);
-    if (is_signed_type(type)) {
+    recipe_add(recipe, "IMAD.WIDE.U32.X %s, %s.hi, %s.hi, w24, p23;", ir_is_signed(type) ? "w25" : to, a, b);
+    if (ir_is_signed(type)) {
         put_sign_correction(recipe, "w27", "w25", a, b);
         put_sign_correction(recipe, to, "w27", b, a);
     }

@@ -34,16 +34,6 @@ static inline unsigned bits_of(enum ir_type type)
     return ir_types[type].bits;
 }
 
-static inline bool is_signed_type(enum ir_type type)
-{
-    return ir_types[type].type_class == IR_CLASS_SIGNED;
-}
-
-static inline bool is_float_type(enum ir_type type)
-{
-    return ir_types[type].type_class == IR_CLASS_FLOAT;
-}
-
 static inline bool is_packed_type(enum ir_type type)
 {
     return ir_types[type].elements > 1;
@@ -73,7 +63,7 @@ static inline const char *ftz_suffix(const struct ir_opcode *opcode)
 
 static inline const char *unsigned_suffix(enum ir_type type)
 {
-    return is_signed_type(type) ? "" : ".U32";
+    return ir_is_signed(type) ? "" : ".U32";
 }
 
 static inline const char *bfloat_suffix(enum ir_type type)
