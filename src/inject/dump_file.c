@@ -5,10 +5,12 @@
 #include "ptx/ptx.h"
 #include "runtime/names.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 
-#define HEADING "// ptxlab dump 1: "
+#define ANY_HEADING "// ptxlab dump "
+#define HEADING ANY_HEADING "1: "
 
 void readable_name(const char *kernel, char name[READABLE_NAME_SIZE])
 {
@@ -57,6 +59,8 @@ struct dump_heading dump_read_heading(const struct text *file)
 {
     struct dump_heading heading = {.kernel = {"", 0}, .is_edited = true};
     const char *newline = file->size ? strchr(file->bytes, '\n') : NULL;
+    heading.is_other_version = newline && begins_with(file->bytes, ANY_HEADING) && !begins_with(file->bytes, HEADING) &&
+                               isdigit((unsigned char)file->bytes[strlen(ANY_HEADING)]);
     if (!newline || (size_t)(newline - file->bytes) <= strlen(HEADING) + DIGEST_TEXT_SIZE ||
         !begins_with(file->bytes, HEADING) || !digest_parse(file->bytes + strlen(HEADING), &heading.original))
         return heading;

@@ -17,6 +17,7 @@ struct dump_heading {
     struct span kernel; /* Empty if the text is not a dump. */
     struct digest original;
     bool is_edited;
+    bool is_other_version; /* Of the heading's format, so nothing else is known. */
 };
 
 /* Fills an empty text with the file for this code of the kernel. */

@@ -82,8 +82,11 @@ static bool plan_file(const struct session *session, const char *path)
     struct dump_heading heading = {.is_edited = true};
     if (language != PTXL_LANGUAGE_CUBIN && !dump_read_file(path, &text))
         heading = dump_read_heading(&text);
-    bool planned = heading.is_edited ? check_override(path) && plan(session, PLAN_OVERRIDE, absolute, path)
-                                     : plan_unedited(session, heading.kernel, path);
+    bool planned =
+        heading.is_other_version
+            ? complain(path, "another version of ptxlab made this dump; dump it again, or delete its first line")
+        : heading.is_edited ? check_override(path) && plan(session, PLAN_OVERRIDE, absolute, path)
+                            : plan_unedited(session, heading.kernel, path);
     text_release(&text);
     return planned;
 }

@@ -106,6 +106,7 @@ class BadInput(ExecCase):
         for name, text, phrase in (
             ("first.ptx", ptx("mov.u32 x, z;"), "k/first.ptx:7:12: error"),
             ("first.ptx", "", "k/first.ptx"),
+            ("first.ptx", "// ptxlab dump 2: first\n" + ptx(""), "another version of ptxlab made this dump"),
             ("first.sass", sass("MOVE R4, R0;"), "k/first.sass:6:"),
             ("first.cubin", "text", "k/first.cubin: error"),
             (
