@@ -92,12 +92,15 @@ void shortcut_give_up(struct shortcut *shortcut, const char *reason);
  * the shortcut's image became, or NULL. */
 void shortcut_conclude(const struct image *image, struct shortcut *shortcut, void *loaded);
 
-/* ---- interpret.c ---- */
+/* ---- stubs.c ---- */
 
 /* Fills an empty text with the module's variables, and kernels that only trap. That gives the program handles and
  * storage of the driver's own, at little cost. */
 ptxl_status interpret_make_stubs(const struct image *image, const struct ir_module *module, struct text *stubs,
                                  struct diagnostic *diagnostic);
+
+/* ---- interpret.c ---- */
+
 /* Takes over the module, whose stubs have been loaded. */
 void interpret_adopt(struct ir_module *module, void *loaded, bool is_library);
 void interpret_forget(void *loaded);
