@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHUNK_BYTES = 32 * 1024, ALIGNMENT = _Alignof(max_align_t) };
+enum { FIRST_CHUNK_BYTES = 4096, CHUNK_BYTES = 32 * 1024, ALIGNMENT = _Alignof(max_align_t) };
 
 struct arena_chunk {
     struct arena_chunk *previous;
@@ -31,11 +31,13 @@ void *arena_allocate(struct arena *arena, size_t count, size_t size)
     if (bytes > CHUNK_BYTES / 4) /* A chunk of its own, so the current one is not abandoned half used. */
         return add_chunk(arena, bytes);
     if (bytes > arena->left) {
-        char *fresh = add_chunk(arena, CHUNK_BYTES);
+        /* Many arenas hold little, and a chunk must be zeroed. */
+        size_t chunk_bytes = arena->next ? CHUNK_BYTES : MAX(bytes, FIRST_CHUNK_BYTES);
+        char *fresh = add_chunk(arena, chunk_bytes);
         if (!fresh)
             return NULL;
         arena->next = fresh;
-        arena->left = CHUNK_BYTES;
+        arena->left = chunk_bytes;
     }
     char *memory = arena->next;
     arena->next += bytes;

@@ -10,19 +10,23 @@ enum {
     /* A fill waits for memory, so it brings along others that the next operations will want. */
     FILL_LOOKAHEAD = 16,
     FILLS_AT_ONCE = 6,
-    CELL_SHIFT = 8, /* A word's place is its cell above its slot. Zero is none for both. */
-    SLOT_MASK = (1 << CELL_SHIFT) - 1,
+    /* A word's place is its cell, then whether it is a resident traveller, then its slot. Zero is none for each. */
+    SLOT_MASK = MAX_SLOTS - 1,
+    RESIDENT = MAX_SLOTS,
+    CELL_SHIFT = 9,
+    FEW_SLOTS = 64, /* Most plans have no more, and then the free ones are a single word. */
 };
 
 struct allocator {
     struct routine *routine;
     struct encoder *encoder;
+    struct word *words;
     uint32_t slot_count;
+    uint32_t slots_used;
     uint64_t free_slots[MAX_SLOTS / 64];
-    uint32_t next_uses[MAX_SLOTS]; /* 0 for a slot that may not be taken. */
+    uint32_t next_uses[MAX_SLOTS]; /* As routine->next_uses; 0 for a slot that may not be taken. */
     uint32_t occupants[MAX_SLOTS];
     bool dirty[MAX_SLOTS];
-    bool resident[MAX_SLOTS];
     ARRAY(uint32_t) free_cells;
     bool failed;
 };
@@ -49,7 +53,7 @@ static void spill(struct allocator *allocator, uint32_t slot)
     struct word *word = &allocator->routine->words[allocator->occupants[slot]];
     if (!(word->place >> CELL_SHIFT))
         word->place |= take_cell(allocator) << CELL_SHIFT;
-    struct placed *placed = encoder_add(allocator->encoder, STEP_SPILL, 1 << 1);
+    struct placed *placed = encoder_add(allocator->encoder, STEP_SPILL, COUNTS(0, 2), 1 << 1);
     placed->operands[0] = slot;
     placed->operands[1] = cell_distance(allocator, word);
     allocator->dirty[slot] = false;
@@ -57,9 +61,8 @@ static void spill(struct allocator *allocator, uint32_t slot)
 
 static void vacate(struct allocator *allocator, uint32_t slot)
 {
-    allocator->routine->words[allocator->occupants[slot]].place &= ~(uint32_t)SLOT_MASK;
+    allocator->routine->words[allocator->occupants[slot]].place &= ~(uint32_t)(RESIDENT | SLOT_MASK);
     allocator->next_uses[slot] = 0;
-    allocator->resident[slot] = false;
     allocator->free_slots[slot / 64] |= (uint64_t)1 << slot % 64;
 }
 
@@ -72,12 +75,9 @@ static void forget(struct allocator *allocator, struct word *word)
     word->place = 0;
 }
 
-static uint32_t lowest_free_slot(const struct allocator *allocator)
+ALWAYS_INLINE uint64_t *free_set(struct allocator *allocator, uint32_t slot, bool few)
 {
-    for (uint32_t i = 0; i < COUNT_OF(allocator->free_slots); i++)
-        if (allocator->free_slots[i])
-            return 64 * i + (uint32_t)__builtin_ctzll(allocator->free_slots[i]);
-    return 0;
+    return &allocator->free_slots[few ? 0 : slot / 64];
 }
 
 /* Frees the slot whose next use is furthest, if that is after `horizon`. Otherwise gives 0. */
@@ -96,144 +96,162 @@ static uint32_t evict(struct allocator *allocator, uint32_t horizon)
     return slot;
 }
 
-static inline uint32_t take_slot(struct allocator *allocator, uint32_t word, uint32_t horizon)
+/* The lowest that is free, or else as evict. */
+ALWAYS_INLINE uint32_t take_slot(struct allocator *allocator, uint32_t word, uint32_t horizon, bool few)
 {
-    uint32_t slot = lowest_free_slot(allocator);
-    if (!slot && !(slot = evict(allocator, horizon)))
+    uint32_t slot = 0;
+    while (!few && !*free_set(allocator, slot, few) && slot + 64 < allocator->slot_count)
+        slot += 64;
+    if (*free_set(allocator, slot, few))
+        slot += (uint32_t)__builtin_ctzll(*free_set(allocator, slot, few));
+    else if (!(slot = evict(allocator, horizon)))
         return 0;
-    allocator->free_slots[slot / 64] &= ~((uint64_t)1 << slot % 64);
+    *free_set(allocator, slot, few) &= *free_set(allocator, slot, few) - 1;
     allocator->occupants[slot] = word;
-    allocator->dirty[slot] = false;
-    allocator->routine->words[word].place |= slot;
-    allocator->routine->slots = MAX(allocator->routine->slots, slot + 1);
+    allocator->words[word].place |= slot;
+    allocator->slots_used = MAX(allocator->slots_used, slot + 1);
     return slot;
 }
 
-static unsigned source_mask(const struct operation *operation)
+static inline unsigned source_mask(const struct operation *operation)
 {
-    if (operation->step == STEP_REMOVED)
-        return 0;
-    const struct step_info *info = &step_infos[operation->step];
-    return ((1U << info->words) - (1U << info->results)) & ~(unsigned)operation->literals;
+    return ((1U << (operation->counts & 15)) - (1U << (operation->counts >> 4))) & ~(unsigned)operation->literals;
 }
 
-/* Brings in the missing sources of the operation at `position`, and some of those that follow it before `end`. */
-static void fill(struct allocator *allocator, uint32_t position, uint32_t operand, uint32_t end)
+/* Brings in the missing sources of the operation, and some of those that follow it before `end`. */
+static void fill(struct allocator *allocator, const struct operation *first, const uint32_t *operands,
+                 const struct operation *end)
 {
     const struct routine *routine = allocator->routine;
     uint32_t slots[STEP_MAX_WORDS + FILLS_AT_ONCE], count = 0;
-    end = MIN(end, position + FILL_LOOKAHEAD);
-    for (uint32_t at = position; at < end && count < FILLS_AT_ONCE; operand += routine->operations.items[at++].size) {
-        for (unsigned mask = source_mask(&routine->operations.items[at]); mask; mask &= mask - 1) {
-            uint32_t word = routine->operands.items[operand + (unsigned)__builtin_ctz(mask)];
-            if (!routine->words[word].place || slot_of(&routine->words[word]) ||
-                (at > position && count >= FILLS_AT_ONCE))
+    end = first + MIN(end - first, FILL_LOOKAHEAD);
+    for (const struct operation *at = first; at < end && count < FILLS_AT_ONCE; operands += at++->size) {
+        for (unsigned mask = source_mask(at); mask; mask &= mask - 1) {
+            uint32_t word = operands[__builtin_ctz(mask)], place = allocator->words[word].place;
+            if (place & SLOT_MASK || !place || (at > first && count >= FILLS_AT_ONCE))
                 continue;
-            uint32_t slot = take_slot(allocator, word, at == position ? at : at + 2 * FILL_LOOKAHEAD);
+            uint32_t use = (uint32_t)(at - routine->operations.items) + 1;
+            uint32_t slot = take_slot(allocator, word, at == first ? use : use + 2 * FILL_LOOKAHEAD, false);
             if (!slot) {
                 end = at;
                 break;
             }
-            allocator->next_uses[slot] = at;
+            allocator->next_uses[slot] = use;
+            allocator->dirty[slot] = false;
             slots[count++] = slot;
         }
     }
     for (uint32_t i = 0; i < count; i++) {
-        struct placed *placed = encoder_add(allocator->encoder, STEP_FILL, 1 << 1);
+        struct placed *placed = encoder_add(allocator->encoder, STEP_FILL, COUNTS(1, 2), 1 << 1);
         placed->operands[0] = slots[i];
         placed->operands[1] = cell_distance(allocator, &routine->words[allocator->occupants[slots[i]]]);
     }
 }
 
-/* The word in `slot` has just been read or written. True if the slot is now free. Whether a use is the last is a
- * toss-up, so that decides no branch. */
-static inline bool retire(struct allocator *allocator, struct word *word, uint32_t slot, uint32_t next_use)
+/* The word has just been read or written. True if its slot is now free. Whether a use is the last is a toss-up, so
+ * that decides no branch. */
+ALWAYS_INLINE bool retire(struct allocator *allocator, struct word *word, uint32_t next_use, bool few)
 {
-    if (allocator->resident[slot])
+    uint32_t slot = word->place;
+    if (slot <= SLOT_MASK) {
+        word->place = slot & -(uint32_t)(next_use != 0);
+    } else if (slot & RESIDENT) {
         return false;
-    bool is_last = next_use == NO_NEXT_USE;
-    uint32_t stays = (uint32_t)is_last - 1;
-    if (word->place > SLOT_MASK && is_last && !word->traveller)
-        forget(allocator, word);
-    word->place &= stays | ~(uint32_t)SLOT_MASK;
-    allocator->next_uses[slot] = next_use & stays;
-    allocator->free_slots[slot / 64] |= (uint64_t)is_last << slot % 64;
-    return is_last;
+    } else {
+        slot &= SLOT_MASK;
+        if (!next_use && !word->traveller)
+            forget(allocator, word);
+        word->place &= next_use ? UINT32_MAX : ~(uint32_t)SLOT_MASK;
+    }
+    allocator->next_uses[slot] = next_use;
+    *free_set(allocator, slot, few) |= (uint64_t)!next_use << slot % 64;
+    return !next_use;
 }
 
 static uint32_t live_slot_bytes(const struct allocator *allocator)
 {
-    uint32_t count = allocator->routine->slots;
+    uint32_t count = allocator->slots_used;
     while (count > JUNK_SLOTS && (allocator->free_slots[(count - 1) / 64] >> (count - 1) % 64 & 1))
         count--;
     return count * SLOT_BYTES;
 }
 
-static inline uint32_t place_result(struct allocator *allocator, uint32_t index, bool is_needed)
+ALWAYS_INLINE uint32_t place_result(struct allocator *allocator, uint32_t index, bool few)
 {
-    uint32_t slot = slot_of(&allocator->routine->words[index]);
-    if (!is_needed)
-        return 0;
-    if (!slot)
-        slot = take_slot(allocator, index, 0);
-    allocator->next_uses[slot] = 0;
+    uint32_t slot = slot_of(&allocator->words[index]);
+    if (slot)
+        allocator->next_uses[slot] = 0;
+    else
+        slot = take_slot(allocator, index, 0, few);
     allocator->dirty[slot] = true;
     return slot;
 }
 
-ALWAYS_INLINE void allocate_operation(struct allocator *allocator, uint32_t position, uint32_t operand, uint32_t end,
-                                      unsigned results, unsigned count)
+ALWAYS_INLINE void retire_result(struct allocator *allocator, struct word *word, uint32_t slot, uint32_t next_use,
+                                 bool crossing, bool few)
 {
-    const struct routine *routine = allocator->routine;
-    const struct operation operation = routine->operations.items[position];
-    const uint32_t *operands = routine->operands.items + operand, *next_uses = routine->next_uses + operand;
-    struct word *words = routine->words;
+    if (word->place & RESIDENT)
+        return;
+    if (crossing) {
+        spill(allocator, slot);
+        retire(allocator, word, next_use, few);
+    } else {
+        allocator->next_uses[slot] = next_use;
+    }
+}
+
+ALWAYS_INLINE void allocate_operation(struct allocator *allocator, struct cursor at, const struct operation *end,
+                                      unsigned results, unsigned count, bool few)
+{
+    const struct operation operation = *at.operation;
+    struct word *words = allocator->words;
     uint32_t fields[STEP_MAX_WORDS];
     unsigned dying = 0;
 
+    for (unsigned i = results; i < count && allocator->routine->cells; i++)
+        if (!(operation.literals >> i & 1) && !slot_of(&words[at.operands[i]]))
+            fill(allocator, at.operation, at.operands, end);
     for (unsigned i = results; i < count; i++) {
-        bool is_literal = operation.literals >> i & 1;
-        if (!is_literal && !slot_of(&words[operands[i]]))
-            fill(allocator, position, operand, end);
-        fields[i] = is_literal ? operands[i] : slot_of(&words[operands[i]]);
+        fields[i] = at.operands[i];
+        if (operation.literals >> i & 1)
+            continue;
+        struct word *word = &words[fields[i]];
+        fields[i] = slot_of(word);
+        dying |= (unsigned)retire(allocator, word, at.next_uses[i], few) << i;
     }
-    for (unsigned i = results; i < count; i++)
-        if (!(operation.literals >> i & 1))
-            dying |= (unsigned)retire(allocator, &words[operands[i]], fields[i], next_uses[i]) << i;
     for (unsigned i = 0; i < results; i++)
-        fields[i] = place_result(allocator, operands[i], next_uses[i] != NO_NEXT_USE || (operation.crossing >> i & 1));
+        fields[i] = at.next_uses[i] || operation.crossing >> i & 1 ? place_result(allocator, at.operands[i], few) : 0;
     if (results == 0 && operation.step == STEP_CALL)
         fields[1] = live_slot_bytes(allocator);
 
     if (count != 2 || operation.step != STEP_MOVE || operation.literals || fields[0] != fields[1]) {
-        struct placed *placed = encoder_add(allocator->encoder, operation.step, operation.literals);
+        struct placed *placed =
+            encoder_add(allocator->encoder, operation.step, COUNTS(results, count), operation.literals);
         placed->dying = (uint16_t)dying;
         for (unsigned i = 0; i < count; i++)
             placed->operands[i] = fields[i];
     }
-    for (unsigned i = 0; i < results; i++) {
-        if (fields[i] && (operation.crossing >> i & 1) && !allocator->resident[fields[i]])
-            spill(allocator, fields[i]);
+    for (unsigned i = 0; i < results; i++)
         if (fields[i])
-            retire(allocator, &words[operands[i]], fields[i], next_uses[i]);
-    }
+            retire_result(allocator, &words[at.operands[i]], fields[i], at.next_uses[i], operation.crossing >> i & 1,
+                          few);
 }
 
-static void allocate_operations(struct allocator *allocator, const struct block *block)
+ALWAYS_INLINE void allocate_operations(struct allocator *allocator, const struct block *block, bool few)
 {
-    const struct operation *operations = allocator->routine->operations.items;
-    uint32_t operand = block->first_operand, end = block[1].first_operation;
-    for (uint32_t at = block->first_operation; at < end; operand += operations[at++].size) {
-        if (operations[at].step == STEP_REMOVED)
-            continue;
-        switch (operations[at].counts) {
+    const struct operation *end = allocator->routine->operations.items + block[1].first_operation;
+    for (struct cursor at = cursor_at(allocator->routine, block); at.operation < end; cursor_advance(&at)) {
+        const struct operation *operation = at.operation;
+        switch (operation->counts) {
 #define AS_CASE(results, words) \
-    case COUNTS(results, words): allocate_operation(allocator, at, operand, end, results, words); break;
+    case COUNTS(results, words): allocate_operation(allocator, at, end, results, words, few); break;
             COMMON_COUNTS(AS_CASE)
 #undef AS_CASE
-        default:
-            allocate_operation(allocator, at, operand, end, step_infos[operations[at].step].results,
-                               step_infos[operations[at].step].words);
+        case COUNTS(0, 0):
+            if (operation->step != STEP_REMOVED)
+                encoder_add(allocator->encoder, operation->step, COUNTS(0, 0), 0);
+            break;
+        default: allocate_operation(allocator, at, end, operation->counts >> 4, operation->counts & 15, few);
         }
     }
 }
@@ -245,26 +263,31 @@ static void allocate_block(struct allocator *allocator, const struct block *bloc
     for (uint32_t link = block->first_starting; link; link = travellers[link - 1].next_starting) {
         if (travellers[link - 1].in_memory)
             routine->words[travellers[link - 1].word].place = take_cell(allocator) << CELL_SHIFT;
-        else
-            allocator->resident[take_slot(allocator, travellers[link - 1].word, 0)] = true;
+        else if (take_slot(allocator, travellers[link - 1].word, 0, false))
+            routine->words[travellers[link - 1].word].place |= RESIDENT;
     }
-    allocate_operations(allocator, block);
+    if (allocator->slot_count <= FEW_SLOTS)
+        allocate_operations(allocator, block, true);
+    else
+        allocate_operations(allocator, block, false);
     for (uint32_t link = block->first_ending; link; link = travellers[link - 1].next_ending)
         forget(allocator, &routine->words[travellers[link - 1].word]);
 }
 
 bool allocate(struct routine *routine, uint32_t slots, struct encoder *encoder)
 {
-    struct allocator allocator = {.routine = routine, .encoder = encoder, .slot_count = slots};
+    struct allocator allocator = {
+        .routine = routine, .encoder = encoder, .words = routine->words, .slot_count = slots, .slots_used = JUNK_SLOTS};
     for (uint32_t slot = JUNK_SLOTS; slot < slots; slot++)
         allocator.free_slots[slot / 64] |= (uint64_t)1 << slot % 64;
-    for (uint32_t i = 0; i < routine->word_count; i++)
-        routine->words[i].place = 0;
-    routine->slots = JUNK_SLOTS;
+    /* Every other word's first use is a write, which left it with no next use. */
+    for (uint32_t i = 0; i < routine->travellers.count; i++)
+        routine->words[routine->travellers.items[i].word].place = 0;
     for (uint32_t i = 0; i < routine_block_count(routine) && routine->cells <= MAX_CELLS; i++) {
         encoder_begin_block(encoder);
         allocate_block(&allocator, &routine->blocks.items[i]);
     }
+    routine->slots = allocator.slots_used;
     free(allocator.free_cells.items);
     return !allocator.failed;
 }

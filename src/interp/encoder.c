@@ -16,71 +16,79 @@ static inline bool same_slots(const uint32_t *a, const uint32_t *b, unsigned wor
     return (a[0] == b[0]) & (a[words - 1] == b[words - 1]);
 }
 
+/* What a step is being fused to. */
+struct run {
+    uint64_t start;    /* The time just before the handler's first step. */
+    uint64_t previous; /* That of the step before this one. */
+};
+
 /* The enum source_kind by which a handler could obtain a source that is in slots. It loads all its slots before it
- * stores any, so a step can reach an earlier step's result only directly. Twins and repeats are known only between
- * operands that line up. */
-ALWAYS_INLINE unsigned slot_kinds(const struct encoder *encoder, const struct placed *step, unsigned word,
-                                  unsigned words, bool lines_up, bool follows_equal)
+ * stores any, so a step can reach an earlier step's result only directly. */
+ALWAYS_INLINE unsigned slot_kinds(const struct encoder *encoder, struct run run, const struct placed *step,
+                                  unsigned word, unsigned words)
+{
+    uint64_t low = encoder->written[step->operands[word]], high = encoder->written[step->operands[word + words - 1]];
+    if (low != run.previous || high != run.previous + words - 1)
+        return MAX(low, high) <= run.start ? SOURCE_SLOT : 0;
+    unsigned results = step[-1].results, all = (1U << words) - 1;
+    bool is_whole = results == words || (results == 2 && step[-1].operands[1] < JUNK_SLOTS);
+    return SOURCE_RESULT | (is_whole & ((step->dying >> word & all) == all)) * SOURCE_PASSED;
+}
+
+/* Repeats and twins, which are known only between operands that line up. */
+ALWAYS_INLINE unsigned compared_kinds(const struct encoder *encoder, struct run run, const struct placed *step,
+                                      unsigned word, unsigned words, bool lines_up, bool follows_equal)
 {
     const struct placed *previous = step - 1;
     const uint32_t *slots = step->operands + word;
-    unsigned results = step_infos[previous->step].results, all = (1U << words) - 1;
-    uint32_t written = MAX(encoder->written[slots[0]], encoder->written[slots[words - 1]]);
-    bool is_result = (results >= words) & same_slots(slots, previous->operands, words);
-    bool is_passed = is_result & ((step->dying >> word & all) == all) &
-                     (results == words || (results == 2 && previous->operands[1] < JUNK_SLOTS));
-    bool repeats = lines_up & !(previous->literals >> word & 1) & same_slots(slots, previous->operands + word, words) &
-                   (written != encoder->time);
-    bool is_twin = follows_equal && !(step->literals >> (word - 1) & 1) & same_slots(slots, slots - words, words);
-    return (written <= encoder->start) * SOURCE_SLOT | is_result * SOURCE_RESULT | is_passed * SOURCE_PASSED |
-           repeats * SOURCE_REPEAT | is_twin * SOURCE_TWIN;
+    bool repeats = lines_up && same_slots(slots, previous->operands + word, words) &&
+                   !(previous->literals >> word & 1) &&
+                   MAX(encoder->written[slots[0]], encoder->written[slots[words - 1]]) < run.previous;
+    bool is_twin = follows_equal && same_slots(slots, slots - words, words) && !(step->literals >> (word - 1) & 1);
+    return repeats * SOURCE_REPEAT | is_twin * SOURCE_TWIN;
 }
 
 /* A byte for each source. `width` is that of every source, or 0 if they differ. */
-ALWAYS_INLINE uint64_t counted_kinds(const struct encoder *encoder, const struct placed *step, unsigned sources,
-                                     unsigned width)
+ALWAYS_INLINE uint64_t counted_kinds(const struct encoder *encoder, struct run run, const struct placed *step,
+                                     bool compares, unsigned results, unsigned sources, unsigned width)
 {
-    const struct step_info *info = &step_infos[step->step], *previous = &step_infos[step[-1].step];
-    bool lines_up =
-        (info->results == previous->results) & (info->words == previous->words) & (info->wide == previous->wide);
+    const struct step_info *info = &step_infos[step->step];
+    bool lines_up = compares && results == step[-1].results && step->words == step[-1].words &&
+                    info->wide == step_infos[step[-1].step].wide;
     uint64_t all = 0;
-    for (unsigned source = 0, word = info->results; source < sources; source++) {
+    for (unsigned source = 0, word = results; source < sources; source++) {
         unsigned words = width ? width : source_words(info, source), kinds = SOURCE_LITERAL;
-        if (!(step->literals >> word & 1))
-            kinds = slot_kinds(encoder, step, word, words, lines_up, width && source);
+        if (!(step->literals >> word & 1)) {
+            kinds = slot_kinds(encoder, run, step, word, words);
+            if (compares)
+                kinds |= compared_kinds(encoder, run, step, word, words, lines_up, width && source);
+        }
         all |= (uint64_t)kinds << 8 * source;
         word += words;
     }
     return all;
 }
 
-static uint64_t source_kinds(const struct encoder *encoder, const struct placed *step)
+ALWAYS_INLINE uint64_t source_kinds(const struct encoder *encoder, struct run run, const struct placed *step,
+                                    bool compares)
 {
     const struct step_info *info = &step_infos[step->step];
     if (info->wide == 0 && info->sources == 2)
-        return counted_kinds(encoder, step, 2, 1);
+        return counted_kinds(encoder, run, step, compares, step->results, 2, 1);
     if (info->wide == 0 && info->sources == 3)
-        return counted_kinds(encoder, step, 3, 1);
+        return counted_kinds(encoder, run, step, compares, step->results, 3, 1);
     if (info->wide == 7 && info->sources == 3)
-        return counted_kinds(encoder, step, 3, 2);
-    return counted_kinds(encoder, step, info->sources, 0);
-}
-
-static uint16_t swap_bits(unsigned mask, unsigned first, unsigned count)
-{
-    unsigned difference = ((mask >> first) ^ (mask >> (first + count))) & ((1U << count) - 1);
-    return (uint16_t)(mask ^ (difference << first) ^ (difference << (first + count)));
+        return counted_kinds(encoder, run, step, compares, step->results, 3, 2);
+    if (info->wide == 0 && info->sources == 1)
+        return counted_kinds(encoder, run, step, compares, step->results, 1, 1);
+    return counted_kinds(encoder, run, step, compares, step->results, info->sources, 0);
 }
 
 static void swap_sources(struct placed *step)
 {
     const struct step_info *info = &step_infos[step->step];
     unsigned first = info->results, words = source_words(info, 0);
-    for (unsigned i = first; i < first + words; i++) {
-        uint32_t operand = step->operands[i];
-        step->operands[i] = step->operands[i + words];
-        step->operands[i + words] = operand;
-    }
+    swap_words(step->operands + first, words);
     step->literals = swap_bits(step->literals, first, words);
     step->dying = swap_bits(step->dying, first, words);
 }
@@ -101,9 +109,11 @@ static struct choice search_edges(unsigned first, const struct placed *step, uin
 }
 
 /* A program asks the same few questions again and again, so the answers are kept. NULL if no edge fits. */
-static inline const struct edge *follow_edge(struct encoder *encoder, unsigned first, struct placed *step)
+static inline const struct edge *follow_edge(struct encoder *encoder, struct run run, unsigned first,
+                                             struct placed *step)
 {
-    uint64_t kinds = source_kinds(encoder, step);
+    uint64_t kinds =
+        edges[first].compares ? source_kinds(encoder, run, step, true) : source_kinds(encoder, run, step, false);
     struct choice *choice =
         &encoder->choices[(kinds + ((uint64_t)first << 40)) * 0x9e3779b97f4a7c15U >> (64 - CHOICE_BITS)];
     if (choice->kinds != kinds || choice->first != first)
@@ -117,6 +127,8 @@ static inline const struct edge *follow_edge(struct encoder *encoder, unsigned f
 static inline const struct edge *first_edge(struct placed *step)
 {
     const struct edge *first = &edges[step_infos[step->step].first_edge];
+    if (!step->literals)
+        return first + step_infos[step->step].plain_edge;
     for (;; swap_sources(step)) {
         for (const struct edge *edge = first;; edge++) {
             if (edge->literals == step->literals)
@@ -127,25 +139,32 @@ static inline const struct edge *first_edge(struct placed *step)
     }
 }
 
-/* Finds the longest run from `steps` that has a handler, with the edge that each step takes. */
-static unsigned match(struct encoder *encoder, struct placed *steps, unsigned available, const struct edge **path)
+static inline void note_results(struct encoder *encoder, const struct placed *step, uint64_t time)
 {
-    unsigned length = 1;
-    encoder->start = encoder->time;
-    path[0] = first_edge(steps);
-    for (unsigned i = 1; i < available && path[i - 1]->node && steps[i].step < FUSIBLE_STEPS; i++) {
-        unsigned first = next_edges[path[i - 1]->node * FUSIBLE_STEPS + steps[i].step];
+    if (step->results == 1)
+        encoder->written[step->operands[0]] = time;
+    else
+        for (unsigned i = 0; i < step->results; i++)
+            encoder->written[step->operands[i]] = time + i;
+}
+
+/* Finds the longest run from `steps` that has a handler, with the edge that each step takes. Returns its last step. */
+static inline struct placed *match(struct encoder *encoder, struct placed *steps, const struct placed *end)
+{
+    struct placed *last = steps;
+    struct run run = {.start = encoder->time + STEP_MAX_WORDS - 1};
+    const struct edge *edge = steps->edge = first_edge(steps);
+    for (struct placed *step = steps + 1; edge->node && step < end && step->step < FUSIBLE_STEPS; step++) {
+        unsigned first = next_edges[edge->node * FUSIBLE_STEPS + step->step];
         if (!first)
             break;
-        encoder->time++;
-        for (unsigned result = 0; result < step_infos[steps[i - 1].step].results; result++)
-            encoder->written[steps[i - 1].operands[result]] = encoder->time;
-        path[i] = follow_edge(encoder, first, &steps[i]);
-        if (!path[i])
+        run.previous = encoder->time += STEP_MAX_WORDS;
+        note_results(encoder, step - 1, run.previous);
+        if (!(edge = step->edge = follow_edge(encoder, run, first, step)))
             break;
-        length = path[i]->handler ? i + 1 : length;
+        last = edge->handler ? step : last;
     }
-    return length;
+    return last;
 }
 
 /* Starts a page of zeros at the end of the code. */
@@ -180,33 +199,35 @@ static inline bool make_room(struct encoder *encoder, uint32_t bytes)
 /* Operands with no field land on byte 0, which the header then takes. Returns the fields of the next step. */
 static inline const uint8_t *write_step(uint8_t *restrict instruction, const struct placed *step, const uint8_t *fields)
 {
-    unsigned words = step_infos[step->step].words, done = 0;
-    for (; done < words; done += FIELD_GROUP)
+    const uint8_t *next = fields;
+    for (const uint32_t *operands = step->operands; next < fields + step->words; operands += FIELD_GROUP)
         for (unsigned i = 0; i < FIELD_GROUP; i++)
-            instruction[fields[done + i]] = (uint8_t)step->operands[done + i];
-    for (unsigned mask = step->literals; mask; mask &= mask - 1)
-        memcpy(instruction + fields[__builtin_ctz(mask)], &step->operands[__builtin_ctz(mask)], sizeof(uint32_t));
-    return fields + done;
+            instruction[*next++] = (uint8_t)operands[i];
+    for (unsigned mask = step->literals; mask; mask &= mask - 1) {
+        size_t word = (unsigned)__builtin_ctz(mask);
+        memcpy(instruction + fields[word], &step->operands[word], sizeof(uint32_t));
+    }
+    return next;
 }
 
-static void write_instruction(struct encoder *encoder, const struct placed *steps, unsigned count,
-                              const struct edge *const *path)
+static inline void write_instruction(struct encoder *encoder, const struct placed *first, const struct placed *last)
 {
-    const struct handler_info *handler = &handler_infos[path[count - 1]->handler];
-    const struct step_info *last = &step_infos[steps[count - 1].step];
-    const uint8_t *fields = handler_fields + handler->first_field, *last_fields = fields;
+    uint16_t number = last->edge->handler;
+    const struct handler_info *handler = &handler_infos[number];
+    const uint8_t *fields = handler_fields + handler->first_field;
     if (!make_room(encoder, handler->bytes))
         return;
     uint32_t position = encoder->code.count;
     uint8_t *instruction = encoder->code.items + position;
     encoder->code.count += handler->bytes;
-    for (unsigned i = 0; i < count; i++)
-        fields = write_step(instruction, &steps[i], last_fields = fields);
-    write_header(instruction, path[count - 1]->handler);
-    if (last->flags & STEP_IS_TARGET)
-        encoder->failed |= !ARRAY_PUSH(&encoder->label_fields, position + last_fields[last->words - 1]);
+    for (const struct placed *step = first; step < last; step++)
+        fields = write_step(instruction, step, fields);
+    write_step(instruction, last, fields);
+    write_header(instruction, number);
+    if (step_infos[last->step].flags & STEP_IS_TARGET)
+        encoder->failed |= !ARRAY_PUSH(&encoder->label_fields, position + fields[last->words - 1]);
     if (encoder->listing)
-        list_instruction(encoder->listing, position, steps, count, path);
+        list_instruction(encoder->listing, position, first, last);
 }
 
 void encoder_begin_program(struct encoder *encoder, uint32_t lanes, size_t operations)
@@ -218,15 +239,15 @@ void encoder_begin_program(struct encoder *encoder, uint32_t lanes, size_t opera
 
 void encoder_drain(struct encoder *encoder, uint32_t keep)
 {
-    uint32_t done = 0;
-    while (encoder->queued - done > keep) {
-        const struct edge *path[CODE_MAX_STEPS];
-        unsigned count = match(encoder, encoder->queue + done, encoder->queued - done, path);
-        write_instruction(encoder, encoder->queue + done, count, path);
-        done += count;
+    struct placed *next = encoder->queue, *end = next + encoder->queued;
+    for (const struct placed *stop = end - keep; next < stop;) {
+        struct placed *last = match(encoder, next, end);
+        write_instruction(encoder, next, last);
+        next = last + 1;
     }
-    encoder->queued -= done;
-    memmove(encoder->queue, encoder->queue + done, encoder->queued * sizeof *encoder->queue);
+    encoder->queued = (uint32_t)(end - next);
+    if (encoder->queued)
+        memmove(encoder->queue, next, encoder->queued * sizeof *next);
 }
 
 void encoder_begin_block(struct encoder *encoder)

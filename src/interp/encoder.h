@@ -10,8 +10,11 @@
 struct placed {
     uint16_t step;
     uint16_t literals;
-    uint16_t dying; /* Sources that nothing reads afterwards. */
+    uint16_t dying;  /* Sources that nothing reads afterwards. */
+    uint8_t results; /* Words, as in its step_info. */
+    uint8_t words;
     uint32_t operands[STEP_MAX_WORDS];
+    const struct edge *edge; /* The one that it takes, once it is matched. */
 };
 
 enum { ENCODER_QUEUE = 64, CHOICE_BITS = 9 };
@@ -34,9 +37,8 @@ struct encoder {
 
     struct placed queue[ENCODER_QUEUE];
     uint32_t queued;
-    uint32_t time;               /* Counts the steps that have been considered for fusing. */
-    uint32_t start;              /* The time at which the current handler began. */
-    uint32_t written[MAX_SLOTS]; /* The time at which each slot was last a result. */
+    uint64_t time;               /* Advances by STEP_MAX_WORDS for each step that another might be fused to. */
+    uint64_t written[MAX_SLOTS]; /* The time at which each slot was last a result, plus which result it was. */
     struct choice choices[1 << CHOICE_BITS];
 };
 
@@ -47,7 +49,7 @@ void encoder_begin_program(struct encoder *encoder, uint32_t lanes, size_t opera
 void encoder_drain(struct encoder *encoder, uint32_t keep);
 
 /* The caller fills in the operands before its next call. */
-static inline struct placed *encoder_add(struct encoder *encoder, unsigned step, unsigned literals)
+static inline struct placed *encoder_add(struct encoder *encoder, unsigned step, unsigned counts, unsigned literals)
 {
     if (encoder->queued == ENCODER_QUEUE)
         encoder_drain(encoder, CODE_MAX_STEPS - 1);
@@ -55,6 +57,8 @@ static inline struct placed *encoder_add(struct encoder *encoder, unsigned step,
     placed->step = (uint16_t)step;
     placed->literals = (uint16_t)literals;
     placed->dying = 0;
+    placed->results = (uint8_t)(counts >> 4);
+    placed->words = counts & 15;
     return placed;
 }
 
@@ -66,7 +70,6 @@ void encoder_end_program(struct encoder *encoder);
 void encoder_release(struct encoder *encoder);
 
 /* Appends one instruction as a line of text. */
-void list_instruction(struct text *listing, uint32_t position, const struct placed *steps, unsigned count,
-                      const struct edge *const *path);
+void list_instruction(struct text *listing, uint32_t position, const struct placed *first, const struct placed *last);
 
 #endif

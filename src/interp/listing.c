@@ -7,7 +7,7 @@ static bool needs(const struct edge *edge, unsigned kinds)
     return edge->needs & kinds * 0x0101010101010101U;
 }
 
-static void list_step(struct text *listing, const struct placed *step, const struct edge *edge, bool is_passed)
+static void list_step(struct text *listing, const struct placed *step, bool is_passed)
 {
     const struct step_info *info = &step_infos[step->step];
     unsigned word = 0;
@@ -16,7 +16,7 @@ static void list_step(struct text *listing, const struct placed *step, const str
         text_format(listing, is_passed ? " _" : " s%u", step->operands[word]);
     text_put(listing, info->results && info->sources ? " <-" : "");
     for (unsigned source = 0; source < info->sources; source++) {
-        bool is_result = edge->needs >> 8 * source & (SOURCE_RESULT | SOURCE_PASSED);
+        bool is_result = step->edge->needs >> 8 * source & (SOURCE_RESULT | SOURCE_PASSED);
         for (unsigned end = word + 1 + (info->wide >> source & 1); word < end; word++) {
             uint32_t operand = step->operands[word];
             if ((info->flags & STEP_IS_TARGET) && word + 1 == info->words)
@@ -27,12 +27,11 @@ static void list_step(struct text *listing, const struct placed *step, const str
     }
 }
 
-void list_instruction(struct text *listing, uint32_t position, const struct placed *steps, unsigned count,
-                      const struct edge *const *path)
+void list_instruction(struct text *listing, uint32_t position, const struct placed *first, const struct placed *last)
 {
     text_format(listing, "%8x  ", position);
-    for (unsigned i = 0; i < count; i++) {
-        list_step(listing, &steps[i], path[i], i + 1 < count && needs(path[i + 1], SOURCE_PASSED));
-        text_put(listing, i + 1 < count ? "; " : "\n");
+    for (const struct placed *step = first; step <= last; step++) {
+        list_step(listing, step, step < last && needs(step[1].edge, SOURCE_PASSED));
+        text_put(listing, step < last ? "; " : "\n");
     }
 }

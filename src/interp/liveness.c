@@ -27,6 +27,8 @@ struct scan {
     struct profile *profile;
     ARRAY(struct mention) mentions;
     uint32_t block;
+    uint32_t block_end; /* The operation after its last. */
+    float weight;
     bool has_loops;
     bool failed;
 };
@@ -34,26 +36,20 @@ struct scan {
 /* What the scan of one block adds up. It stays apart from struct scan so that it can live in registers. */
 struct tally {
     struct word *words;
-    uint32_t end_event;
     uint32_t live; /* Words that are not travellers. */
     uint32_t most_live;
     uint32_t widest;
     uint32_t distant_reads;
-    uint32_t operations;
-    uint32_t flags;
-    uint32_t tier;
+    uint32_t removed;
+    uint32_t needs; /* Of step_needs. */
 };
 
-/* An event is the next read or write of a word. Zero is none, and so is one at or past the block's end. */
-static uint32_t event(uint32_t position, bool writes)
-{
-    return 2 * position + 2 + writes;
-}
+enum { TIER_SHIFT = 16 };
 
-static inline uint32_t next_read(const struct tally *tally, const struct word *word)
+/* Its flags, and above them a bit for its tier. */
+static inline uint32_t step_needs(const struct step_info *info)
 {
-    uint32_t next = word->next_event;
-    return (next < tally->end_event) & ~next ? next / 2 - 1 : NO_NEXT_USE;
+    return info->flags | 1U << TIER_SHIFT << info->tier;
 }
 
 static inline bool travels(const struct word *word)
@@ -61,9 +57,14 @@ static inline bool travels(const struct word *word)
     return word->crossing_reads | word->traveller;
 }
 
+static inline uint32_t travellers_next_use(const struct scan *scan, const struct word *word)
+{
+    return word->next_use <= scan->block_end ? word->next_use : 0;
+}
+
 static inline bool is_distant(uint32_t position, uint32_t next_use)
 {
-    return next_use + 1 > position + DISTANT_OPERATIONS;
+    return next_use > position + DISTANT_OPERATIONS;
 }
 
 static inline bool leaves_block(const struct scan *scan, const struct word *word)
@@ -72,26 +73,37 @@ static inline bool leaves_block(const struct scan *scan, const struct word *word
            (!word->traveller || scan->routine->travellers.items[word->traveller - 1].written_in != scan->block + 1);
 }
 
-static void note_traveller(struct scan *scan, uint32_t index, bool writes, bool crossing)
+static inline bool is_needed(const struct scan *scan, const struct word *word)
+{
+    return travels(word) ? travellers_next_use(scan, word) || leaves_block(scan, word) : word->next_use;
+}
+
+static bool add_traveller(struct scan *scan, struct word *word)
 {
     struct routine *routine = scan->routine;
-    struct word *word = &routine->words[index];
-    if (!word->traveller) {
-        if (!ARRAY_PUSH(&routine->travellers, (struct traveller){.word = index, .last_block = scan->block})) {
-            scan->failed = true;
-            return;
-        }
-        word->traveller = routine->travellers.count;
-    }
-    struct traveller *traveller = &routine->travellers.items[word->traveller - 1];
+    struct traveller traveller = {.word = (uint32_t)(word - routine->words), .last_block = scan->block};
+    scan->failed |= !ARRAY_PUSH(&routine->travellers, traveller);
+    word->traveller = scan->failed ? 0 : routine->travellers.count;
+    return !scan->failed;
+}
+
+static void add_mention(struct scan *scan, struct traveller *traveller, bool writes)
+{
+    scan->failed |= !ARRAY_PUSH(&scan->mentions, (struct mention){scan->block, writes, traveller->mentions});
+    traveller->mentions = scan->mentions.count;
+}
+
+static inline void note_traveller(struct scan *scan, struct word *word, bool writes, bool crossing)
+{
+    if (!word->traveller && !add_traveller(scan, word))
+        return;
+    struct traveller *traveller = &scan->routine->travellers.items[word->traveller - 1];
     traveller->first_block = scan->block;
-    traveller->weight += block_weight(&routine->blocks.items[scan->block]);
+    traveller->weight += scan->weight;
     if (writes)
         traveller->written_in = scan->block + 1;
-    if (crossing && scan->has_loops) {
-        scan->failed |= !ARRAY_PUSH(&scan->mentions, (struct mention){scan->block, writes, traveller->mentions});
-        traveller->mentions = scan->mentions.count;
-    }
+    if (scan->has_loops && crossing)
+        add_mention(scan, traveller, writes);
 }
 
 /* A 64-bit operation of which only one half is needed, as for an address in shared or local memory. */
@@ -134,105 +146,105 @@ static void remove_operation(struct operation *operation, const uint32_t *operan
     for (unsigned mask = operation->crossing; mask; mask &= mask - 1)
         words[operands[__builtin_ctz(mask)]].crossing_reads--;
     operation->step = STEP_REMOVED;
+    operation->counts = COUNTS(0, 0);
 }
 
-ALWAYS_INLINE void scan_results(struct scan *scan, struct tally *tally, uint32_t position, const uint32_t *operands,
-                                uint32_t *next_uses, unsigned results)
+ALWAYS_INLINE void scan_result(struct scan *scan, struct tally *tally, struct cursor at, unsigned i)
 {
-    for (unsigned i = results; i-- > 0;) {
-        struct word *word = &tally->words[operands[i]];
-        uint32_t next_use = next_uses[i] = next_read(tally, word);
-        word->next_event = event(position, true);
-        tally->distant_reads += is_distant(position, next_use);
-        if (travels(word)) {
-            bool leaves = leaves_block(scan, word);
-            scan->routine->operations.items[position].crossing |= (unsigned)leaves << i;
-            note_traveller(scan, operands[i], true, leaves);
-        } else {
-            tally->live -= next_use != NO_NEXT_USE;
-        }
+    struct word *word = &tally->words[at.operands[i]];
+    uint32_t next_use = word->next_use;
+    if (travels(word)) {
+        bool leaves = leaves_block(scan, word);
+        next_use = travellers_next_use(scan, word);
+        at.operation->crossing |= (unsigned)leaves << i;
+        note_traveller(scan, word, true, leaves);
+    } else {
+        tally->live -= next_use != 0;
     }
+    word->next_use = 0;
+    at.next_uses[i] = next_use;
+    tally->distant_reads += is_distant(at.position, next_use);
 }
 
 /* Of two reads of one word, the earlier has the operation itself as its next use. */
-ALWAYS_INLINE void scan_source(struct scan *scan, struct tally *tally, uint32_t position, uint32_t index, bool crossing,
-                               uint32_t *next_use)
+ALWAYS_INLINE void scan_source(struct scan *scan, struct tally *tally, struct cursor at, unsigned i)
 {
-    struct word *word = &tally->words[index];
-    uint32_t next = *next_use = next_read(tally, word);
-    word->next_event = event(position, false);
-    tally->distant_reads += is_distant(position, next);
+    struct word *word = &tally->words[at.operands[i]];
+    uint32_t next_use = word->next_use;
     if (travels(word)) {
-        tally->distant_reads += crossing && next == NO_NEXT_USE;
-        note_traveller(scan, index, false, crossing && next == NO_NEXT_USE);
+        next_use = travellers_next_use(scan, word);
+        bool arrives = (at.operation->crossing >> i & 1) & !next_use;
+        tally->distant_reads += arrives;
+        note_traveller(scan, word, false, arrives);
     } else {
-        tally->live += next == NO_NEXT_USE;
+        tally->live += !next_use;
     }
+    word->next_use = at.position + 1;
+    at.next_uses[i] = next_use;
+    tally->distant_reads += is_distant(at.position, next_use);
 }
 
 /* False if it has narrowed the operation, which must then be scanned again. */
-ALWAYS_INLINE bool scan_operation(struct scan *scan, struct tally *tally, uint32_t position, uint32_t operand,
-                                  unsigned results, unsigned count)
+ALWAYS_INLINE bool scan_operation(struct scan *scan, struct tally *tally, struct cursor at, unsigned results,
+                                  unsigned count)
 {
-    struct operation *operation = &scan->routine->operations.items[position];
-    uint32_t *operands = scan->routine->operands.items + operand, *next_uses = scan->routine->next_uses + operand;
-    const struct step_info *info = &step_infos[operation->step];
-    unsigned needed = 0, literals = operation->literals, crossing = operation->crossing;
-    for (unsigned i = 0; i < results; i++) {
-        const struct word *word = &tally->words[operands[i]];
-        needed |= (unsigned)(next_read(tally, word) != NO_NEXT_USE || leaves_block(scan, word)) << i;
-    }
-    if (!needed && !(info->flags & STEP_IS_EFFECT)) {
-        remove_operation(operation, operands, tally->words);
+    unsigned needed = 0, literals = at.operation->literals;
+    for (unsigned i = 0; i < results; i++)
+        needed |= (unsigned)is_needed(scan, &tally->words[at.operands[i]]) << i;
+    if (!needed && !(step_infos[at.operation->step].flags & STEP_IS_EFFECT)) {
+        remove_operation(at.operation, at.operands, tally->words);
+        tally->removed++;
         return true;
     }
-    if (results == 2 && (needed == 1 || needed == 2) && narrow(operation, operands, needed == 1, tally->words))
+    if (results == 2 && (needed == 1 || needed == 2) && narrow(at.operation, at.operands, needed == 1, tally->words))
         return false;
-    scan_results(scan, tally, position, operands, next_uses, results);
+    tally->needs |= step_needs(&step_infos[at.operation->step]);
+    for (unsigned i = results; i-- > 0;)
+        scan_result(scan, tally, at, i);
     for (unsigned i = count; i-- > results;)
         if (!(literals >> i & 1))
-            scan_source(scan, tally, position, operands[i], crossing >> i & 1, &next_uses[i]);
+            scan_source(scan, tally, at, i);
     tally->most_live = MAX(tally->most_live, tally->live);
     tally->widest = MAX(tally->widest, count);
-    tally->flags |= info->flags;
-    tally->tier = MAX(tally->tier, info->tier);
-    tally->operations++;
     return true;
 }
 
-ALWAYS_INLINE bool scan_any_operation(struct scan *scan, struct tally *tally, uint32_t position, uint32_t operand)
+ALWAYS_INLINE bool scan_any_operation(struct scan *scan, struct tally *tally, struct cursor at)
 {
-    const struct operation *operation = &scan->routine->operations.items[position];
-    switch (operation->counts) {
+    const struct step_info *info = &step_infos[at.operation->step];
+    switch (at.operation->counts) {
 #define AS_CASE(results, words) \
-    case COUNTS(results, words): return scan_operation(scan, tally, position, operand, results, words);
+    case COUNTS(results, words): return scan_operation(scan, tally, at, results, words);
         COMMON_COUNTS(AS_CASE)
 #undef AS_CASE
-    default:
-        return scan_operation(scan, tally, position, operand, step_infos[operation->step].results,
-                              step_infos[operation->step].words);
+    default: return scan_operation(scan, tally, at, info->results, info->words);
     }
 }
 
 static void scan_block(struct scan *scan, uint32_t index)
 {
-    const struct operation *operations = scan->routine->operations.items;
-    struct block *block = &scan->routine->blocks.items[index];
-    struct profile *profile = scan->profile;
-    struct tally tally = {.words = scan->routine->words, .end_event = event(block[1].first_operation, false)};
-    uint32_t operand = block[1].first_operand, first = block->first_operation;
+    const struct routine *routine = scan->routine;
+    struct block *block = &routine->blocks.items[index];
+    struct tally tally = {.words = routine->words};
+    uint32_t first = block->first_operation, end = block[1].first_operation;
+    struct cursor at = cursor_at(routine, block + 1);
     scan->block = index;
-    for (uint32_t position = block[1].first_operation; position-- > first;) {
-        operand -= operations[position].size;
-        while (!scan_any_operation(scan, &tally, position, operand))
+    scan->block_end = end;
+    scan->weight = block_weight(block);
+    while (at.position-- > first) {
+        at.operation--;
+        at.operands -= at.operation->size;
+        at.next_uses -= at.operation->size;
+        while (!scan_any_operation(scan, &tally, at))
             ;
     }
     block->local_pressure = tally.most_live;
     block->widest = tally.widest;
     block->distant_reads = tally.distant_reads;
-    profile->flags |= tally.flags;
-    profile->tier = MAX(profile->tier, (enum tier)tally.tier);
-    profile->operations += (double)tally.operations * block_weight(block);
+    scan->profile->flags |= tally.needs % (1U << TIER_SHIFT);
+    while (tally.needs >> TIER_SHIFT >> scan->profile->tier > 1)
+        scan->profile->tier++;
+    scan->profile->operations += (double)(end - first - tally.removed) * scan->weight;
 }
 
 /* The blocks as tracing sees them. */
@@ -358,7 +370,7 @@ bool analyse_liveness(struct routine *routine, struct profile *profile)
     if (!routine->next_uses)
         return false;
     for (uint32_t i = 0; i < routine->word_count; i++)
-        routine->words[i].next_event = routine->words[i].traveller = 0;
+        routine->words[i].next_use = routine->words[i].traveller = 0;
     for (uint32_t i = 0; i < routine_block_count(routine); i++)
         scan.has_loops |= routine->blocks.items[i].depth > 0;
     for (uint32_t i = routine_block_count(routine); i-- > 0 && !scan.failed;)

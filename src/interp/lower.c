@@ -31,7 +31,7 @@ static uint32_t function_count(const struct lowering *lowering)
     return lowering->kernel->layout->functions.count;
 }
 
-static void release_routine(struct routine *routine)
+void routine_release(struct routine *routine)
 {
     free(routine->operations.items);
     free(routine->operands.items);
@@ -104,9 +104,11 @@ static bool prepare(struct lowering *lowering)
     }
     lowering->routines = ARENA_NEW(&lowering->arena, struct routine, function_count(lowering));
     lowering->depths = ARENA_NEW(&lowering->arena, uint64_t, module->functions.count);
-    selection->steps = ARENA_NEW(&lowering->arena, uint16_t, module->opcodes.count + 1);
+    selection->methods = ARENA_NEW(&lowering->arena, struct method, module->opcodes.count + 1);
     selection->variable_places = ARENA_NEW(&lowering->arena, uint32_t, module->variables.count + 1);
-    return lowering->routines && lowering->depths && selection->steps && selection->variable_places;
+    if (selection->methods)
+        prepare_methods(module, selection->methods);
+    return lowering->routines && lowering->depths && selection->methods && selection->variable_places;
 }
 
 static ptxl_status analyse_functions(struct lowering *lowering)
@@ -202,7 +204,7 @@ static ptxl_status encode_function(struct lowering *lowering, uint32_t index, st
         memcpy(lowering->tables + ir_function_address(lowering->kernel->layout->functions.items[index]), &entry,
                sizeof entry);
     }
-    release_routine(routine);
+    routine_release(routine);
     return PTXL_OK;
 }
 
@@ -265,7 +267,7 @@ ptxl_status lower_kernel(const struct engine_kernel *kernel, const struct gpu *g
     if (!status)
         status = encode_program(&lowering, bytecode);
     for (uint32_t i = 0; lowering.routines && i < function_count(&lowering); i++)
-        release_routine(&lowering.routines[i]);
+        routine_release(&lowering.routines[i]);
     encoder_release(&lowering.encoder);
     arena_release(&lowering.arena);
     return status;

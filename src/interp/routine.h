@@ -7,7 +7,7 @@
 #include "interp/steps.h"
 #include "interp/tables.h"
 
-enum { STEP_REMOVED = UINT16_MAX, NO_NEXT_USE = UINT32_MAX };
+enum { STEP_REMOVED = UINT16_MAX };
 
 /* A use of a step. Its operands follow the previous operation's in routine->operands: results, then sources. Each is a
  * word's index or a literal. The masks have a bit for each. */
@@ -23,15 +23,15 @@ struct operation {
 struct word {
     union {
         uint32_t written_at; /* Selection: the last operation to write it, plus one. */
-        uint32_t next_event; /* Liveness. */
+        uint32_t next_use;   /* Liveness: as in routine->next_uses, but a traveller's may be in a later block. */
         uint32_t place;      /* Allocation. */
     };
     union {
         uint32_t copy_of;   /* Selection: a word or a literal; see `flags`. */
         uint32_t traveller; /* From liveness on: an index plus one. */
     };
-    uint32_t crossing_reads : 28;
     uint32_t flags : 4;
+    uint32_t crossing_reads : 28;
 };
 
 /* A word that carries a value from one block to another. It has one home, a slot or a cell, from the start of its first
@@ -67,7 +67,8 @@ struct jump {
 struct routine {
     ARRAY(struct operation) operations;
     ARRAY(uint32_t) operands;
-    uint32_t *next_uses; /* For each operand: the operation that next reads its value in this block. */
+    uint32_t
+        *next_uses; /* For each operand: the operation that next reads its value in this block, plus one; else 0. */
     struct word *words;
     uint32_t word_count;
     ARRAY(struct block) blocks; /* Then one that marks the end. */
@@ -83,6 +84,28 @@ struct routine {
     uint32_t slots;    /* Those that allocation used. */
     uint32_t cells;
 };
+
+/* An operation, with its operands and their next uses. */
+struct cursor {
+    uint32_t position;
+    struct operation *operation;
+    uint32_t *operands;
+    uint32_t *next_uses;
+};
+
+static inline struct cursor cursor_at(const struct routine *routine, const struct block *block)
+{
+    return (struct cursor){block->first_operation, routine->operations.items + block->first_operation,
+                           routine->operands.items + block->first_operand, routine->next_uses + block->first_operand};
+}
+
+static inline void cursor_advance(struct cursor *at)
+{
+    at->operands += at->operation->size;
+    at->next_uses += at->operation->size;
+    at->operation++;
+    at->position++;
+}
 
 enum { PRESSURE_LEVELS = 512 };
 
@@ -104,6 +127,9 @@ static inline float block_weight(const struct block *block)
 {
     return (float)(1U << (block->depth < 6 ? 3 * block->depth : 18));
 }
+
+/* Keeps what a caller needs to know: the frame, slots and cells. */
+void routine_release(struct routine *routine);
 
 /* Removes dead operations, and finds next uses, travellers and pressure. False when memory runs out. */
 bool analyse_liveness(struct routine *routine, struct profile *profile);

@@ -70,32 +70,9 @@ static value guard_of(const struct selector *selector, const struct ir_instructi
 
 /* ---- Instructions ---- */
 
-static inline bool begin_instruction(struct selector *selector, uint32_t index)
-{
-    const struct ir_instruction *instruction = &selector->function->instructions.items[index];
-    const struct ir_opcode *opcode = &selector->module->opcodes.items[instruction->opcode];
-    uint16_t *step = &selector->selection->steps[instruction->opcode];
-    selector->instruction = instruction;
-    selector->opcode = opcode;
-    selector->operands = ir_operands(selector->function, instruction);
-    if (!*step) {
-        if (opcode->properties & (IR_NATIVE_ONLY | IR_NOT_INTERPRETED))
-            decline(selector, "%s", opcode->spelling);
-        else if (opcode->properties & IR_QUICK_ONLY)
-            decline(selector, "inline SASS");
-        else if (opcode->minimum_sm > selector->selection->sm)
-            decline(selector, "%s on this GPU", opcode->spelling);
-        else
-            *step = (uint16_t)(step_for_opcode(opcode) + 1);
-    }
-    selector->step = *step - 1U;
-    return !selector->status;
-}
-
 static void select_other(struct selector *selector)
 {
     switch (selector->opcode->op) {
-    case IR_OP_MOV: select_move(selector); break;
     case IR_OP_CVTA: select_cvta(selector); break;
     case IR_OP_ISSPACEP: select_isspacep(selector); break;
     case IR_OP_CREATEPOLICY: /* Opaque, and only ever a hint. */
@@ -120,22 +97,62 @@ static void select_other(struct selector *selector)
     }
 }
 
-static inline void select_body(struct selector *selector)
+static select_family *choose_family(const struct ir_opcode *opcode, unsigned step)
 {
-    uint32_t properties = selector->opcode->properties;
-    if (properties & IR_VALUE)
-        select_value(selector);
-    else if (properties & IR_MEMORY)
-        select_memory(selector);
-    else if (properties & IR_COLLECTIVE)
-        select_collective(selector);
-    else
-        select_other(selector);
+    if (opcode->properties & IR_VALUE)
+        return choose_value_family(opcode, step);
+    if (opcode->properties & IR_MEMORY)
+        return select_memory;
+    if (opcode->properties & IR_COLLECTIVE)
+        return select_collective;
+    return opcode->op == IR_OP_MOV ? select_move : select_other;
+}
+
+static bool choose_method(struct selector *selector, struct method *method)
+{
+    const struct ir_opcode *opcode = method->opcode;
+    if (opcode->properties & (IR_NATIVE_ONLY | IR_NOT_INTERPRETED)) {
+        decline(selector, "%s", opcode->spelling);
+    } else if (opcode->properties & IR_QUICK_ONLY) {
+        decline(selector, "inline SASS");
+    } else if (opcode->minimum_sm > selector->selection->sm) {
+        decline(selector, "%s on this GPU", opcode->spelling);
+    } else {
+        method->step = (uint16_t)step_for_opcode(opcode);
+        method->select = choose_family(opcode, method->step);
+        if (!selector->selection->is_plain)
+            method->select = specialise(opcode, method->step, method->select);
+    }
+    return method->select;
+}
+
+void prepare_methods(const struct ir_module *module, struct method *methods)
+{
+    for (uint32_t i = 0; i < module->opcodes.count; i++) {
+        const struct ir_opcode *opcode = methods[i].opcode = &module->opcodes.items[i];
+        uint8_t count = 0;
+        while (count < opcode->rule_count && opcode->rules[count].role == IR_ROLE_DESTINATION)
+            count++;
+        methods[i].destinations = opcode->op == IR_OP_CALL ? IR_CALL_RESULTS + 1 : count;
+    }
+}
+
+static inline bool begin_instruction(struct selector *selector, const struct ir_instruction *instruction)
+{
+    struct method *method = &selector->selection->methods[instruction->opcode];
+    selector->instruction = instruction;
+    selector->operands = ir_operands(selector->function, instruction);
+    if (selector->status || (!method->select && !choose_method(selector, method)))
+        return false;
+    selector->opcode = method->opcode;
+    selector->step = method->step;
+    selector->select = method->select;
+    return true;
 }
 
 static inline void select_unguarded(struct selector *selector)
 {
-    select_body(selector);
+    selector->select(selector);
     if (!selector->staging)
         return;
     for (unsigned i = 0; i < selector->staged_count; i++)
@@ -153,7 +170,7 @@ static bool is_harmless(const struct ir_opcode *opcode)
 static void select_predicated(struct selector *selector, value guard, bool negated)
 {
     selector->staging = true;
-    select_body(selector);
+    selector->select(selector);
     for (unsigned i = 0; i < selector->staged_count; i++) {
         value to = selector->staged[i].to, from = selector->staged[i].from;
         EMIT(selector, STEP_SELP_B32, to, negated ? to : from, negated ? from : to, guard);
@@ -179,19 +196,26 @@ static uint32_t begin_skip(struct selector *selector)
     return skip;
 }
 
-static void select_instruction(struct selector *selector, uint32_t index)
+static void select_guarded(struct selector *selector)
 {
-    if (!begin_instruction(selector, index))
-        return;
     const struct ir_instruction *instruction = selector->instruction;
-    if (instruction->guard == IR_NO_INDEX) {
-        select_unguarded(selector);
-    } else if (is_harmless(selector->opcode)) {
+    if (is_harmless(selector->opcode)) {
         select_predicated(selector, copy_guard(selector, instruction), instruction->guard_negated);
     } else {
         uint32_t skip = begin_skip(selector);
         select_unguarded(selector);
         begin_block(selector, skip);
+    }
+}
+
+static void select_instructions(struct selector *selector, const struct ir_instruction *first,
+                                const struct ir_instruction *end)
+{
+    for (const struct ir_instruction *at = first; at < end && begin_instruction(selector, at); at++) {
+        if (at->guard == IR_NO_INDEX)
+            select_unguarded(selector);
+        else
+            select_guarded(selector);
     }
 }
 
@@ -270,7 +294,7 @@ static void predicate_next_block(struct selector *selector, uint32_t block, bool
     const struct ir_block *next = &selector->flow.blocks[block + 1];
     value guard = copy_guard(selector, selector->instruction);
     for (uint32_t i = next->first; i < next->end - (last_op(selector, next) == IR_OP_BRA); i++)
-        if (begin_instruction(selector, i))
+        if (begin_instruction(selector, &selector->function->instructions.items[i]))
             select_predicated(selector, guard, negated);
     selector->flow.blocks[block + 2].predecessor_count--;
 }
@@ -305,9 +329,9 @@ static uint32_t select_block(struct selector *selector, uint32_t index)
     selector->depth = block->depth;
     if (!continues || !index)
         begin_block(selector, index);
-    for (uint32_t i = block->first; i < block->end - branches && !selector->status; i++)
-        select_instruction(selector, i);
-    if (selector->status || (branches && !begin_instruction(selector, block->end - 1)))
+    const struct ir_instruction *instructions = selector->function->instructions.items;
+    select_instructions(selector, instructions + block->first, instructions + block->end - branches);
+    if (selector->status || (branches && !begin_instruction(selector, instructions + block->end - 1)))
         return index + 1;
     yield_if_polling(selector, index);
     if (last == IR_OP_BRX)
@@ -321,51 +345,67 @@ static uint32_t select_block(struct selector *selector, uint32_t index)
 
 /* ---- Functions ---- */
 
-static void count_write(const struct selector *selector, struct ir_operand operand, uint8_t *writes)
+static inline void count_write(const struct ir_function *function, struct ir_operand operand, uint8_t *writes)
 {
-    for (unsigned i = 0; i < (operand.kind == IR_OPERAND_LIST ? operand.count : 1U); i++) {
-        struct ir_operand element = ir_element(selector->function, operand, i);
-        if (element.kind == IR_OPERAND_REGISTER)
-            writes[element.index] += writes[element.index] < 2;
-    }
+    if (operand.kind == IR_OPERAND_REGISTER)
+        writes[operand.index] = writes[operand.index] << 1 | 1;
+    else if (operand.kind == IR_OPERAND_LIST)
+        for (const struct ir_operand *item = function->items.items + operand.index; operand.count--; item++)
+            if (item->kind == IR_OPERAND_REGISTER)
+                writes[item->index] = writes[item->index] << 1 | 1;
+}
+
+/* Each write shifts a one into its register's byte, so the byte is 1 for a register that is written once. */
+static void count_writes(const struct selector *selector, uint8_t *restrict writes)
+{
+    const struct ir_function *function = selector->function;
+    const struct method *methods = selector->selection->methods;
+    for (uint32_t i = 0; i < function->parameters.count; i++)
+        count_write(function, function->parameters.items[i], writes);
+    const struct ir_instruction *at = function->instructions.items, *end = at + function->instructions.count;
+    for (; at < end; at++)
+        for (unsigned k = methods[at->opcode].destinations; k-- > 0;)
+            count_write(function, ir_operands(function, at)[k], writes);
 }
 
 static bool find_single_writes(struct selector *selector)
 {
-    const struct ir_function *function = selector->function;
-    uint8_t *writes = calloc(function->register_types.count + (size_t)1, 1);
+    uint32_t registers = selector->function->register_types.count;
+    uint8_t *writes = calloc(registers + (size_t)1, 1);
     if (!writes)
         return false;
-    for (uint32_t i = 0; i < function->parameters.count; i++)
-        count_write(selector, function->parameters.items[i], writes);
-    for (uint32_t i = 0; i < function->instructions.count; i++) {
-        const struct ir_instruction *instruction = &function->instructions.items[i];
-        const struct ir_opcode *opcode = &selector->module->opcodes.items[instruction->opcode];
-        if (opcode->op == IR_OP_CALL)
-            count_write(selector, ir_operands(function, instruction)[IR_CALL_RESULTS], writes);
-        for (unsigned k = 0; k < opcode->rule_count && opcode->rules[k].role == IR_ROLE_DESTINATION; k++)
-            count_write(selector, ir_operands(function, instruction)[k], writes);
-    }
-    for (uint32_t i = 0; i < function->register_types.count; i++)
-        for (uint32_t word = selector->first_words[i]; writes[i] == 1 && word < selector->first_words[i + 1]; word++)
-            selector->routine->words[word].flags = WORD_WRITTEN_ONCE;
+    count_writes(selector, writes);
+    struct word *words = selector->routine->words;
+    const uint32_t *first_words = selector->first_words;
+    for (uint32_t i = 0; i < registers; i++)
+        if (writes[i] == 1)
+            for (uint32_t word = first_words[i], end = first_words[i + 1]; word < end; word++)
+                words[word].flags = WORD_WRITTEN_ONCE;
     free(writes);
     return true;
+}
+
+/* Registers come in long runs of one type. Returns how many words there then are. */
+static uint32_t number_words(const struct ir_function *function, uint32_t *restrict first_words)
+{
+    uint32_t words = FIRST_REGISTER_WORD;
+    for (uint32_t i = 0; i < function->register_groups.count; i++) {
+        struct ir_register_group group = function->register_groups.items[i];
+        uint32_t each = group.count ? (ir_types[function->register_types.items[group.first]].bits + 31U) / 32 : 0;
+        for (uint32_t *next = first_words + group.first, *end = next + group.count; next < end; words += each)
+            *next++ = words;
+    }
+    return first_words[function->register_types.count] = words;
 }
 
 static bool prepare_words(struct selector *selector)
 {
     const struct ir_function *function = selector->function;
     struct routine *routine = selector->routine;
-    uint32_t words = FIRST_REGISTER_WORD, registers = function->register_types.count;
-    selector->first_words = malloc((registers + (size_t)1) * sizeof *selector->first_words);
+    selector->first_words = malloc((function->register_types.count + (size_t)1) * sizeof *selector->first_words);
     if (!selector->first_words)
         return false;
-    for (uint32_t i = 0; i < registers; i++) {
-        selector->first_words[i] = words;
-        words += (ir_types[function->register_types.items[i]].bits + 31U) / 32;
-    }
-    selector->first_words[registers] = words;
+    uint32_t words = number_words(function, selector->first_words);
     routine->word_count = words + place_variables(selector, words);
     routine->words = allocate_large(routine->word_count * sizeof *routine->words);
     if (!routine->words)

@@ -5,12 +5,24 @@
 #include "engine/engine.h"
 #include "interp/routine.h"
 
+struct selector;
+typedef void select_family(struct selector *selector);
+
+/* How to select an opcode, decided at its first use. */
+struct method {
+    select_family *select;
+    const struct ir_opcode *opcode;
+    uint16_t step;        /* That of its canonical variant, if it has one. */
+    uint8_t destinations; /* How many of its first operands are written. Known from the start. */
+};
+
 /* What the selections of one kernel's functions share. */
 struct selection {
     const struct engine_kernel *kernel;
     uint32_t sm;
+    bool is_plain; /* No method is specialised, for the test that this changes nothing. */
     struct diagnostic *diagnostic;
-    uint16_t *steps;           /* By opcode: its canonical step plus one, once it has been looked up. */
+    struct method *methods;    /* By opcode. */
     uint32_t *variable_places; /* By variable: an offset in its frame, or its first word. */
 
     uint32_t frame_alignment;
@@ -22,6 +34,9 @@ struct selection {
     uint32_t parameter_pointer_line; /* Of a function's access to .param through a register. */
     uint32_t shared_float_add_line;  /* Of an atomic whose subnormals depend on really being in shared memory. */
 };
+
+/* Fills in what is known of each method from the start. */
+void prepare_methods(const struct ir_module *module, struct method *methods);
 
 /* Functions go callees first. */
 ptxl_status select_function(struct selection *selection, uint32_t index, struct routine *routine);

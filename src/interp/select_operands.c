@@ -24,33 +24,58 @@ void require_memory(struct selector *selector, bool obtained)
         selector->status = fail_memory(selector->selection->diagnostic);
 }
 
-unsigned fit_literals(struct selector *selector, const struct step_info *info, value *operands)
+bool grow_operations(struct selector *selector)
 {
-    value *sources = operands + info->results;
-    unsigned words = 1U + (info->wide & 1), literals = 0;
-    if ((info->flags & STEP_IS_COMMUTATIVE) && (sources[0] & sources[words - 1] & LITERAL)) {
-        for (unsigned i = 0; i < words; i++) {
-            value first = sources[i];
-            sources[i] = sources[words + i];
-            sources[words + i] = first;
-        }
+    struct routine *routine = selector->routine;
+    if (!ARRAY_RESERVE(&routine->operations, 1) || !ARRAY_RESERVE(&routine->operands, STEP_MAX_WORDS)) {
+        require_memory(selector, false);
+        return false;
     }
-    for (unsigned i = info->results; i < info->words; i++)
-        literals |= (unsigned)(operands[i] >> 32) << i;
-    const struct edge *edge = &edges[info->first_edge];
-    while (edge->literals & ~literals)
-        edge++;
-    for (unsigned mask = literals & ~(unsigned)edge->literals; mask; mask &= mask - 1) {
-        unsigned index = (unsigned)__builtin_ctz(mask);
-        EMIT(selector, STEP_MOVE, FIRST_LITERAL_WORD + index, operands[index]);
-        operands[index] = FIRST_LITERAL_WORD + index;
+    uint32_t by_operands = (routine->operands.capacity - routine->operands.count) / STEP_MAX_WORDS;
+    selector->operations_with_room = MIN(routine->operations.capacity, routine->operations.count + by_operands);
+    return true;
+}
+
+/* A move has a handler for a literal. */
+static inline void append_move(struct selector *selector, uint32_t to, uint32_t from, bool is_literal)
+{
+    struct draft draft;
+    draft.step = STEP_MOVE;
+    draft.literals = is_literal ? 1 << 1 : 0;
+    draft.operands[0] = to;
+    draft.operands[1] = from;
+    append_fitted(selector, &draft, 1, 2);
+}
+
+void hold_literals(struct selector *selector, struct draft *draft, unsigned literals)
+{
+    draft->literals &= ~literals;
+    for (; literals; literals &= literals - 1) {
+        unsigned index = (unsigned)__builtin_ctz(literals);
+        append_move(selector, FIRST_LITERAL_WORD + index, draft->operands[index], true);
+        draft->operands[index] = FIRST_LITERAL_WORD + index;
     }
-    return edge->literals;
+}
+
+ALWAYS_INLINE void emit_counted(struct selector *selector, unsigned step, const value *operands, unsigned results,
+                                unsigned count)
+{
+    struct draft draft;
+    draft.step = step;
+    resolve_sources(selector, &draft, operands, results, count);
+    append_draft(selector, &draft, results, count);
 }
 
 void emit(struct selector *selector, unsigned step, const value *operands)
 {
-    emit_counted(selector, step, operands, step_infos[step].results, step_infos[step].words);
+    const struct step_info *info = &step_infos[step];
+    switch (COUNTS(info->results, info->words)) {
+#define AS_CASE(results, words) \
+    case COUNTS(results, words): emit_counted(selector, step, operands, results, words); break;
+        COMMON_COUNTS(AS_CASE)
+#undef AS_CASE
+    default: emit_counted(selector, step, operands, info->results, info->words);
+    }
 }
 
 /* Later reads go to the source where they can, which usually leaves the copy dead. In a loop the source may be written
@@ -62,8 +87,10 @@ void emit_copy(struct selector *selector, value to, value from)
     bool lasts =
         (word->flags & WORD_WRITTEN_ONCE) &&
         ((from & LITERAL) || (!selector->depth && (words[from].flags & WORD_WRITTEN_ONCE) && words[from].written_at));
-    if (!lasts || word->crossing_reads)
-        emit_counted(selector, STEP_MOVE, (const value[]){to, from}, 1, 2);
+    if (!lasts || word->crossing_reads) {
+        value source = resolve(selector, from);
+        append_move(selector, (uint32_t)to, (uint32_t)source, source & LITERAL);
+    }
     word->copy_of = (uint32_t)from;
     word->flags |= WORD_COPY | (from & LITERAL ? WORD_LITERAL : 0) | (lasts ? WORD_LASTING : 0);
 }

@@ -14,56 +14,119 @@ static inline uint32_t temporary(struct selector *selector)
     return selector->temporaries_taken++ % TEMPORARIES;
 }
 
-/* The literal or earlier word that `source` is known to equal, else itself. */
-static inline value resolve(const struct selector *selector, value source)
+/* Replaces a word with the earlier word or the literal that it is known to equal, if any. True for a literal. */
+static inline bool follow_copy(const struct selector *selector, uint32_t *index)
 {
-    if (source & LITERAL)
-        return source;
-    const struct word *words = selector->routine->words, *word = &words[source];
+    const struct word *words = selector->routine->words, *word = &words[*index];
     if (!(word->flags & WORD_COPY))
-        return source;
-    bool lasts = word->flags & WORD_LASTING, is_here = word->written_at > selector->block_start;
-    if (word->flags & WORD_LITERAL)
-        return lasts || is_here ? literal(word->copy_of) : source;
-    return lasts || (is_here && words[word->copy_of].written_at < word->written_at) ? word->copy_of : source;
+        return false;
+    bool is_literal = word->flags & WORD_LITERAL;
+    if (!(word->flags & WORD_LASTING) && (word->written_at <= selector->block_start ||
+                                          (!is_literal && words[word->copy_of].written_at >= word->written_at)))
+        return false;
+    *index = word->copy_of;
+    return is_literal;
 }
 
-/* Moves into words the literals that no handler of the step takes, and returns the mask of the others. */
-unsigned fit_literals(struct selector *selector, const struct step_info *info, value *operands);
+static inline value resolve(const struct selector *selector, value source)
+{
+    uint32_t index = (uint32_t)source;
+    return source & LITERAL || follow_copy(selector, &index) ? literal(index) : index;
+}
 
-/* NOLINTBEGIN(clang-analyzer-core.uninitialized.*): the counts come from a table that the analyser cannot see. */
-ALWAYS_INLINE void emit_counted(struct selector *selector, unsigned step, const value *operands, unsigned results,
-                                unsigned count)
+/* An operation that is about to be appended. */
+struct draft {
+    unsigned step;
+    unsigned literals;
+    uint32_t operands[STEP_MAX_WORDS];
+};
+
+/* NOLINTBEGIN(clang-analyzer-core.*): the counts come from a table that the analyser cannot see. */
+ALWAYS_INLINE void resolve_sources(const struct selector *selector, struct draft *draft, const value *operands,
+                                   unsigned results, unsigned count)
+{
+    draft->literals = 0;
+    for (unsigned i = 0; i < count; i++) {
+        draft->operands[i] = (uint32_t)operands[i];
+        if (i >= results && (operands[i] & LITERAL || follow_copy(selector, &draft->operands[i])))
+            draft->literals |= 1U << i;
+    }
+}
+
+/* Subtracting a literal is adding its negation, for floats too, which halves the handlers that need a literal. */
+ALWAYS_INLINE void subtract_as_add(struct draft *draft, unsigned words)
+{
+    uint32_t *subtrahend = draft->operands + 2 * words;
+    if (draft->literals >> 2 * words != (1U << words) - 1)
+        return;
+    if (draft->step == STEP_SUB_U32 || draft->step == STEP_SUB_U64) {
+        uint64_t bits = -((uint64_t)subtrahend[words - 1] << 32 | subtrahend[0]);
+        subtrahend[words - 1] = (uint32_t)(bits >> 32);
+        subtrahend[0] = (uint32_t)bits;
+        draft->step = words == 1 ? STEP_ADD_U32 : STEP_ADD_U64;
+    } else if (draft->step == STEP_SUB_RN_F32 || draft->step == STEP_SUB_RN_F64) {
+        subtrahend[words - 1] ^= 0x80000000U;
+        draft->step = words == 1 ? STEP_ADD_RN_F32 : STEP_ADD_RN_F64;
+    }
+}
+
+/* Moves these literals into words. */
+void hold_literals(struct selector *selector, struct draft *draft, unsigned literals);
+
+/* Leaves only literals that some handler of the step takes. */
+ALWAYS_INLINE void fit_literals(struct selector *selector, struct draft *draft, unsigned results, unsigned count)
+{
+    const struct step_info *info = &step_infos[draft->step];
+    if (count >= results + 2 && draft->literals >> results & 1 && info->flags & STEP_IS_COMMUTATIVE) {
+        unsigned words = 1U + (info->wide & 1);
+        if (draft->literals >> (results + words - 1) & 1) {
+            swap_words(draft->operands + results, words);
+            draft->literals = swap_bits(draft->literals, results, words);
+        }
+    }
+    const struct edge *edge = &edges[info->first_edge];
+    while (edge->literals & ~draft->literals)
+        edge++;
+    if (edge->literals != draft->literals)
+        hold_literals(selector, draft, draft->literals & ~(unsigned)edge->literals);
+}
+
+bool grow_operations(struct selector *selector);
+
+/* For a draft whose literals fit. */
+ALWAYS_INLINE void append_fitted(struct selector *selector, const struct draft *draft, unsigned results, unsigned count)
 {
     struct routine *routine = selector->routine;
-    value resolved[STEP_MAX_WORDS], any = 0;
-    for (unsigned i = results; i < count; i++)
-        any |= resolved[i] = resolve(selector, operands[i]);
-    unsigned literals = any & LITERAL ? fit_literals(selector, &step_infos[step], resolved) : 0, crossing = 0;
-    if (!ARRAY_RESERVE(&routine->operations, 1) || !ARRAY_RESERVE(&routine->operands, count)) {
-        require_memory(selector, false);
+    if (routine->operations.count == selector->operations_with_room && !grow_operations(selector))
         return;
-    }
     struct word *words = routine->words;
     uint32_t *stored = routine->operands.items + routine->operands.count;
     uint32_t position = routine->operations.count++, block_start = selector->block_start;
+    unsigned literals = draft->literals, crossing = 0;
     routine->operands.count += count;
     for (unsigned i = results; i < count; i++) {
-        stored[i] = (uint32_t)resolved[i];
-        if (!(literals >> i & 1) && words[resolved[i]].written_at <= block_start) {
-            words[resolved[i]].crossing_reads++;
+        uint32_t operand = stored[i] = draft->operands[i];
+        if (!(literals >> i & 1) && words[operand].written_at <= block_start) {
+            words[operand].crossing_reads++;
             crossing |= 1U << i;
         }
     }
     for (unsigned i = 0; i < results; i++) {
-        stored[i] = (uint32_t)operands[i];
-        words[operands[i]].written_at = position + 1;
-        words[operands[i]].flags &= WORD_WRITTEN_ONCE;
+        struct word *word = &words[stored[i] = draft->operands[i]];
+        word->written_at = position + 1;
+        word->flags &= WORD_WRITTEN_ONCE;
     }
-    routine->operations.items[position] = (struct operation){(uint16_t)step, (uint16_t)literals, (uint16_t)crossing,
-                                                             (uint8_t)count, (uint8_t)COUNTS(results, count)};
+    routine->operations.items[position] = (struct operation){
+        (uint16_t)draft->step, (uint16_t)literals, (uint16_t)crossing, (uint8_t)count, (uint8_t)COUNTS(results, count)};
 }
-/* NOLINTEND(clang-analyzer-core.uninitialized.*) */
+
+ALWAYS_INLINE void append_draft(struct selector *selector, struct draft *draft, unsigned results, unsigned count)
+{
+    if (draft->literals)
+        fit_literals(selector, draft, results, count);
+    append_fitted(selector, draft, results, count);
+}
+/* NOLINTEND(clang-analyzer-core.*) */
 
 /* `operands` holds the step's results, then its sources, a word each. Any beyond those are ignored. */
 void emit(struct selector *selector, unsigned step, const value *operands);

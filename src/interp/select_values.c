@@ -19,61 +19,19 @@ static void read_sources(struct selector *selector, unsigned first, value *opera
     }
 }
 
-/* Subtracting a literal is adding its negation, for floats too, which halves the handlers that need a literal. */
-static unsigned subtract_as_add(const struct selector *selector, value *operands)
-{
-    unsigned words = step_infos[selector->step].results;
-    value *subtrahend = operands + 2 * words;
-    value low = resolve(selector, subtrahend[0]), high = resolve(selector, subtrahend[words - 1]);
-    bool is_integer = selector->step == STEP_SUB_U32 || selector->step == STEP_SUB_U64;
-    if (!(low & high & LITERAL) ||
-        !(is_integer || selector->step == STEP_SUB_RN_F32 || selector->step == STEP_SUB_RN_F64))
-        return selector->step;
-    uint64_t bits = high << 32 | (uint32_t)low;
-    if (is_integer) {
-        subtrahend[words - 1] = literal(-bits >> 32);
-        subtrahend[0] = literal(-bits);
-        return words == 1 ? STEP_ADD_U32 : STEP_ADD_U64;
-    }
-    subtrahend[words - 1] = high ^ 0x80000000U;
-    return words == 1 ? STEP_ADD_RN_F32 : STEP_ADD_RN_F64;
-}
-
-/* For a step whose operands are all as wide as its result, and none a predicate. */
-ALWAYS_INLINE void select_even(struct selector *selector, unsigned results, unsigned count)
-{
-    unsigned step = selector->step;
-    value operands[STEP_MAX_WORDS];
-    for (unsigned i = results; i < count; i += results) {
-        struct pair words = read_operand(selector, selector->operands[i / results]);
-        operands[i + results - 1] = words.high;
-        operands[i] = words.low;
-    }
-    for (unsigned half = 0; half < results; half++)
-        operands[half] = result_word(selector, selector->operands[0], half);
-    if (count == 3 * results && (resolve(selector, operands[2 * results]) & LITERAL) &&
-        selector->opcode->op == IR_OP_SUB)
-        step = subtract_as_add(selector, operands);
-    emit_counted(selector, step, operands, results, count);
-}
-
-static void select_plain(struct selector *selector)
+void select_plain(struct selector *selector)
 {
     const struct step_info *info = &step_infos[selector->step];
-    enum ir_op op = selector->opcode->op;
-    bool is_even = op != IR_OP_CVT && op != IR_OP_SELP && info->words == info->results * (info->sources + 1);
-    switch (is_even ? COUNTS(info->results, info->words) : 0) {
-#define AS_CASE(results, words) \
-    case COUNTS(results, words): select_even(selector, results, words); return;
-        COMMON_COUNTS(AS_CASE)
-#undef AS_CASE
-    }
     value operands[STEP_MAX_WORDS] = {0};
     read_sources(selector, 1, operands);
     for (unsigned half = 0; half < info->results; half++)
         operands[half] = result_word(selector, selector->operands[0], half);
-    emit(selector, selector->step, operands);
-    if (info->results == 1 && op == IR_OP_CVT)
+    struct draft draft = {.step = selector->step};
+    resolve_sources(selector, &draft, operands, info->results, info->words);
+    if (selector->opcode->op == IR_OP_SUB)
+        subtract_as_add(&draft, info->results);
+    append_draft(selector, &draft, info->results, info->words);
+    if (info->results == 1 && selector->opcode->op == IR_OP_CVT)
         extend_result(selector, selector->operands[0], operands[0], selector->opcode->type);
 }
 
@@ -101,7 +59,7 @@ static struct pair read_logic_source(struct selector *selector, unsigned index)
 }
 
 /* A word at a time, so that halves which are constant or unused cost nothing. */
-static void select_logic(struct selector *selector)
+void select_logic(struct selector *selector)
 {
     enum ir_type type = selector->opcode->type;
     bool is_not = selector->opcode->op == IR_OP_NOT;
@@ -118,7 +76,7 @@ static void select_shift_right(struct selector *selector)
 {
     struct ir_operand count = selector->operands[2];
     uint64_t bits = count.kind == IR_OPERAND_IMMEDIATE ? selector->function->constants.items[count.index] : 0;
-    if (selector->step != STEP_SHR_U64 || bits < 32) {
+    if (bits < 32) {
         select_plain(selector);
         return;
     }
@@ -152,7 +110,7 @@ static struct pair compare(struct selector *selector, unsigned first_source)
     return (struct pair){first, combine(selector, second)};
 }
 
-static void select_setp(struct selector *selector)
+void select_setp(struct selector *selector)
 {
     const struct ir_opcode *opcode = selector->opcode;
     bool has_pair = opcode->rules[1].flags & IR_RULE_PAIRED;
@@ -223,22 +181,18 @@ static void select_resize(struct selector *selector)
     extend_result(selector, destination, low, to_bits == 64 ? from : to);
 }
 
-void select_value(struct selector *selector)
+select_family *choose_value_family(const struct ir_opcode *opcode, unsigned step)
 {
-    switch (selector->opcode->op) {
+    switch (opcode->op) {
     case IR_OP_AND:
     case IR_OP_OR:
     case IR_OP_XOR:
-    case IR_OP_NOT: select_logic(selector); break;
-    case IR_OP_SHR: select_shift_right(selector); break;
-    case IR_OP_SETP: select_setp(selector); break;
-    case IR_OP_SET: select_set(selector); break;
-    case IR_OP_LOP3: select_lop3(selector); break;
-    default:
-        if (selector->step == STEP_COUNT)
-            select_resize(selector);
-        else
-            select_plain(selector);
+    case IR_OP_NOT: return select_logic;
+    case IR_OP_SHR: return step == STEP_SHR_U64 ? select_shift_right : select_plain;
+    case IR_OP_SETP: return select_setp;
+    case IR_OP_SET: return select_set;
+    case IR_OP_LOP3: return select_lop3;
+    default: return step == STEP_COUNT ? select_resize : select_plain;
     }
 }
 

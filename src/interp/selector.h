@@ -2,6 +2,7 @@
 #ifndef PTXLAB_INTERP_SELECTOR_H
 #define PTXLAB_INTERP_SELECTOR_H
 
+#include "base/numbers.h"
 #include "interp/select.h"
 #include "ir/flow.h"
 
@@ -43,7 +44,8 @@ struct selector {
     struct ir_flow flow;
     uint32_t *first_words; /* By register. */
     uint32_t temporaries_taken;
-    uint32_t block_start; /* The current block's first operation. */
+    uint32_t operations_with_room; /* So many fit the routine's arrays, however many operands they have. */
+    uint32_t block_start;          /* The current block's first operation. */
     uint32_t depth;
     bool falls_through;
     uint32_t last_poll; /* The last operation, plus one, by which a thread might be watching another. */
@@ -53,6 +55,7 @@ struct selector {
     const struct ir_opcode *opcode;
     const struct ir_operand *operands;
     unsigned step; /* That of its canonical variant, if it has one. */
+    select_family *select;
 
     /* While staging, results go to temporaries, and reach their registers once the whole instruction is done. */
     bool staging;
@@ -82,7 +85,14 @@ void select_isspacep(struct selector *selector);
 
 /* ---- The other families ---- */
 
-void select_value(struct selector *selector);
+/* For an IR_VALUE opcode. */
+select_family *choose_value_family(const struct ir_opcode *opcode, unsigned step);
+/* Any instruction whose step takes its operands as they stand. */
+void select_plain(struct selector *selector);
+void select_logic(struct selector *selector);
+void select_setp(struct selector *selector);
+/* A faster way to do as `general` does, if there is one for this opcode. Else `general`. */
+select_family *specialise(const struct ir_opcode *opcode, unsigned step, select_family *general);
 void select_move(struct selector *selector);
 void select_memory(struct selector *selector);
 void select_collective(struct selector *selector);

@@ -40,13 +40,30 @@ struct step_info {
     uint8_t words;
     uint8_t sources; /* Operands. */
     uint8_t tier;
+    uint8_t plain_edge; /* Counting from first_edge: the one with no literals, if there is one. */
 };
 
 /* Lowering spends its time in short loops over operands. Its passes call an inlined function with constant counts for
  * the commonest steps, so that those loops unroll. Columns: result words, all words. */
-#define COMMON_COUNTS(X) X(1, 2) X(1, 3) X(1, 4) X(2, 6) X(2, 8)
+#define COMMON_COUNTS(X) X(0, 1) X(0, 2) X(1, 2) X(1, 3) X(1, 4) X(1, 5) X(2, 4) X(2, 6) X(2, 8)
 #define COUNTS(results, words) ((results) << 4 | (words))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+/* These exchange the two runs of `count` words, or of their bits in a mask, that make a commutative step's sources. */
+static inline void swap_words(uint32_t *words, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        uint32_t word = words[i];
+        words[i] = words[i + count];
+        words[i + count] = word;
+    }
+}
+
+static inline uint16_t swap_bits(unsigned mask, unsigned first, unsigned count)
+{
+    unsigned difference = ((mask >> first) ^ (mask >> (first + count))) & ((1U << count) - 1);
+    return (uint16_t)(mask ^ (difference << first) ^ (difference << (first + count)));
+}
 
 /* How a handler obtains a source operand. An edge's `needs` holds one of these in a byte for each. */
 enum source_kind {
@@ -66,6 +83,7 @@ struct edge {
     uint16_t literals; /* Bit i: word i is a literal. */
     uint8_t node;      /* A row of next_edges; 0 if no step can follow. */
     uint8_t last;
+    bool compares; /* Whether it, or a later edge on the same step, needs a repeat or a twin. */
 };
 
 struct handler_info {

@@ -27,6 +27,8 @@ struct builder {
     struct node *nodes;
     uint32_t count;
     uint32_t reached;
+    uint64_t *starts; /* A bit for each instruction that begins a block, but the first, and for the end. */
+    uint32_t *label_blocks;
     ARRAY(uint32_t) successors;
     uint32_t *predecessors;
     uint32_t *preorder;
@@ -44,49 +46,63 @@ static bool is_guarded(const struct builder *builder, uint32_t index)
     return builder->function->instructions.items[index].guard != IR_NO_INDEX;
 }
 
-static bool ends_block(const struct builder *builder, uint32_t index)
+static inline bool ends_block(enum ir_op op, bool guarded)
 {
-    enum ir_op op = op_at(builder, index);
     return op == IR_OP_BRA || op == IR_OP_BRX ||
-           ((op == IR_OP_RET || op == IR_OP_EXIT || op == IR_OP_TRAP) && !is_guarded(builder, index));
+           ((op == IR_OP_RET || op == IR_OP_EXIT || op == IR_OP_TRAP) && !guarded);
+}
+
+static inline void mark_start(struct builder *builder, uint32_t instruction)
+{
+    uint64_t *word = &builder->starts[instruction / 64], bit = (uint64_t)1 << instruction % 64;
+    builder->count += !(*word & bit) && instruction > 0;
+    *word |= instruction > 0 ? bit : 0;
+}
+
+static void mark_starts(struct builder *builder)
+{
+    const struct ir_function *function = builder->function;
+    const struct ir_opcode *opcodes = builder->module->opcodes.items;
+    const struct ir_instruction *first = function->instructions.items, *end = first + function->instructions.count;
+    for (uint32_t i = 0; i < function->labels.count; i++)
+        mark_start(builder, function->labels.items[i].instruction);
+    for (const struct ir_instruction *at = first; at < end; at++)
+        if (ends_block(opcodes[at->opcode].op, at->guard != IR_NO_INDEX))
+            mark_start(builder, (uint32_t)(at - first) + 1);
+    mark_start(builder, function->instructions.count);
+}
+
+/* A block's index is the number of starts up to its own. */
+static void place_labels(struct builder *builder, const uint32_t *blocks_before)
+{
+    for (uint32_t i = 0; i < builder->function->labels.count; i++) {
+        uint32_t instruction = builder->function->labels.items[i].instruction;
+        uint64_t passed = builder->starts[instruction / 64] << (63 - instruction % 64);
+        builder->label_blocks[i] = blocks_before[instruction / 64] + (uint32_t)__builtin_popcountll(passed);
+    }
 }
 
 static bool find_blocks(struct builder *builder)
 {
-    const struct ir_function *function = builder->function;
-    uint32_t length = function->instructions.count;
-    bool *starts = ARENA_NEW(&builder->arena, bool, length + 1);
-    if (!starts)
+    uint32_t words = builder->function->instructions.count / 64 + 1;
+    uint32_t *blocks_before = ARENA_NEW(&builder->arena, uint32_t, words);
+    builder->starts = ARENA_NEW(&builder->arena, uint64_t, words);
+    builder->label_blocks = ARENA_NEW(&builder->arena, uint32_t, builder->function->labels.count);
+    if (!blocks_before || !builder->starts || !builder->label_blocks)
         return false;
-    for (uint32_t i = 0; i < function->labels.count; i++)
-        starts[function->labels.items[i].instruction] = true;
-    starts[length] = true;
-    for (uint32_t i = 0; i < length; i++) {
-        starts[i + 1] |= ends_block(builder, i);
-        builder->count += starts[i + 1];
-    }
-    builder->nodes = ARENA_NEW(&builder->arena, struct node, builder->count);
-    for (uint32_t i = 1, first = 0, count = 0; builder->nodes && i <= length; i++) {
-        if (starts[i]) {
-            builder->nodes[count++].block = (struct ir_block){.first = first, .end = i};
-            first = i;
+    mark_starts(builder);
+    if (!(builder->nodes = ARENA_NEW(&builder->arena, struct node, builder->count)))
+        return false;
+    for (uint32_t word = 0, first = 0, count = 0; word < words; word++) {
+        blocks_before[word] = count;
+        for (uint64_t bits = builder->starts[word]; bits; bits &= bits - 1) {
+            struct ir_block *block = &builder->nodes[count++].block;
+            block->first = first;
+            block->end = first = 64 * word + (uint32_t)__builtin_ctzll(bits);
         }
     }
-    return builder->nodes;
-}
-
-static uint32_t block_of_label(const struct builder *builder, uint32_t label)
-{
-    uint32_t instruction = builder->function->labels.items[label].instruction;
-    uint32_t low = 0, high = builder->count - 1;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (builder->nodes[middle].block.end <= instruction)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    place_labels(builder, blocks_before);
+    return true;
 }
 
 static const struct ir_operand *operands_at(const struct builder *builder, uint32_t index)
@@ -100,7 +116,7 @@ static bool add_successor(struct builder *builder, uint32_t target)
         uint32_t first = builder->nodes[target].block.first;
         if (op_at(builder, first) != IR_OP_BRA || is_guarded(builder, first))
             break;
-        target = block_of_label(builder, operands_at(builder, first)[0].index);
+        target = builder->label_blocks[operands_at(builder, first)[0].index];
     }
     return ARRAY_PUSH(&builder->successors, target);
 }
@@ -112,13 +128,13 @@ static bool link_block(struct builder *builder, uint32_t index)
     bool linked = true;
     block->first_successor = builder->successors.count;
     if (op_at(builder, last) == IR_OP_BRA)
-        linked = add_successor(builder, block_of_label(builder, operands_at(builder, last)[0].index));
+        linked = add_successor(builder, builder->label_blocks[operands_at(builder, last)[0].index]);
     if (op_at(builder, last) == IR_OP_BRX) {
         struct ir_branch_table table = builder->function->branch_tables.items[operands_at(builder, last)[1].index];
         for (uint32_t i = 0; i < table.count && linked; i++)
-            linked = add_successor(builder, block_of_label(builder, table.labels[i]));
+            linked = add_successor(builder, builder->label_blocks[table.labels[i]]);
     }
-    if (linked && (!ends_block(builder, last) || is_guarded(builder, last)))
+    if (linked && (!ends_block(op_at(builder, last), false) || is_guarded(builder, last)))
         linked = add_successor(builder, index + 1);
     block->successor_count = builder->successors.count - block->first_successor;
     return linked;

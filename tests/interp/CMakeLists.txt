@@ -1,3 +1,3 @@
-ptxlab_tests(test_support)
+ptxlab_tests(test_support ptxlab_random)
 target_link_libraries(interp_lowering_test PRIVATE failing_allocations)
 ptxlab_simulated_test(interp_fusion_test interp_fusion_test)

@@ -105,6 +105,22 @@ static bool same_run(const struct tree *tree, uint32_t first, uint32_t second)
            tree->branches.items[first].step_number == tree->branches.items[second].step_number;
 }
 
+static bool run_compares(const struct tree *tree, uint32_t first)
+{
+    for (uint32_t i = first; same_run(tree, first, i); i++)
+        if (strpbrk(tree->branches.items[i].form.letters, "rt"))
+            return true;
+    return false;
+}
+
+static unsigned find_plain_edge(const struct tree *tree, uint32_t first)
+{
+    for (uint32_t i = first; same_run(tree, first, i); i++)
+        if (!strchr(tree->branches.items[i].form.letters, 'i'))
+            return i - first;
+    return 0;
+}
+
 static void write_edges(const struct catalog *catalog, const struct tree *tree, struct text *out)
 {
     static const char kinds[] = "siaArt"; /* In the order of enum source_kind. */
@@ -119,8 +135,8 @@ static void write_edges(const struct catalog *catalog, const struct tree *tree, 
             if (branch->form.letters[source] == 'i')
                 literals |= (type_words(step->sources[source]) == 2 ? 3U : 1U) << word;
         }
-        text_format(out, "{0x%" PRIx64 ", %u, %u, %u, %d},\n", needs, branch->handler, literals, branch->node,
-                    !same_run(tree, i, i + 1));
+        text_format(out, "{0x%" PRIx64 ", %u, %u, %u, %d, %d},\n", needs, branch->handler, literals, branch->node,
+                    !same_run(tree, i, i + 1), run_compares(tree, i));
     }
     text_format(out, "};\nconst uint16_t next_edges[%u] = {\n", tree->node_count * count_fusible(catalog));
     for (uint32_t i = 0; i < tree->branches.count; i++)
@@ -148,8 +164,8 @@ static void write_steps(const struct catalog *catalog, const struct tree *tree, 
         unsigned wide = 0, results = count_words(step->results);
         for (unsigned source = 0; step->sources[source]; source++)
             wide |= (type_words(step->sources[source]) - 1) << source;
-        text_format(out, "{%zu, %u, %u, %u, %u, %u, %zu, %d},\n", name_offset, step->flags, i + 1, wide, results,
-                    results + count_words(step->sources), strlen(step->sources), step->tier);
+        text_format(out, "{%zu, %u, %u, %u, %u, %u, %zu, %d, %u},\n", name_offset, step->flags, i + 1, wide, results,
+                    results + count_words(step->sources), strlen(step->sources), step->tier, find_plain_edge(tree, i));
         text_format(&names, "\"%s\\0\"\n", step->name);
         name_offset += strlen(step->name) + 1;
     }
