@@ -65,9 +65,11 @@ unsigned quick_find_routine(struct compiler *compiler, const char *name, size_t 
 void quick_mark(struct compiler *compiler, uint8_t attribute, const uint32_t *values, uint32_t count)
 {
     /* A list has to fit in 64 KiB. Only tools read these two, so they may be cut short. */
-    enum { MOST_FOR_TOOLS = 8000 };
+    enum { MOST_FOR_TOOLS = 8000, MOST_SYSTEM_CALLS = UINT16_MAX / 4 };
     if ((attribute == CUBIN_EXITS || attribute == CUBIN_ANNOTATIONS) && compiler->output->marks.count >= MOST_FOR_TOOLS)
         return;
+    if (attribute == CUBIN_SYSTEM_CALLS && compiler->system_calls++ == MOST_SYSTEM_CALLS)
+        quick_decline(compiler, "a kernel that calls printf and the like in more than %d places", MOST_SYSTEM_CALLS);
     struct cubin_mark mark = {(sass_stream_count(compiler->stream) - 1) * SASS_WORD_SIZE,
                               cubin_find_mark_kind(attribute), count, values};
     quick_had_memory(compiler, ARRAY_PUSH(&compiler->output->marks, mark));

@@ -126,6 +126,7 @@ struct compiler {
     uint32_t function_table;  /* Its first word plus one, or 0. */
     struct callee any_target; /* Of a call through a pointer: the most stack and barriers that one needs so far. */
     uint32_t trap_label;
+    uint32_t system_calls;
     ARRAY(struct given_code) given;
     struct register_mask used;
     uint32_t largest_frame;
