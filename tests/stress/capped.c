@@ -11,7 +11,7 @@ bool is_full(void)
 
 int capped_main(int argc, char **argv, const struct CMUnitTest *tests, size_t count)
 {
-    rlim_t bytes = (is_full() ? 8ULL : 2ULL) << 30, seconds = is_full() ? 300 : 60;
+    rlim_t bytes = 8ULL << 30, seconds = is_full() ? 300 : 60;
     /* A sanitizer needs more of both. */
     if (!IS_SANITIZED && (setrlimit(RLIMIT_DATA, &(struct rlimit){bytes, bytes}) ||
                           setrlimit(RLIMIT_CPU, &(struct rlimit){seconds, seconds})))

@@ -23,7 +23,7 @@ from cases.case import Case
 PTXLAB = Path(sys.argv[1]).resolve()
 FULL, GPU = "--full" in sys.argv, "--gpu" in sys.argv
 PATTERN = next((word for word in sys.argv[2:] if not word.startswith("--")), "")
-CAP_BYTES, CAP_SECONDS = (8 << 30, 30) if FULL else (1 << 30, 10)
+CAP_BYTES, CAP_SECONDS = (8 << 30, 90) if FULL else (1 << 30, 10)
 DECLINED = 3
 FORKING = get_context("fork")
 

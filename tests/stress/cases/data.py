@@ -27,7 +27,9 @@ def is_whole_picture(output: str, folder: Path) -> bool:
         at += size + 12
     # The model is x, so each row is a filter's byte, then white on the left and black on the right.
     row = b"\0" + b"\xff" * 8192 + b"\0" * 8192
-    return zlib.decompress(b"".join(parts)) == row * 16384
+    # A row at a time, since this process's peak of memory would count as the next command's.
+    stream, packed = zlib.decompressobj(), b"".join(parts)
+    return all(stream.decompress(stream.unconsumed_tail if y else packed, len(row)) == row for y in range(16384))
 
 
 CASES = [
@@ -58,7 +60,6 @@ CASES = [
         "16384",
         ".txt",
         heavy=True,
-        only_gpu=True,
         command=lambda n: f"eval source.txt --image {n}",
         is_right=is_whole_picture,
     ),
