@@ -18,7 +18,11 @@ endif()
 
 add_library(stress_capped STATIC capped.c)
 target_link_libraries(stress_capped PUBLIC test_support ptxlab_batch ptxlab_debug)
-target_compile_definitions(stress_capped PUBLIC IS_SANITIZED=$<BOOL:${PTXLAB_SANITIZERS}>)
+if(PTXLAB_SANITIZERS)
+  target_compile_definitions(stress_capped PUBLIC IS_SANITIZED=1)
+else()
+  target_compile_definitions(stress_capped PUBLIC IS_SANITIZED=0)
+endif()
 
 # SUBJECT_limits.c, on each of the engines that follow.
 function(limits_test subject)
