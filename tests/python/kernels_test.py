@@ -59,6 +59,7 @@ class Launching(unittest.TestCase):
 
     def test_other_threads_run_during_a_launch(self):
         kernel = ptxlab.load(HEADER + ".entry k() { L: bra L; }", device="cpu").kernel()
+        self.assertRaises(ptxlab.TimedOutError, kernel, timeout=0.01)
         spinner = threading.Thread(target=lambda: self.assertRaises(ptxlab.TimedOutError, kernel, timeout=0.3))
         spinner.start()
         turns = 0
