@@ -1,6 +1,7 @@
 #include "base/arena.h"
 
 #include "base/numbers.h"
+#include "base/region.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,9 @@ struct arena_chunk {
 
 static char *add_chunk(struct arena *arena, size_t size)
 {
+    char *shared = region_take(arena->region, size);
+    if (shared)
+        return shared;
     struct arena_chunk *chunk = calloc(1, sizeof *chunk + size);
     if (!chunk)
         return NULL;

@@ -8,6 +8,7 @@ struct arena {
     struct arena_chunk *chunks;
     char *next;
     size_t left;
+    struct region *region; /* If set, chunks come from it while they fit, and it must outlive the arena. */
 };
 
 /* Zeroed and aligned for any type. NULL when memory runs out. */

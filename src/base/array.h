@@ -13,6 +13,7 @@
         uint32_t capacity; \
     }
 
+size_t array_next_capacity(uint32_t capacity, size_t needed);
 /* `items` points at the array's pointer. On failure the array is unchanged. */
 bool array_grow(void *items, uint32_t *capacity, size_t needed, size_t item_size);
 

@@ -5,7 +5,15 @@
 
 #include <stddef.h>
 
-/* As malloc, for any size. */
+enum {
+    HUGE_PAGE_BYTES = 2 << 20,
+    /* Clearing a huge page takes less time than the faults for this much. */
+    WORTH_A_HUGE_PAGE = 256 << 10,
+};
+
+/* As malloc, for any size, of which much may be room to spare. */
 void *allocate_large(size_t bytes);
+/* The same, for a block that will be filled. */
+void *allocate_filled(size_t bytes);
 
 #endif

@@ -14,7 +14,7 @@ bool text_reserve(struct text *text, size_t extra)
     if (extra < text->capacity - text->size)
         return true;
     size_t capacity = MAX(text->capacity * 2, text->size + extra + 64);
-    char *bytes = text->bytes ? realloc(text->bytes, capacity) : allocate_large(capacity);
+    char *bytes = text->bytes ? realloc(text->bytes, capacity) : allocate_filled(capacity);
     if (!bytes) {
         text->failed = true;
         return false;

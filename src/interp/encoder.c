@@ -1,5 +1,6 @@
 #include "interp/encoder.h"
 
+#include "base/large.h"
 #include "base/numbers.h"
 #include "interp/steps.h"
 
@@ -233,7 +234,10 @@ static inline void write_instruction(struct encoder *encoder, const struct place
 void encoder_begin_program(struct encoder *encoder, uint32_t lanes, size_t operations)
 {
     encoder->slot_bytes = lanes * SLOT_BYTES;
-    encoder->failed = !ARRAY_RESERVE(&encoder->code, MIN(operations * CODE_WORD_BYTES, (size_t)MAX_CODE_BYTES));
+    uint32_t capacity = (uint32_t)MIN(operations * CODE_WORD_BYTES + 2 * CODE_PAGE_BYTES, (size_t)MAX_CODE_BYTES);
+    encoder->code.items = allocate_filled(capacity);
+    encoder->failed = !encoder->code.items;
+    encoder->code.capacity = encoder->failed ? 0 : capacity;
     open_page(encoder);
 }
 

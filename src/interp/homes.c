@@ -60,7 +60,7 @@ bool choose_homes(struct routine *routine, uint32_t slots)
     if (routine->pressure <= slots || !routine->travellers.count)
         return true;
     struct traveller *travellers = routine->travellers.items;
-    struct heap heap = {.items = calloc(routine->travellers.count, sizeof *heap.items)};
+    struct heap heap = {.items = region_allocate(routine->region, routine->travellers.count * sizeof *heap.items)};
     if (!heap.items)
         return false;
     for (uint32_t index = 0, resident = 0; index < routine_block_count(routine); index++) {
@@ -77,6 +77,6 @@ bool choose_homes(struct routine *routine, uint32_t slots)
         for (uint32_t link = block->first_ending; link; link = travellers[link - 1].next_ending)
             resident -= !travellers[link - 1].in_memory;
     }
-    free(heap.items);
+    region_free(routine->region, heap.items);
     return true;
 }

@@ -1,6 +1,5 @@
 /* One backward pass over each block, then the range of blocks over which each traveller is live. */
 #include "base/arena.h"
-#include "base/large.h"
 #include "base/numbers.h"
 #include "interp/routine.h"
 
@@ -82,14 +81,15 @@ static bool add_traveller(struct scan *scan, struct word *word)
 {
     struct routine *routine = scan->routine;
     struct traveller traveller = {.word = (uint32_t)(word - routine->words), .last_block = scan->block};
-    scan->failed |= !ARRAY_PUSH(&routine->travellers, traveller);
+    scan->failed |= !REGION_PUSH(scan->routine->region, &routine->travellers, traveller);
     word->traveller = scan->failed ? 0 : routine->travellers.count;
     return !scan->failed;
 }
 
 static void add_mention(struct scan *scan, struct traveller *traveller, bool writes)
 {
-    scan->failed |= !ARRAY_PUSH(&scan->mentions, (struct mention){scan->block, writes, traveller->mentions});
+    scan->failed |= !REGION_PUSH(scan->routine->region, &scan->mentions,
+                                 (struct mention){scan->block, writes, traveller->mentions});
     traveller->mentions = scan->mentions.count;
 }
 
@@ -323,7 +323,7 @@ static bool trace(const struct scan *scan, struct tracer *tracer, uint32_t numbe
 static bool extend_over_loops(const struct scan *scan)
 {
     const struct routine *routine = scan->routine;
-    struct arena arena = {0};
+    struct arena arena = {.region = routine->region};
     struct tracer tracer;
     bool prepared = prepare_tracer(routine, &arena, &tracer);
     for (uint32_t i = 0; prepared && i < routine->travellers.count; i++) {
@@ -366,7 +366,8 @@ static void measure_pressure(struct routine *routine, struct profile *profile)
 bool analyse_liveness(struct routine *routine, struct profile *profile)
 {
     struct scan scan = {.routine = routine, .profile = profile};
-    routine->next_uses = allocate_large((routine->operands.count + (size_t)1) * sizeof *routine->next_uses);
+    routine->next_uses =
+        region_allocate(routine->region, (routine->operands.count + (size_t)1) * sizeof *routine->next_uses);
     if (!routine->next_uses)
         return false;
     for (uint32_t i = 0; i < routine->word_count; i++)
@@ -376,7 +377,7 @@ bool analyse_liveness(struct routine *routine, struct profile *profile)
     for (uint32_t i = routine_block_count(routine); i-- > 0 && !scan.failed;)
         scan_block(&scan, i);
     bool done = !scan.failed && (!scan.has_loops || extend_over_loops(&scan));
-    free(scan.mentions.items);
+    region_free(routine->region, scan.mentions.items);
     if (done)
         measure_pressure(routine, profile);
     return done;

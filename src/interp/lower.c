@@ -8,13 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SLOTS_FOR_RECURSION = 32, MAX_STACK_ALIGNMENT = 256 };
+enum { SLOTS_FOR_RECURSION = 32, MAX_STACK_ALIGNMENT = 256, USUAL_BYTES_PER_INSTRUCTION = 64 };
 
 struct lowering {
     const struct engine_kernel *kernel;
     struct selection selection;
     struct profile profile;
     struct encoder encoder;
+    struct region region;
     struct arena arena;
     struct routine *routines; /* In the layout's order. */
     uint64_t *depths;         /* By function; for deepest_need. */
@@ -33,15 +34,15 @@ static uint32_t function_count(const struct lowering *lowering)
 
 void routine_release(struct routine *routine)
 {
-    free(routine->operations.items);
-    free(routine->operands.items);
-    free(routine->next_uses);
-    free(routine->words);
-    free(routine->blocks.items);
-    free(routine->label_blocks.items);
-    free(routine->jumps.items);
-    free(routine->travellers.items);
-    free(routine->table_labels.items);
+    region_free(routine->region, routine->operations.items);
+    region_free(routine->region, routine->operands.items);
+    region_free(routine->region, routine->next_uses);
+    region_free(routine->region, routine->words);
+    region_free(routine->region, routine->blocks.items);
+    region_free(routine->region, routine->label_blocks.items);
+    region_free(routine->region, routine->jumps.items);
+    region_free(routine->region, routine->travellers.items);
+    region_free(routine->region, routine->table_labels.items);
     *routine = (struct routine){.frame_bytes = routine->frame_bytes, .slots = routine->slots, .cells = routine->cells};
 }
 
@@ -90,9 +91,11 @@ static bool prepare(struct lowering *lowering)
 {
     const struct ir_module *module = lowering->kernel->module;
     struct selection *selection = &lowering->selection;
+    size_t instructions = 0;
     selection->frame_alignment = FRAME_GRANULE;
     for (uint32_t i = 0; i < function_count(lowering); i++) {
         const struct ir_function *function = function_at(lowering, i);
+        instructions += function->instructions.count;
         selection->frame_alignment =
             MAX(selection->frame_alignment, MIN(function->frame_alignment, (uint32_t)MAX_STACK_ALIGNMENT));
         if (function->is_defined && !function->is_kernel)
@@ -102,6 +105,7 @@ static bool prepare(struct lowering *lowering)
         if (function->calls_indirectly)
             selection->table_bytes = MAX(selection->table_bytes, (uint32_t)sizeof(struct function_entry));
     }
+    region_open(&lowering->region, instructions * USUAL_BYTES_PER_INSTRUCTION);
     lowering->routines = ARENA_NEW(&lowering->arena, struct routine, function_count(lowering));
     lowering->depths = ARENA_NEW(&lowering->arena, uint64_t, module->functions.count);
     selection->methods = ARENA_NEW(&lowering->arena, struct method, module->opcodes.count + 1);
@@ -121,6 +125,7 @@ static ptxl_status analyse_functions(struct lowering *lowering)
                            "the interp engine cannot call %s through a pointer", function->name);
         if (!function->is_defined)
             continue;
+        lowering->routines[i].region = &lowering->region;
         ptxl_status status =
             select_function(selection, lowering->kernel->layout->functions.items[i], &lowering->routines[i]);
         if (status)
@@ -270,5 +275,6 @@ ptxl_status lower_kernel(const struct engine_kernel *kernel, const struct gpu *g
         routine_release(&lowering.routines[i]);
     encoder_release(&lowering.encoder);
     arena_release(&lowering.arena);
+    region_release(&lowering.region);
     return status;
 }

@@ -2,8 +2,8 @@
 #ifndef PTXLAB_INTERP_ROUTINE_H
 #define PTXLAB_INTERP_ROUTINE_H
 
-#include "base/array.h"
 #include "base/diagnostic.h"
+#include "base/region.h"
 #include "interp/steps.h"
 #include "interp/tables.h"
 
@@ -65,6 +65,7 @@ struct jump {
 };
 
 struct routine {
+    struct region *region; /* For its arrays, and for the passes' own. May be NULL. */
     ARRAY(struct operation) operations;
     ARRAY(uint32_t) operands;
     uint32_t

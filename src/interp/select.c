@@ -1,5 +1,4 @@
 /* Walks a function's blocks in the order that they will run, turning guards and branches into steps. */
-#include "base/large.h"
 #include "base/numbers.h"
 #include "interp/canonical.h"
 #include "interp/select_operands.h"
@@ -35,12 +34,13 @@ static uint32_t current_block(const struct selector *selector)
 
 static void add_jump(struct selector *selector, uint32_t label)
 {
-    require_memory(selector, ARRAY_PUSH(&selector->routine->jumps, (struct jump){current_block(selector), label}));
+    require_memory(selector, REGION_PUSH(selector->routine->region, &selector->routine->jumps,
+                                         (struct jump){current_block(selector), label}));
 }
 
 static uint32_t new_label(struct selector *selector)
 {
-    require_memory(selector, ARRAY_PUSH(&selector->routine->label_blocks, 0));
+    require_memory(selector, REGION_PUSH(selector->routine->region, &selector->routine->label_blocks, 0));
     return selector->routine->label_blocks.count - 1;
 }
 
@@ -52,9 +52,10 @@ static void begin_block(struct selector *selector, uint32_t label)
     selector->falls_through = true;
     selector->block_start = routine->operations.count;
     routine->label_blocks.items[label] = routine->blocks.count;
-    require_memory(selector, ARRAY_PUSH(&routine->blocks, (struct block){.first_operation = routine->operations.count,
-                                                                         .first_operand = routine->operands.count,
-                                                                         .depth = selector->depth}));
+    require_memory(selector, REGION_PUSH(routine->region, &routine->blocks,
+                                         (struct block){.first_operation = routine->operations.count,
+                                                        .first_operand = routine->operands.count,
+                                                        .depth = selector->depth}));
 }
 
 static void emit_branch(struct selector *selector, value condition, bool negated, uint32_t label)
@@ -263,7 +264,8 @@ static void select_jump_table(struct selector *selector, uint32_t block)
     EMIT(selector, STEP_JUMP_TABLE, read_operand(selector, selector->operands[0]).low,
          literal(routine->table_offset + sizeof(uint32_t) * routine->table_labels.count), literal(count - 1));
     for (uint32_t i = 0; i < count; i++) {
-        require_memory(selector, ARRAY_PUSH(&routine->table_labels, successors_of(selector, block)[i]));
+        require_memory(selector,
+                       REGION_PUSH(routine->region, &routine->table_labels, successors_of(selector, block)[i]));
         add_jump(selector, successors_of(selector, block)[i]);
     }
     selector->falls_through = false;
@@ -371,7 +373,7 @@ static void count_writes(const struct selector *selector, uint8_t *restrict writ
 static bool find_single_writes(struct selector *selector)
 {
     uint32_t registers = selector->function->register_types.count;
-    uint8_t *writes = calloc(registers + (size_t)1, 1);
+    uint8_t *writes = region_allocate_zeroed(selector->routine->region, registers + (size_t)1);
     if (!writes)
         return false;
     count_writes(selector, writes);
@@ -381,7 +383,7 @@ static bool find_single_writes(struct selector *selector)
         if (writes[i] == 1)
             for (uint32_t word = first_words[i], end = first_words[i + 1]; word < end; word++)
                 words[word].flags = WORD_WRITTEN_ONCE;
-    free(writes);
+    region_free(selector->routine->region, writes);
     return true;
 }
 
@@ -402,15 +404,15 @@ static bool prepare_words(struct selector *selector)
 {
     const struct ir_function *function = selector->function;
     struct routine *routine = selector->routine;
-    selector->first_words = malloc((function->register_types.count + (size_t)1) * sizeof *selector->first_words);
+    selector->first_words =
+        region_allocate(routine->region, (function->register_types.count + (size_t)1) * sizeof *selector->first_words);
     if (!selector->first_words)
         return false;
     uint32_t words = number_words(function, selector->first_words);
     routine->word_count = words + place_variables(selector, words);
-    routine->words = allocate_large(routine->word_count * sizeof *routine->words);
+    routine->words = region_allocate_zeroed(routine->region, routine->word_count * sizeof *routine->words);
     if (!routine->words)
         return false;
-    memset(routine->words, 0, routine->word_count * sizeof *routine->words);
     return selector->flow.count == 1 || find_single_writes(selector);
 }
 
@@ -419,9 +421,10 @@ static bool prepare_arrays(struct selector *selector)
 {
     struct routine *routine = selector->routine;
     size_t instructions = selector->function->instructions.count;
-    if (!ARRAY_RESERVE(&routine->operations, 2 * instructions) ||
-        !ARRAY_RESERVE(&routine->operands, 6 * instructions) ||
-        !ARRAY_RESERVE(&routine->label_blocks, selector->flow.count))
+    if (!REGION_RESERVE(routine->region, &routine->operations, 2 * instructions) ||
+        !REGION_RESERVE(routine->region, &routine->operands, 6 * instructions) ||
+        !REGION_RESERVE(routine->region, &routine->blocks, selector->flow.count + (size_t)2) ||
+        !REGION_RESERVE(routine->region, &routine->label_blocks, selector->flow.count))
         return false;
     routine->label_blocks.count = selector->flow.count;
     memset(routine->label_blocks.items, 0, selector->flow.count * sizeof *routine->label_blocks.items);
@@ -448,13 +451,13 @@ ptxl_status select_function(struct selection *selection, uint32_t index, struct 
                        "the interp engine cannot run %s", function->native_only);
     struct selector selector = {.selection = selection, .module = module, .function = function, .routine = routine};
     routine->table_offset = selection->table_bytes;
-    selector.status = ir_flow_build(module, function, &selector.flow, selection->diagnostic);
+    selector.status = ir_flow_build(module, function, routine->region, &selector.flow, selection->diagnostic);
     if (!selector.status)
         require_memory(&selector, prepare_words(&selector) && prepare_arrays(&selector));
     if (!selector.status)
         select_blocks(&selector);
     selection->table_bytes += routine->table_labels.count * (uint32_t)sizeof(uint32_t);
     ir_flow_release(&selector.flow);
-    free(selector.first_words);
+    region_free(routine->region, selector.first_words);
     return selector.status;
 }

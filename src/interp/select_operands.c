@@ -27,7 +27,8 @@ void require_memory(struct selector *selector, bool obtained)
 bool grow_operations(struct selector *selector)
 {
     struct routine *routine = selector->routine;
-    if (!ARRAY_RESERVE(&routine->operations, 1) || !ARRAY_RESERVE(&routine->operands, STEP_MAX_WORDS)) {
+    if (!REGION_RESERVE(routine->region, &routine->operations, 1) ||
+        !REGION_RESERVE(routine->region, &routine->operands, STEP_MAX_WORDS)) {
         require_memory(selector, false);
         return false;
     }

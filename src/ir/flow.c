@@ -118,7 +118,7 @@ static bool add_successor(struct builder *builder, uint32_t target)
             break;
         target = builder->label_blocks[operands_at(builder, first)[0].index];
     }
-    return ARRAY_PUSH(&builder->successors, target);
+    return REGION_PUSH(builder->arena.region, &builder->successors, target);
 }
 
 static bool link_block(struct builder *builder, uint32_t index)
@@ -264,7 +264,7 @@ static bool build(struct builder *builder, struct ir_flow *flow)
         find_loop(builder, builder->preorder[i]);
     place_blocks(builder);
 
-    flow->blocks = calloc(builder->reached, sizeof *flow->blocks);
+    flow->blocks = region_allocate(flow->region, builder->reached * sizeof *flow->blocks);
     if (!flow->blocks)
         return false;
     flow->count = builder->reached;
@@ -277,21 +277,21 @@ static bool build(struct builder *builder, struct ir_flow *flow)
     return true;
 }
 
-ptxl_status ir_flow_build(const struct ir_module *module, const struct ir_function *function, struct ir_flow *flow,
-                          struct diagnostic *diagnostic)
+ptxl_status ir_flow_build(const struct ir_module *module, const struct ir_function *function, struct region *region,
+                          struct ir_flow *flow, struct diagnostic *diagnostic)
 {
-    struct builder builder = {.module = module, .function = function};
-    *flow = (struct ir_flow){0};
+    struct builder builder = {.module = module, .function = function, .arena = {.region = region}};
+    *flow = (struct ir_flow){.region = region};
     bool built = build(&builder, flow);
     if (!built)
-        free(builder.successors.items);
+        region_free(region, builder.successors.items);
     arena_release(&builder.arena);
     return built ? PTXL_OK : fail_memory(diagnostic);
 }
 
 void ir_flow_release(struct ir_flow *flow)
 {
-    free(flow->blocks);
-    free(flow->successors);
+    region_free(flow->region, flow->blocks);
+    region_free(flow->region, flow->successors);
     *flow = (struct ir_flow){0};
 }

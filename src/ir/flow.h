@@ -21,10 +21,12 @@ struct ir_flow {
     struct ir_block *blocks;
     uint32_t count;
     uint32_t *successors;
+    struct region *region;
 };
 
-ptxl_status ir_flow_build(const struct ir_module *module, const struct ir_function *function, struct ir_flow *flow,
-                          struct diagnostic *diagnostic);
+/* `region` may be NULL. */
+ptxl_status ir_flow_build(const struct ir_module *module, const struct ir_function *function, struct region *region,
+                          struct ir_flow *flow, struct diagnostic *diagnostic);
 void ir_flow_release(struct ir_flow *flow);
 
 #endif

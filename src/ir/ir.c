@@ -6,17 +6,18 @@ void ir_module_free(struct ir_module *module)
 {
     if (!module)
         return;
-#define RELEASE(element, name) free(module->pools.name.items);
+#define RELEASE(element, name) region_free(&module->region, module->pools.name.items);
     IR_POOLS(RELEASE)
 #undef RELEASE
     free(module->opcodes.items);
-    free(module->variables.items);
-    free(module->functions.items);
-    free(module->names.items);
-    free(module->indirect_targets.items);
-    free(module->notes.items);
-    free(module->texts.items);
+    region_free(&module->region, module->variables.items);
+    region_free(&module->region, module->functions.items);
+    region_free(&module->region, module->names.items);
+    region_free(&module->region, module->indirect_targets.items);
+    region_free(&module->region, module->notes.items);
+    region_free(&module->region, module->texts.items);
     arena_release(&module->arena);
+    region_release(&module->region);
     free(module);
 }
 

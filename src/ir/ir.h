@@ -4,7 +4,7 @@
 #define PTXLAB_IR_IR_H
 
 #include "base/arena.h"
-#include "base/array.h"
+#include "base/region.h"
 #include "ir/ops.h"
 #include "ir/specials.h"
 
@@ -216,6 +216,7 @@ struct ir_function {
 };
 
 struct ir_module {
+    struct region region; /* For the arena, and for all the arrays but `opcodes`. */
     struct arena arena;
     uint32_t version; /* 87 for 8.7. */
     uint32_t target;  /* 90 for sm_90 and sm_90a. */

@@ -6,7 +6,7 @@
 
 enum { MAX_VARIABLES = 1 << 24 };
 
-#define PRESIZE(array, count) ARRAY_RESERVE(&(array), (count) + 8)
+#define PRESIZE(array, count) REGION_RESERVE(parser->region, &(array), (count) + 8)
 
 bool begin_module(struct parser *parser)
 {
@@ -15,7 +15,11 @@ bool begin_module(struct parser *parser)
     struct ir_pools *pools = &parser->pools;
     struct ir_module *module = parser->module = calloc(1, sizeof *module);
     static const char braces[] = "{\0}";
-    if (!module || !mnemonics_create(&parser->mnemonics) || !PRESIZE(pools->instructions, size / 16) ||
+    if (!module)
+        return out_of_memory(parser);
+    parser->region = parser->symbols.region = module->arena.region = &module->region;
+    region_open(parser->region, size + size / 4);
+    if (!mnemonics_create(&parser->mnemonics) || !PRESIZE(pools->instructions, size / 16) ||
         !PRESIZE(pools->operands, size / 5) || !PRESIZE(pools->constants, size / 64) ||
         !PRESIZE(pools->items, size / 64) || !PRESIZE(pools->notes, size / 256) || !PRESIZE(module->texts, size / 32))
         return out_of_memory(parser);
@@ -23,7 +27,7 @@ bool begin_module(struct parser *parser)
     module->texts.count = sizeof braces;
     /* No pool is NULL, so a function's stretch of an empty one is still a valid pointer. */
     bool fits = true;
-#define RESERVE(element, name) fits = fits && ARRAY_RESERVE(&pools->name, 1);
+#define RESERVE(element, name) fits = fits && REGION_RESERVE(parser->region, &pools->name, 1);
     IR_POOLS(RESERVE)
 #undef RESERVE
     return fits || out_of_memory(parser);
@@ -176,7 +180,7 @@ bool place_note(struct parser *parser, struct ir_note note)
 bool add_note(struct parser *parser, struct ir_note note, struct span head, struct span body)
 {
     struct ir_module *module = parser->module;
-    if (!ARRAY_RESERVE(&module->texts, (size_t)head.length + body.length + 2))
+    if (!REGION_RESERVE(parser->region, &module->texts, (size_t)head.length + body.length + 2))
         return out_of_memory(parser);
     note.text = module->texts.count;
     char *out = module->texts.items + note.text;
@@ -215,7 +219,7 @@ bool add_registers(struct parser *parser, const struct shape *shape, uint32_t co
     if (group.count > PTX_MAX_MODULE_REGISTERS - parser->pools.register_types.count)
         return past_limit(&parser->lexer, shape->name.start, "a module is limited to %d registers",
                           PTX_MAX_MODULE_REGISTERS);
-    if (!ARRAY_RESERVE(&parser->pools.register_types, group.count))
+    if (!REGION_RESERVE(parser->region, &parser->pools.register_types, group.count))
         return out_of_memory(parser);
     memset(&POOL_AT(parser, register_types, group.first), shape->type, group.count);
     parser->pools.register_types.count += group.count;

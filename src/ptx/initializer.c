@@ -11,7 +11,7 @@ struct initializer {
 
 static bool append(struct parser *parser, uint64_t bits, uint32_t bytes)
 {
-    if (!ARRAY_RESERVE(&parser->initial, 2 * sizeof bits))
+    if (!REGION_RESERVE(parser->region, &parser->initial, 2 * sizeof bits))
         return out_of_memory(parser);
     const uint64_t wide[2] = {bits, 0};
     memcpy(parser->initial.items + parser->initial.count, wide, sizeof wide);

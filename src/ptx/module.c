@@ -124,17 +124,17 @@ static void release_parser(struct parser *parser)
 {
     symbols_release(&parser->symbols);
     mnemonics_release(&parser->mnemonics);
-    free(parser->scopes.items);
-    free(parser->label_uses.items);
-    free(parser->terms.items);
-    free(parser->item_texts.items);
-    free(parser->formals.items);
-    free(parser->prototypes.items);
-    free(parser->function_states.items);
-    free(parser->variable_states.items);
-    free(parser->pool_order.items);
-    free(parser->initial.items);
-    free(parser->relocations.items);
+    region_free(parser->region, parser->scopes.items);
+    region_free(parser->region, parser->label_uses.items);
+    region_free(parser->region, parser->terms.items);
+    region_free(parser->region, parser->item_texts.items);
+    region_free(parser->region, parser->formals.items);
+    region_free(parser->region, parser->prototypes.items);
+    region_free(parser->region, parser->function_states.items);
+    region_free(parser->region, parser->variable_states.items);
+    region_free(parser->region, parser->pool_order.items);
+    region_free(parser->region, parser->initial.items);
+    region_free(parser->region, parser->relocations.items);
 }
 
 ptxl_status ptx_parse(const char *text, size_t size, struct ir_module **module, struct diagnostic *diagnostic)

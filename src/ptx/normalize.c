@@ -50,14 +50,19 @@ bool ptx_is_normal(const void *source, size_t size)
            !memchr(bytes, '\r', size);
 }
 
+/* In pieces, so that the copy finds in the cache what the search has just read. */
 static void append_narrow(struct text *text, const uint8_t *bytes, const uint8_t *end)
 {
-    for (const uint8_t *stop; (stop = memchr(bytes, '\r', (size_t)(end - bytes))); bytes = stop + 1) {
-        text_append(text, bytes, (size_t)(stop - bytes));
-        if (stop + 1 == end || stop[1] != '\n')
+    enum { PIECE_BYTES = 16 << 10 };
+    text_reserve(text, (size_t)(end - bytes));
+    do {
+        size_t size = MIN((size_t)(end - bytes), PIECE_BYTES);
+        const uint8_t *stop = memchr(bytes, '\r', size);
+        text_append(text, bytes, stop ? (size_t)(stop - bytes) : size);
+        bytes = stop ? stop + 1 : bytes + size;
+        if (stop && (bytes == end || *bytes != '\n'))
             text_put(text, "\n");
-    }
-    text_append(text, bytes, (size_t)(end - bytes));
+    } while (bytes < end);
 }
 
 static size_t encode_utf8(uint32_t code, uint8_t *out)

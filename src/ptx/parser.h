@@ -85,6 +85,7 @@ struct term {
 struct parser {
     struct lexer lexer;
     struct ir_module *module;
+    struct region *region; /* The module's, which the parser's own arrays share. */
     struct ir_pools pools; /* The module's, once it is whole. */
     struct pool_bases base;
     struct symbols symbols;
@@ -121,7 +122,7 @@ static inline bool out_of_memory(struct parser *parser)
     return false;
 }
 
-#define PUSH(parser, array, ...) (ARRAY_PUSH(array, __VA_ARGS__) || out_of_memory(parser))
+#define PUSH(parser, array, ...) (REGION_PUSH((parser)->region, array, __VA_ARGS__) || out_of_memory(parser))
 /* How many entries the current function has in a pool, and one of them. */
 #define POOL_COUNT(parser, pool) ((parser)->pools.pool.count - (parser)->base.pool)
 #define POOL_AT(parser, pool, index) ((parser)->pools.pool.items[(parser)->base.pool + (index)])

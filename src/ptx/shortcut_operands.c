@@ -178,7 +178,7 @@ static const char *read_label(struct parser *parser, const char *at, struct ir_o
     struct label_use use = {word_at(at), (uint32_t)(operand - parser->pools.operands.items), NULL};
     at += use.name.length;
     *operand = make_operand(IR_OPERAND_LABEL, 0);
-    return *at == ';' && ARRAY_PUSH(&parser->label_uses, use) ? at : NULL;
+    return *at == ';' && REGION_PUSH(parser->region, &parser->label_uses, use) ? at : NULL;
 }
 
 static const char *read_value(struct parser *parser, const char *at, struct form *form, struct place *place,

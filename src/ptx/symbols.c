@@ -147,10 +147,10 @@ static void link_symbol(struct symbols *symbols, uint32_t position)
 static bool grow_buckets(struct symbols *symbols)
 {
     uint32_t count = MAX(symbols->bucket_count * 4, 256);
-    uint32_t *buckets = calloc(count, sizeof *buckets);
+    uint32_t *buckets = region_allocate_zeroed(symbols->region, count * sizeof *buckets);
     if (!buckets)
         return false;
-    free(symbols->buckets);
+    region_free(symbols->region, symbols->buckets);
     symbols->buckets = buckets;
     symbols->bucket_count = count;
     for (uint32_t i = 0; i < symbols->stack.count; i++)
@@ -166,7 +166,7 @@ static bool push(struct symbols *symbols, struct span name, struct symbol symbol
     symbol.depth = symbols->depth;
     if (symbols->stack.count >= symbols->bucket_count / 2 && !grow_buckets(symbols))
         return false;
-    if (!ARRAY_PUSH(&symbols->stack, symbol))
+    if (!REGION_PUSH(symbols->region, &symbols->stack, symbol))
         return false;
     link_symbol(symbols, symbols->stack.count - 1);
     return true;
@@ -216,8 +216,8 @@ void symbols_close_scope(struct symbols *symbols)
 
 void symbols_release(struct symbols *symbols)
 {
-    free(symbols->stack.items);
-    free(symbols->buckets);
+    region_free(symbols->region, symbols->stack.items);
+    region_free(symbols->region, symbols->buckets);
 }
 
 void symbols_suggest(const struct symbols *symbols, bool labels, struct suggestion *suggestion)

@@ -2,7 +2,7 @@
 #ifndef PTXLAB_PTX_SYMBOLS_H
 #define PTXLAB_PTX_SYMBOLS_H
 
-#include "base/array.h"
+#include "base/region.h"
 #include "base/suggest.h"
 #include "ptx/lexer.h"
 
@@ -45,6 +45,7 @@ struct recent_range {
 enum { RECENT_RANGE_BITS = 8 };
 
 struct symbols {
+    struct region *region;
     ARRAY(struct symbol) stack;
     uint32_t *buckets;
     uint32_t bucket_count;

@@ -257,7 +257,7 @@ void quick_find_blocks(struct code *code)
 {
     struct compiler *compiler = code->compiler;
     struct splitter splitter = {.code = code};
-    compiler->status = ir_flow_build(code->unit->module, code->function, &splitter.flow, compiler->diagnostic);
+    compiler->status = ir_flow_build(code->unit->module, code->function, NULL, &splitter.flow, compiler->diagnostic);
     if (compiler->status)
         return;
     splitter.starts = calloc((size_t)splitter.flow.count + 1, sizeof *splitter.starts);

@@ -25,7 +25,7 @@ static void expect_order(const char *body, const char *expected)
                 ".version 8.0\n.target sm_75\n.address_size 64\n.entry k() {\n.reg .b32 r;\n.reg .pred p;\n%s}", body);
     assert_int_equal(ptx_parse(source.bytes, source.size, &module, &diagnostic), PTXL_OK);
     const struct ir_function *function = &module->functions.items[0];
-    assert_int_equal(ir_flow_build(module, function, &flow, &diagnostic), PTXL_OK);
+    assert_int_equal(ir_flow_build(module, function, NULL, &flow, &diagnostic), PTXL_OK);
     for (uint32_t i = 0; i < flow.count; i++) {
         struct ir_operand letter = ir_operands(function, &function->instructions.items[flow.blocks[i].first])[1];
         text_format(&order, "%c%u", (char)function->constants.items[letter.index], flow.blocks[i].depth);

@@ -38,6 +38,20 @@ static void every_way_of_saving(void **state)
     ir_module_free(must_parse(sources[0]));
 }
 
+/* Long text is copied in pieces. Lines of every length put a piece's end at each place within a line's ending. */
+static void long_lines(void **state)
+{
+    (void)state;
+    for (int length = (16 << 10) - 4; length <= (16 << 10) + 2; length++) {
+        struct text source = {0}, expected = {0};
+        text_format(&source, "%*s\r\n%*s\rc\r", length, "a", length, "b");
+        text_format(&expected, "%*s\n%*s\nc\n", length, "a", length, "b");
+        check_normalized(source.bytes, source.size, expected.bytes);
+        text_release(&source);
+        text_release(&expected);
+    }
+}
+
 static void edges(void **state)
 {
     (void)state;
@@ -51,6 +65,7 @@ static void edges(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_way_of_saving), cmocka_unit_test(edges)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_way_of_saving), cmocka_unit_test(long_lines),
+                                       cmocka_unit_test(edges)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

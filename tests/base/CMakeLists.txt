@@ -1,0 +1,1 @@
+ptxlab_tests(ptxlab_base)
