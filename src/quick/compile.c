@@ -64,6 +64,8 @@ static void run_passes(struct code *code)
         passes[i].run(code);
         if (code->compiler->request->dumps & passes[i].dump && !code->compiler->status)
             quick_dump(code, passes[i].dump);
+        if (code->compiler->request->abandoned && *code->compiler->request->abandoned)
+            quick_decline(code->compiler, "a kernel that is no longer wanted");
     }
 }
 

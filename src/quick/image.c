@@ -256,6 +256,7 @@ static ptxl_status add_kernel(struct image *image, uint32_t kernel, const struct
         .user = image,
         .dumps = options->dumps,
         .dump = options->dump,
+        .abandoned = options->abandoned,
     };
     return quick_compile_kernel(&request, image->cubin, statistics, diagnostic);
 }

@@ -11,6 +11,7 @@ struct quick_options {
     const char *file;       /* If set, the image records PTX lines under this name. */
     unsigned dumps;         /* enum quick_dump */
     struct text *dump;
+    const _Atomic bool *abandoned; /* As in a quick_request. */
 };
 
 /* The most registers that a thread of this kernel may have. */

@@ -42,6 +42,7 @@ struct quick_request {
     void *user;
     unsigned dumps; /* enum quick_dump */
     struct text *dump;
+    const _Atomic bool *abandoned; /* If there is one, another thread may set it to end the compile early. */
 };
 
 struct quick_statistics {

@@ -57,6 +57,7 @@ static ptxl_status open_gpu(ptxl_context *context, struct diagnostic *diagnostic
         status = interp_open(&context->gpu, &context->engine_state, diagnostic);
     gpu_leave(&context->gpu, pushed);
     quick_warm_up(context);
+    background_start(&context->background);
     /* The first launch needs to know the compiler, to look in the cache. */
     if (cache_is_on(&context->toolchain.cache))
         tool_find(&context->toolchain, TOOL_PTXAS);
@@ -112,6 +113,7 @@ void ptxl_context_free(ptxl_context *context)
 {
     if (!context)
         return;
+    background_stop(&context->background);
     struct call call;
     call_begin(&call, context);
     /* The driver would wait for a kernel that never ends, so then what is on the GPU is left to the process's exit. */

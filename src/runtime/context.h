@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "machine/memory.h"
 #include "native/tools.h"
+#include "runtime/background.h"
 #include "runtime/error.h"
 
 /* Our latest launch in one stream. The event stays valid after the caller destroys the stream. */
@@ -42,6 +43,11 @@ struct ptxl_context {
 
     pthread_mutex_t watch_lock;
     ptxl_kernel *watched; /* Kernels with a timed launch in flight, linked through their tiering. */
+
+    struct background background;
+    atomic_uint unused_head_starts; /* Since a kernel last moved from interp to quick. */
+    atomic_bool probe_offered;
+    struct background_task probe; /* Asks ptxas for its version. */
 };
 
 /* One call of the public API, during which the GPU's context is current. */

@@ -3,13 +3,18 @@
 #include "base/numbers.h"
 #include "runtime/module.h"
 
-#define LOWER_SECONDS_PER_STATEMENT 250e-9
-#define QUICK_SECONDS_PER_STATEMENT 400e-9 /* With loading. */
-#define QUICK_FIXED_SECONDS 400e-6
+#define LOWER_FIXED_SECONDS 100e-6 /* With the upload. */
+#define LOWER_SECONDS_PER_STATEMENT 130e-9
+#define QUICK_FIXED_SECONDS 250e-6
+#define QUICK_SECONDS_PER_STATEMENT 280e-9
+#define LOAD_FIXED_SECONDS 45e-6 /* Of quick's code, by the driver. */
+#define LOAD_SECONDS_PER_STATEMENT 25e-9
 /* What a statement takes on interp: at least this long, and then so long for each thread that a multiprocessor runs. */
 #define INTERP_LATENCY_SECONDS 60e-9
 #define INTERP_SECONDS_PER_THREAD 80e-12
 #define SHARE_THAT_QUICK_SAVES 0.75
+/* Compiles vary too much for their end to be foreseen, so one is expected to need at least this share of its age. */
+#define SHARE_STILL_TO_COME 0.25
 /* Trip counts are not known, and guessing too few costs more than guessing too many. */
 enum { TRIPS_OF_A_LOOP = 64 };
 
@@ -52,13 +57,33 @@ static double interp_seconds(const ptxl_kernel *kernel, const struct engine_laun
     return kernel->steps * MAX(INTERP_LATENCY_SECONDS, share * INTERP_SECONDS_PER_THREAD);
 }
 
-/* The launches so far stand for those to come, so quick is bought when all that interp has cost, its lowering included,
- * would have paid for it. That is never worse than twice the best choice, and no rule can promise much less. */
-double estimate_quick_gain(const ptxl_kernel *kernel, const struct engine_launch *launch)
+/* Of the launches since a timed one last ended. */
+static double untimed_seconds(const ptxl_kernel *kernel, const struct engine_launch *launch)
 {
     const struct tiering *tiering = &kernel->tiering;
-    double spent = tiering->total_seconds + tiering->launch_seconds * (double)tiering->launches;
-    double lowering = kernel->statements * LOWER_SECONDS_PER_STATEMENT;
-    return lowering + (spent + interp_seconds(kernel, launch)) * SHARE_THAT_QUICK_SAVES - QUICK_FIXED_SECONDS -
-           kernel->statements * QUICK_SECONDS_PER_STATEMENT;
+    return (double)tiering->launches *
+           (tiering->launch_seconds > 0 ? tiering->launch_seconds : interp_seconds(kernel, launch));
+}
+
+double estimate_queued(const ptxl_kernel *kernel, const struct engine_launch *launch)
+{
+    return kernel->tiering.timing ? untimed_seconds(kernel, launch) : 0;
+}
+
+/* The launches so far stand for those to come, so quick is bought when all that interp has cost would have paid for it.
+ * That can take twice as long as the best choice. A head start leaves only the loading to pay for, and interp goes on
+ * until it is done, or until more is queued than waiting for it would take. */
+double estimate_quick_gain(const ptxl_kernel *kernel, const struct engine_launch *launch)
+{
+    double next = interp_seconds(kernel, launch);
+    double saved = (kernel->tiering.total_seconds + untimed_seconds(kernel, launch) + next) * SHARE_THAT_QUICK_SAVES;
+    double lowering = LOWER_FIXED_SECONDS + kernel->statements * LOWER_SECONDS_PER_STATEMENT;
+    double compiling = QUICK_FIXED_SECONDS + kernel->statements * QUICK_SECONDS_PER_STATEMENT;
+    double loading = LOAD_FIXED_SECONDS + kernel->statements * LOAD_SECONDS_PER_STATEMENT;
+    /* A first launch must choose as ptxl_prepare did, which promises that it loads nothing. */
+    if (!kernel->head_start || !kernel->tiering.samples)
+        return lowering + saved - compiling - loading;
+    double elapsed = quick_head_start_seconds(kernel);
+    double left = elapsed > 0 ? MAX(compiling - elapsed, elapsed * SHARE_STILL_TO_COME) : 0;
+    return (estimate_queued(kernel, launch) + next) * SHARE_THAT_QUICK_SAVES > left ? saved - loading : 0;
 }

@@ -159,14 +159,15 @@ static bool is_refusal(ptxl_status status)
     return status == PTXL_ERROR_DECLINED || status == PTXL_ERROR_LIMIT || status == PTXL_ERROR_MEMORY;
 }
 
-/* Loading code waits for every running kernel, perhaps for ever. So we wait ourselves, for no longer than it saves. */
+/* Loading code waits for every running kernel, perhaps for ever. So we wait ourselves: for our own queue, which keeps
+ * the GPU busy, and then for no longer than quick saves. */
 static bool quick_pays(const struct request *request)
 {
     ptxl_kernel *kernel = request->kernel;
     if (quick_find(kernel, &request->launch))
         return true;
     double gain = request->capturing ? 0 : estimate_quick_gain(kernel, &request->launch);
-    return gain > 0 && tiering_may_load_within(kernel, gain);
+    return gain > 0 && tiering_may_load_within(kernel, gain + 2 * estimate_queued(kernel, &request->launch));
 }
 
 /* Whether quick has code for the launch. If not, `auto` does not ask it again. */
@@ -185,6 +186,8 @@ static ptxl_status run_on_own_engine(struct request *request, struct diagnostic 
     bool has_quick = quick_suits(context) && !context->options.no_quick && !kernel->quick_declined;
     if (has_quick && quick_pays(request) && try_quick(request, &refusal))
         return run_on_quick(request, diagnostic);
+    if (has_quick && !kernel->quick_declined && !request->capturing)
+        quick_take_head_start(kernel, &request->launch);
     ptxl_status status = run_on_interp(request, diagnostic);
     if (is_refusal(status) && has_quick && !kernel->quick_declined && try_quick(request, &refusal))
         return run_on_quick(request, diagnostic);

@@ -298,6 +298,8 @@ void ptxl_module_free(ptxl_module *module)
 {
     if (!module)
         return;
+    for (uint32_t i = 0; i < module->kernel_count; i++)
+        quick_drop_head_start(&module->kernels[i]);
     release_device_side(module);
     for (uint32_t i = 0; i < module->kernel_count; i++) {
         quick_release(&module->kernels[i]);

@@ -108,6 +108,7 @@ struct ptxl_kernel {
     double steps;              /* A guess at how many of them a thread runs. */
     void *program;             /* For the context's engine. */
     struct quick_version *quick;
+    struct quick_compile *head_start; /* On the context's second thread, while interp serves the launches. */
     bool quick_declined;
     bool needs_native;
     struct native_function native;
@@ -171,13 +172,21 @@ struct quick_version *quick_find(const ptxl_kernel *kernel, const struct engine_
 /* Finds it or makes it. Loading it on a GPU waits for every running kernel. */
 ptxl_status quick_prepare(ptxl_kernel *kernel, const struct engine_launch *launch, struct quick_version **found,
                           struct diagnostic *diagnostic);
+/* Starts on the code for this launch in the background, for quick_prepare to finish, unless that looks wasteful. */
+void quick_take_head_start(ptxl_kernel *kernel, const struct engine_launch *launch);
+/* How long the head start has been compiling; 0 once it is done. */
+double quick_head_start_seconds(const ptxl_kernel *kernel);
+/* Ends it early, if there is one. */
+void quick_drop_head_start(ptxl_kernel *kernel);
 /* The module unloads the images. */
 void quick_release(ptxl_kernel *kernel);
 
 /* Fills in the kernel's sass_line, statements and steps from its layout. */
 void estimate_work(ptxl_kernel *kernel);
-/* The seconds that compiling with quick now should save over interp; negative if it would not pay. */
+/* The seconds that moving to quick now should save over interp; not positive if it would not pay. */
 double estimate_quick_gain(const ptxl_kernel *kernel, const struct engine_launch *launch);
+/* The seconds of the kernel's launches that are still queued, if they are like this one. */
+double estimate_queued(const ptxl_kernel *kernel, const struct engine_launch *launch);
 
 /* ---- image.c: machine code on the GPU. Called with the kernel's lock held ---- */
 

@@ -11,10 +11,11 @@
 #define COMPILE_FIXED_SECONDS 0.25
 #define COMPILE_SECONDS_PER_STATEMENT 150e-6
 #define SHARE_THAT_REPAYS 0.1
+#define PROBE_AFTER_SECONDS 0.005
 #define LONG_LAUNCH_SECONDS 2.0
 #define LEAST_DRAIN_SECONDS 0.01
 #define BRIEF_LAUNCH_SECONDS 200e-6
-enum { BRIEF_LAUNCHES_PER_SAMPLE = 16 };
+enum { FIRST_SAMPLES = 3, BRIEF_LAUNCHES_PER_SAMPLE = 16 };
 enum { MAX_DRAIN_DOUBLINGS = 6, REST_PER_FAILED_DRAIN = 10 };
 
 static double compile_estimate(const ptxl_kernel *kernel)
@@ -32,6 +33,23 @@ static void give_up(ptxl_kernel *kernel, const struct diagnostic *reason)
 {
     toolchain_notice(&kernel->module->context->toolchain, "%s stays on %s: %s", ptxl_kernel_display_name(kernel),
                      kernel->quick ? "quick" : "interp", reason->message);
+}
+
+static void run_probe(void *toolchain)
+{
+    tool_probe(toolchain, TOOL_PTXAS);
+}
+
+/* Asking ptxas what it is takes most of the time that starting the first compile would hold a launch up for. */
+static void probe_ahead(ptxl_context *context)
+{
+    if (context->options.no_background_compile || context->probe_offered || !background_is_free(&context->background) ||
+        atomic_exchange(&context->probe_offered, true))
+        return;
+    tool_find(&context->toolchain, TOOL_PTXAS); /* Here, since it reads the environment. */
+    context->probe.run = run_probe;
+    context->probe.argument = &context->toolchain;
+    background_offer(&context->background, &context->probe);
 }
 
 static void start_compile(ptxl_kernel *kernel)
@@ -89,6 +107,8 @@ static void take_in_progress(ptxl_kernel *kernel)
     if (tiering->stage == TIER_MEASURING && spent > COMPILE_FIXED_SECONDS * SHARE_THAT_REPAYS &&
         spent > compile_estimate(kernel) * SHARE_THAT_REPAYS)
         start_compile(kernel);
+    else if (tiering->stage == TIER_MEASURING && spent > PROBE_AFTER_SECONDS)
+        probe_ahead(context);
     if (!tiering->called_long && tiering->engine == PTXL_ENGINE_INTERP && seconds > LONG_LAUNCH_SECONDS &&
         seconds > compile_estimate(kernel)) {
         tiering->called_long = true;
@@ -136,14 +156,14 @@ static bool have_event(const struct driver *driver, cuda_event *event)
     return *event != NULL;
 }
 
-/* Timing adds about 10 microseconds, so once a kernel has proved brief, most launches of that size go untimed. */
+/* Timing adds about 5 microseconds, so once a kernel has proved brief, most launches of that size go untimed. */
 static bool is_worth_timing(const struct tiering *tiering, uint64_t threads, ptxl_engine engine)
 {
     if (race_is_running(&tiering->race))
         return !tiering->timing;
     if (tiering->timing || (tiering->stage == TIER_SETTLED && (tiering->called_long || engine != PTXL_ENGINE_INTERP)))
         return false;
-    return tiering->samples < BRIEF_LAUNCHES_PER_SAMPLE || threads > tiering->threads ||
+    return tiering->samples < FIRST_SAMPLES || threads > tiering->threads ||
            tiering->launch_seconds > BRIEF_LAUNCH_SECONDS || tiering->launches >= BRIEF_LAUNCHES_PER_SAMPLE - 1;
 }
 

@@ -2,6 +2,7 @@
 #include "ptxlab/sass.h"
 #include "runtime/fixture.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define BEGIN "{\n.reg .u32 r<8>; .reg .u64 d<8>; .reg .pred p; ld.param.u64 d0, [out];\n"
@@ -174,6 +175,45 @@ static void auto_moves_through_the_engines_and_keeps_the_state(void **state)
     }
 }
 
+/* The kernel spins for a millisecond, which the mock compiler makes `native_nanoseconds`. Gives the engines of the
+ * launches from native's first on, as letters. */
+static const char *engines_after_native(const char *native_nanoseconds)
+{
+    enum { LAUNCHES = 10 };
+    static char letters[LAUNCHES + 1];
+    char script[64];
+    snprintf(script, sizeof script, "s/1000001/%s/", native_nanoseconds);
+    put_file("edit", script);
+    open_engine((ptxl_context_options){.no_cache = 1});
+    ptxl_kernel *kernel = kernel_of(
+        load(HEADER COUNTER ".entry k(.param .u64 out)" BEGIN "mov.u64 d1, %globaltimer; add.u64 d1, d1, 1000001;\n"
+                            "AGAIN: mov.u64 d2, %globaltimer; setp.lt.u64 p, d2, d1; @p bra AGAIN;\n" COUNT END),
+        NULL);
+    for (uint32_t count = 0, seen = 0; seen < LAUNCHES; count++) {
+        uint32_t word = 0;
+        ptxl_engine taken = run_words(kernel, (ptxl_launch_options){0}, &word, 1);
+        if (seen || taken == PTXL_ENGINE_NATIVE)
+            letters[seen++] = ptxl_engine_name(taken)[0];
+        assert_int_equal(word, count);
+        assert_in_range(count, 0, 30000);
+    }
+    return letters;
+}
+
+/* A host that stalls can spoil a timing, and rightly ends the race, so each outcome has a few tries. */
+static void auto_returns_to_quick_only_from_slower_native_code(void **state)
+{
+    (void)state;
+    require_gpu_engine();
+    static const char *const rows[][2] = {{"50000000", "nnqnqnqqqq"}, {"1", "nnnnnnnnnn"}};
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+        const char *letters = "";
+        for (int tries = 0; tries < 5 && strcmp(letters, rows[i][1]) != 0; tries++)
+            letters = engines_after_native(rows[i][0]);
+        assert_string_equal(letters, rows[i][1]);
+    }
+}
+
 static ptxl_engine first_choice(const char *ptx, uint32_t grid)
 {
     ptxl_engine taken;
@@ -222,10 +262,15 @@ int main(int argc, char **argv)
         harness_close(&probe);
     }
     const struct CMUnitTest tests[] = {
-        TEST(code_is_made_again_for_a_larger_block), TEST(a_cubin_keeps_to_the_stated_registers),
-        TEST(a_cubin_brings_its_own_variables),      TEST(what_quick_cannot_take_is_declined_by_name),
-        TEST(auto_never_drops_inline_sass),          TEST(auto_moves_through_the_engines_and_keeps_the_state),
-        TEST(auto_starts_a_large_launch_on_quick),   TEST(addresses_pass_between_quick_and_the_other_engine),
+        TEST(code_is_made_again_for_a_larger_block),
+        TEST(a_cubin_keeps_to_the_stated_registers),
+        TEST(a_cubin_brings_its_own_variables),
+        TEST(what_quick_cannot_take_is_declined_by_name),
+        TEST(auto_never_drops_inline_sass),
+        TEST(auto_moves_through_the_engines_and_keeps_the_state),
+        TEST(auto_starts_a_large_launch_on_quick),
+        TEST(addresses_pass_between_quick_and_the_other_engine),
+        TEST(auto_returns_to_quick_only_from_slower_native_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -142,7 +142,7 @@ static void the_switch_does_not_wait_for_a_kernel_that_waits_for_the_host(void *
     ptxl_kernel *kernel = open_work((ptxl_context_options){0});
     ptxl_context *context = fixture.harness.context;
     engine_for(kernel, ENOUGH_MILLISECONDS);
-    volatile uint32_t *flag = calloc(1, 4096);
+    _Atomic uint32_t *flag = calloc(1, 4096);
     uint64_t words[3] = {20000};
     CHECK(ptxl_memory_register(context, (void *)flag, 4096, &words[2], &fixture.error));
     uint64_t buffer = harness_upload(&fixture.harness, words, sizeof words);

@@ -5,11 +5,12 @@ add_dependencies(stress ptxlab-compile)
 foreach(name malloc calloc realloc aligned_alloc strdup pthread_create driver_load)
   target_link_options(stress PRIVATE LINKER:--wrap=${name})
 endforeach()
-foreach(engine cpu quick-cpu interp quick)
+foreach(engine cpu quick-cpu interp quick auto)
   add_test(NAME stress_${engine} COMMAND stress ${engine})
   set_tests_properties(stress_${engine} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
 endforeach()
 ptxlab_emulated_test(stress_quick stress quick)
+ptxlab_emulated_test(stress_auto stress auto)
 
 # A sanitizer needs more address space than the cap allows.
 if(NOT PTXLAB_SANITIZERS)
