@@ -111,7 +111,7 @@ static bool launch(struct device *device, const struct contender *contender, uin
     ptxl_launch_options options = {
         .size = sizeof options, .grid = {blocks}, .block = {SUITE_BLOCK}, .engine = contender->engine};
     ptxl_error *error = NULL;
-    return device_accept(device, ptxl_launch(contender->kernel, &options, arguments, NULL, &error), &error);
+    return device_accept(device, ptxl_launch(contender->kernel, &options, arguments, &device->taken, &error), &error);
 }
 
 bool device_run(struct device *device, const struct contender *contender, uint32_t threads)

@@ -10,6 +10,7 @@ struct device {
     bool pushed;
     uint64_t output;
     cuda_event start, stop;
+    ptxl_engine taken;            /* By the library's last launch. */
     struct diagnostic diagnostic; /* Why the last call gave false. */
 };
 

@@ -89,7 +89,7 @@ struct single_figure {
     char name[64];
     double value;
 };
-enum { MAX_SINGLE_FIGURES = 128 };
+enum { MAX_SINGLE_FIGURES = 160 };
 
 /* What is not known is "" or 0. */
 struct results {
