@@ -164,6 +164,9 @@ static void modules_come_and_go_in_flat_memory(void **state)
     struct site site = {harness->context, harness->engine, NULL};
     const char *wanted = getenv("PTXLAB_STRESS_MODULES");
     long count = wanted ? strtol(wanted, NULL, 10) : is_full ? 10000 : 500;
+    /* The context keeps what ptxas says of itself, which `auto` would ask after any launch that happened to be slow. */
+    if (harness->engine == PTXL_ENGINE_AUTO)
+        ptxl_context_describe(harness->context, &(ptxl_description){.size = sizeof(ptxl_description)});
     for (long i = 0; i < count / 10; i++)
         chore_run_ptx(&site, (uint32_t)i);
     struct usage before = measure(harness);
