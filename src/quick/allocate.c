@@ -3,9 +3,14 @@
 
 #include <stdlib.h>
 
-static inline uint32_t fill_for(const struct value *value, term operand)
+static inline uint32_t fill_for(unsigned home, term operand)
 {
-    return ((value->home + term_part(operand)) & SASS_RZ) | (operand & TERM_SIGNS) << SASS_FILL_SIGN_SHIFT;
+#define OFFSET(low) (((low) >> TERM_PART_SHIFT) | ((low)&TERM_SIGNS) << SASS_FILL_SIGN_SHIFT)
+#define ANY_SIGNS(low) OFFSET(low), OFFSET((low) + 1), OFFSET((low) + 2), OFFSET((low) + 3)
+#define ANY_FLAGS(low) ANY_SIGNS(low), ANY_SIGNS(low), ANY_SIGNS(low), ANY_SIGNS(low)
+    static const uint32_t offsets[TERM_STACK] = {ANY_FLAGS(0), ANY_FLAGS(TERM_PART), ANY_FLAGS(2 * TERM_PART),
+                                                 ANY_FLAGS(3 * TERM_PART)};
+    return (home & SASS_RZ) + offsets[operand % TERM_STACK];
 }
 
 static inline void place_sources(struct allocator *allocator, const uint32_t *next_uses, uint32_t *fills)
@@ -17,7 +22,7 @@ static inline void place_sources(struct allocator *allocator, const uint32_t *ne
         if (__builtin_expect(!is_resident(allocator, index), 0))
             quick_reload(allocator, index);
         allocator->values[index].upcoming = next_uses[i];
-        fills[i] = fill_for(&allocator->values[index], operands[i]);
+        fills[i] = fill_for(allocator->values[index].home, operands[i]);
     }
 }
 
@@ -46,7 +51,7 @@ static inline void place_results(struct allocator *allocator, const uint32_t *ne
         struct value *value = &allocator->values[index];
         value->upcoming = next_uses[i];
         mask_remove(&allocator->now.saved, value->home, 1);
-        fills[i] = fill_for(value, operand);
+        fills[i] = fill_for(value->home, operand);
     }
 }
 
@@ -89,8 +94,8 @@ static void put_special(struct allocator *allocator, const struct instruction *i
     }
 }
 
-static void put_instruction(struct allocator *allocator, const struct instruction *instruction,
-                            const uint32_t *next_uses)
+static __attribute__((noinline)) void put_instruction(struct allocator *allocator,
+                                                      const struct instruction *instruction, const uint32_t *next_uses)
 {
     const struct shape *shape = instruction->shape;
     uint32_t fills[MAX_OPERANDS];
@@ -116,16 +121,15 @@ static void put_instruction(struct allocator *allocator, const struct instructio
 
 /* ---- The same, faster, for plain arithmetic whose sources are in registers ---- */
 
-SPECIALISED void assign_quickly(struct allocator *allocator, uint32_t index)
+SPECIALISED void assign_quickly(struct allocator *allocator, struct value *value, uint32_t index)
 {
-    const struct value *value = &allocator->values[index];
     if (!(value->flags & (VALUE_VARIABLE | VALUE_HAS_PARTNER)) && value->end <= allocator->next_call) {
         unsigned word = (value->flags & VALUE_PREDICATE) * PREDICATE_WORD;
         do {
             uint64_t free = allocator->now.free.words[word];
             uint64_t starts = free ? best_starts(free & ~allocator->cooling.words[word], free, value->width) : 0;
             if (starts) {
-                occupy(allocator, index, 64 * word + (unsigned)__builtin_ctzll(starts));
+                occupy_in_word(allocator, value, index, word, (unsigned)__builtin_ctzll(starts));
                 return;
             }
         } while (++word < PREDICATE_WORD);
@@ -135,36 +139,44 @@ SPECIALISED void assign_quickly(struct allocator *allocator, uint32_t index)
     allocator->has_sources = false;
 }
 
+SPECIALISED void release_if_last(struct allocator *allocator, const struct value *value, unsigned home, term operand)
+{
+    /* By TERM_LAST and the width. */
+    static const uint8_t freed[2 * TERM_LAST] = {
+        [TERM_LAST + 1] = 1, [TERM_LAST + 2] = 3, [TERM_LAST + 3] = 7, [TERM_LAST + 4] = 15};
+    allocator->now.owners[home] &= (operand / TERM_LAST & 1) - 1;
+    allocator->now.free.words[home / 64] |= (uint64_t)freed[(operand & TERM_LAST) + value->width] << home % 64;
+}
+
 SPECIALISED bool put_plain(struct allocator *allocator, const struct instruction *instruction, const term *operands,
                            const uint32_t *next_uses, unsigned results, unsigned count, bool wide)
 {
-    struct value *values = allocator->values;
-    uint32_t *owners = allocator->now.owners, fills[SASS_LAYOUT_HOLES], missing = 0;
+    struct value *all_values = allocator->values, *values[SASS_LAYOUT_HOLES];
+    uint32_t *owners = allocator->now.owners, fills[SASS_LAYOUT_HOLES];
     UNROLLED
-    for (unsigned i = 0; i < count; i++)
-        missing |= i < results && operands[i] & TERM_FRESH
-                       ? 0
-                       : owners[values[term_value(operands[i])].home] ^ term_value(operands[i]);
-    if (missing)
-        return false;
+    for (unsigned i = 0; i < count; i++) {
+        values[i] = &all_values[term_value(operands[i])];
+        if (!(i < results && operands[i] & TERM_FRESH) &&
+            __builtin_expect(owners[values[i]->home] != term_value(operands[i]), 0))
+            return false;
+    }
     UNROLLED
     for (unsigned i = count; i-- > results;) {
-        struct value *value = &values[term_value(operands[i])];
-        uint32_t dies = operands[i] / TERM_LAST & 1;
-        value->upcoming = next_uses[i];
-        fills[i] = fill_for(value, operands[i]);
-        owners[value->home] &= dies - 1;
-        allocator->now.free.words[value->home / 64] |= (((uint64_t)dies << value->width) - dies) << value->home % 64;
+        term operand = operands[i];
+        unsigned home = values[i]->home;
+        values[i]->upcoming = next_uses[i];
+        fills[i] = fill_for(home, operand);
+        release_if_last(allocator, values[i], home, operand);
     }
     UNROLLED
     for (unsigned i = results; i-- > 0;) {
-        struct value *value = &values[term_value(operands[i])];
-        if (owners[value->home] == term_value(operands[i]))
-            mask_remove(&allocator->now.saved, value->home, 1);
+        term operand = operands[i];
+        if (owners[values[i]->home] == term_value(operand))
+            mask_remove(&allocator->now.saved, values[i]->home, 1);
         else
-            assign_quickly(allocator, term_value(operands[i]));
-        value->upcoming = next_uses[i];
-        fills[i] = (value->home + term_part(operands[i])) & SASS_RZ;
+            assign_quickly(allocator, values[i], term_value(operand));
+        values[i]->upcoming = next_uses[i];
+        fills[i] = (values[i]->home + term_part(operand)) & SASS_RZ;
     }
     (results == 2 ? sass_stream_put_two_results
      : wide       ? sass_stream_put_pairs
@@ -178,8 +190,11 @@ SPECIALISED bool put_plain(struct allocator *allocator, const struct instruction
 
 static void put_boundary(struct allocator *allocator, const struct instruction *instruction, const uint32_t *next_uses)
 {
-    for (unsigned i = instruction->shape->operand_count; i-- > 0;)
-        allocator->values[term_value(allocator->operands[i])].upcoming = next_uses[i];
+    for (unsigned i = instruction->shape->operand_count; i-- > 0;) {
+        struct value *value = &allocator->values[term_value(allocator->operands[i])];
+        value->upcoming = next_uses[i];
+        expect_load(allocator, value);
+    }
     if (instruction->shape->kind == SHAPE_CALL)
         quick_put_call(allocator, instruction);
     else if (instruction->shape->kind == SHAPE_ENTRY)
@@ -191,23 +206,25 @@ static void put_boundary(struct allocator *allocator, const struct instruction *
 /* Gives true if the registers carry on into the next block. */
 static bool put_block(struct allocator *allocator, const struct block *block)
 {
-    const struct code *code = allocator->code;
+    const struct instruction *instructions = allocator->code->instructions.items;
+    const term *all_operands = allocator->code->operands.items;
+    const uint32_t *all_next_uses = allocator->code->next_uses;
     bool with_lines = allocator->compiler->request->with_lines;
     uint32_t fill = 0, table = 0;
-    for (; allocator->position < block->end; allocator->position++) {
-        const struct instruction *instruction = &code->instructions.items[allocator->position];
-        const uint32_t *next_uses = code->next_uses + instruction->first_operand;
-        enum shape_kind kind = instruction->shape->kind;
+    for (uint32_t end = block->end; allocator->position < end; allocator->position++) {
+        const struct instruction *instruction = &instructions[allocator->position];
+        const uint32_t *next_uses = all_next_uses + instruction->first_operand;
+        const term *operands = allocator->operands = all_operands + instruction->first_operand;
         allocator->shape = instruction->shape;
-        allocator->operands = code->operands.items + instruction->first_operand;
         if (with_lines)
-            quick_note_line(allocator->compiler, allocator->operands[-1]);
+            quick_note_line(allocator->compiler, operands[-1]);
         if (allocator->position == allocator->cooling_until)
             allocator->cooling = (struct register_mask){{0}};
         if (allocator->is_crowded)
             quick_look_ahead(allocator, block->end);
-        if (BY_LAYOUT(instruction->shape, put_plain, false, allocator, instruction, allocator->operands, next_uses))
+        if (BY_LAYOUT(instruction->shape, put_plain, false, allocator, instruction, operands, next_uses))
             continue;
+        enum shape_kind kind = instruction->shape->kind;
         if (kind < SHAPE_CALL) {
             put_instruction(allocator, instruction, next_uses);
         } else if (kind < SHAPE_BRANCH) {
@@ -263,9 +280,10 @@ void quick_allocate(struct code *code)
                                   .values = code->values.items,
                                   .limit = limit - HIDDEN_REGISTERS,
                                   .calls_left = code->calls.count,
-                                  .entries = calloc(code->blocks.count, sizeof *allocator.entries),
+                                  .entries = QUICK_NEW(compiler, struct entry, code->blocks.count),
+                                  .may_load = QUICK_NEW(compiler, bool, code->instructions.count + (size_t)1),
                                   .guard = ALWAYS};
-    if (!quick_had_memory(compiler, allocator.entries))
+    if (!allocator.entries || !allocator.may_load)
         return;
     value_of(code, TERM_NOTHING)->home = SASS_RZ;
     value_of(code, TERM_STACK)->home = STACK_REGISTER;
@@ -275,15 +293,8 @@ void quick_allocate(struct code *code)
     put_blocks(&allocator);
     if (!compiler->status)
         quick_end_function(&allocator);
-    for (uint32_t i = 0; i < code->blocks.count; i++)
-        free(allocator.entries[i].contents);
-    for (struct contents *spare = allocator.spare_contents, *next; spare; spare = next) {
-        next = spare->next_spare;
-        free(spare);
-    }
     for (size_t i = 0; i < COUNT_OF(allocator.free_slots); i++)
         free(allocator.free_slots[i].slots.items);
-    free(allocator.entries);
     free(allocator.busy_slots.items);
     free(allocator.detours.items);
     free(allocator.frame_uses.items);

@@ -1,7 +1,7 @@
 /* The tops and ends of blocks: jumps, reconvergence, and the moves that make paths agree. */
 #include "quick/allocator.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 static bool is_live_at(const struct allocator *allocator, const struct value *value, uint32_t index)
 {
@@ -22,37 +22,59 @@ static void record_entry(struct allocator *allocator, uint32_t index)
     const struct block *block = &allocator->code->blocks.items[index];
     struct contents *contents = allocator->spare_contents;
     allocator->spare_contents = contents ? contents->next_spare : NULL;
-    contents = contents ? contents : malloc(sizeof *contents);
-    if (!quick_had_memory(allocator->compiler, contents))
+    contents = contents ? contents : QUICK_NEW(allocator->compiler, struct contents, 1);
+    if (!contents)
         return;
     *contents = allocator->now;
     allocator->entries[index].contents = contents;
     /* Another path may have changed a variable, and it would be a pity to make that path store it. */
     unsigned unsaved = block->forward_count > 1 || block->loop_last ? VALUE_VARIABLE : 0;
-    FOR_EACH_RESIDENT(home, allocator)
-    {
-        const struct value *value = &allocator->values[contents->owners[home]];
-        if (!is_live_at(allocator, value, index)) {
-            contents->owners[home] = 0;
-            mask_add(&contents->free, home, value->width);
-        } else if (value->flags & unsaved) {
-            mask_remove(&contents->saved, home, 1);
+    const struct value *values = allocator->values;
+    for (unsigned word = 0; word < MASK_WORDS; word++) {
+        uint64_t dead = 0, changing = 0;
+        for (uint64_t left = contents->open.words[word] & ~contents->free.words[word]; left;) {
+            unsigned bit = (unsigned)__builtin_ctzll(left);
+            uint32_t *owner = &contents->owners[64 * word + bit];
+            const struct value *value = &values[*owner];
+            uint64_t bits = ((1ULL << value->width) - 1) << bit;
+            left &= ~bits;
+            if (!is_live_at(allocator, value, index) && *owner)
+                *owner = 0, dead |= bits;
+            else if (value->flags & unsaved)
+                changing |= 1ULL << bit;
         }
+        contents->free.words[word] |= dead;
+        contents->saved.words[word] &= ~changing;
     }
 }
 
-/* The registers whose owners differ. Few do, so they are compared two at a time. */
+enum { GROUP = 8 };
+
+static inline bool are_equal(const uint32_t *first, const uint32_t *second)
+{
+    uint64_t difference = 0;
+    UNROLLED
+    for (unsigned i = 0; i < GROUP; i += 2) {
+        uint64_t pairs[2];
+        memcpy(&pairs[0], first + i, sizeof *pairs);
+        memcpy(&pairs[1], second + i, sizeof *pairs);
+        difference |= pairs[0] ^ pairs[1];
+    }
+    return !difference;
+}
+
+/* The registers whose owners differ. Few do, so they are compared a group at a time. */
 static void list_differences(const struct allocator *allocator, const struct contents *other,
                              struct residents *different)
 {
     const uint32_t *first = allocator->now.owners, *second = other->owners;
     unsigned count = 0;
-    for (unsigned start = LINK_REGISTER, end = allocator->ceiling; start < end;
+    for (unsigned start = 0, end = allocator->ceiling; start < end;
          start = end < OWNER_COUNT ? PREDICATE_BASE : end, end = OWNER_COUNT)
-        for (unsigned home = start; home < end; home += 2) {
-            if (__builtin_memcmp(first + home, second + home, 2 * sizeof *first) == 0)
+        for (unsigned home = start; home < end; home += GROUP) {
+            if (are_equal(first + home, second + home))
                 continue;
-            for (unsigned i = home; i < home + 2; i++) {
+            for (unsigned i = home; i < home + GROUP; i++) {
                 different->homes[count] = (uint16_t)i;
                 count += first[i] != second[i];
             }
@@ -65,9 +87,13 @@ static void restore_entry(struct allocator *allocator, const struct contents *co
     struct contents *now = &allocator->now;
     struct residents different;
     list_differences(allocator, contents, &different);
-    for (unsigned i = 0; i < different.count; i++)
-        if ((now->owners[different.homes[i]] = contents->owners[different.homes[i]]))
-            allocator->values[now->owners[different.homes[i]]].home = different.homes[i];
+    for (unsigned i = 0; i < different.count; i++) {
+        uint32_t *owner = &now->owners[different.homes[i]];
+        if (allocator->values[*owner].flags & VALUE_HAS_SLOT)
+            expect_load(allocator, &allocator->values[*owner]);
+        if ((*owner = contents->owners[different.homes[i]]))
+            allocator->values[*owner].home = different.homes[i];
+    }
     for (unsigned word = 0; word < MASK_WORDS; word++)
         now->free.words[word] = contents->free.words[word] | (now->open.words[word] & ~contents->open.words[word]);
     now->saved = contents->saved;

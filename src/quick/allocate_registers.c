@@ -4,8 +4,8 @@
 #include <string.h>
 
 enum {
-    CEILING_STEP = 8, /* The granule in which a GPU grants registers. */
     LOOKAHEAD = 12,   /* Instructions. */
+    CEILING_STEP = 8, /* The granule in which a GPU grants registers. */
     KEPT_FREE = 4,
 };
 
@@ -83,6 +83,7 @@ void quick_spill(struct allocator *allocator, uint32_t index)
         quick_store(allocator, quick_slot_of(allocator, index), value->home, value->width);
         cool(allocator, value);
     }
+    expect_load(allocator, value);
     release(allocator, value);
 }
 
@@ -249,20 +250,6 @@ void quick_place_groups(struct allocator *allocator)
 
 /* ---- Ahead of need ---- */
 
-static inline bool may_read_slot(const struct allocator *allocator, uint32_t position)
-{
-    const struct instruction *instruction = &allocator->code->instructions.items[position];
-    const term *sources =
-        allocator->code->operands.items + instruction->first_operand + instruction->shape->write_count;
-    unsigned flags = 0;
-    if (instruction->shape->layout == SASS_LAYOUT_ANY)
-        return true;
-    UNROLLED
-    for (unsigned i = 0; i < SASS_LAYOUT_SOURCES; i++)
-        flags |= allocator->values[term_value(sources[i])].flags;
-    return flags & VALUE_HAS_SLOT;
-}
-
 static __attribute__((noinline)) void load_early(struct allocator *allocator, uint32_t position)
 {
     const struct instruction *instruction = &allocator->code->instructions.items[position];
@@ -286,7 +273,7 @@ void quick_look_ahead(struct allocator *allocator, uint32_t end)
     uint32_t last = allocator->position + LOOKAHEAD;
     bool is_first = allocator->position == allocator->code->blocks.items[allocator->block].first;
     for (uint32_t position = is_first ? allocator->position : last; position <= last && position < end; position++)
-        if (may_read_slot(allocator, position))
+        if (allocator->may_load[position])
             load_early(allocator, position);
     if (allocator->position % 2)
         return;

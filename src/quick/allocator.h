@@ -69,6 +69,7 @@ struct allocator {
     uint32_t cooling_until;
     unsigned ceiling, limit;
     bool is_crowded; /* It has run out of general registers. */
+    bool *may_load;  /* By position: a value that has lost its register is next used there. */
     uint32_t calls_left;
     uint32_t next_call; /* Its position, or NO_POSITION. */
     struct register_mask next_call_changes;
@@ -94,16 +95,21 @@ static inline bool is_saved(const struct allocator *allocator, unsigned home)
     return mask_has(&allocator->now.saved, home, 1);
 }
 
+static inline void occupy_in_word(struct allocator *allocator, struct value *value, uint32_t index, unsigned word,
+                                  unsigned bit)
+{
+    uint64_t bits = ((1ULL << value->width) - 1) << bit;
+    value->home = (uint16_t)(64 * word + bit);
+    allocator->now.owners[64 * word + bit] = index;
+    allocator->now.free.words[word] &= ~bits;
+    allocator->now.saved.words[word] &= ~bits;
+    allocator->used.words[word] |= bits;
+}
+
 /* The value counts as changed. */
 static inline void occupy(struct allocator *allocator, uint32_t index, unsigned home)
 {
-    struct value *value = &allocator->values[index];
-    uint64_t bits = ((1ULL << value->width) - 1) << home % 64;
-    value->home = (uint16_t)home;
-    allocator->now.owners[home] = index;
-    allocator->now.free.words[home / 64] &= ~bits;
-    allocator->now.saved.words[home / 64] &= ~bits;
-    allocator->used.words[home / 64] |= bits;
+    occupy_in_word(allocator, &allocator->values[index], index, home / 64, home % 64);
 }
 
 static inline void release(struct allocator *allocator, const struct value *value)
@@ -128,6 +134,11 @@ static inline void cool(struct allocator *allocator, const struct value *value)
     enum { COOLING_TIME = 16 };
     mask_add(&allocator->cooling, value->home, value->width);
     allocator->cooling_until = allocator->position + COOLING_TIME;
+}
+
+static inline void expect_load(struct allocator *allocator, const struct value *value)
+{
+    allocator->may_load[MIN(value->upcoming, allocator->code->instructions.count)] = true;
 }
 
 /* The first register of each value that has one. */

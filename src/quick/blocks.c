@@ -2,8 +2,6 @@
 #include "ir/flow.h"
 #include "quick/code.h"
 
-#include <stdlib.h>
-
 struct splitter {
     struct code *code;
     struct ir_flow flow;
@@ -139,7 +137,7 @@ static bool split_blocks(struct splitter *splitter)
             count += 2;
     }
     splitter->starts[flow->count] = count;
-    if (!ARRAY_RESERVE(&code->blocks, (size_t)count + 1))
+    if (!QUICK_RESERVE(code->compiler, &code->blocks, (size_t)count + 1))
         return false;
     add_edge(splitter, add_block(splitter, 0, 0), 1);
     for (uint32_t i = 0; i < flow->count; i++)
@@ -216,7 +214,7 @@ static void nest_loops(struct code *code)
 uint32_t *quick_find_entries(const struct code *code, bool above_loops)
 {
     const struct block *blocks = code->blocks.items;
-    uint32_t *entries = calloc(code->blocks.count, sizeof *entries);
+    uint32_t *entries = QUICK_NEW(code->compiler, uint32_t, code->blocks.count);
     for (uint32_t i = 1; entries && i < code->blocks.count; i++) {
         uint32_t limit = blocks[i].forward_count ? blocks[i].first_predecessor : i - 1, entry = i - 1;
         for (uint32_t loop = blocks[i - 1].loop; above_loops && loop && blocks[loop].loop_last < i;
@@ -243,7 +241,6 @@ static bool find_dominators(struct code *code)
         for (uint32_t passed = i - 1; i && passed > entries[i]; passed = entries[passed])
             blocks[passed].dominates_until = i;
     }
-    free(entries);
     bool is_reducible = true;
     for (uint32_t i = 0; i < count; i++)
         for (uint32_t edge = 0; edge < blocks[i].successor_count; edge++)
@@ -257,16 +254,16 @@ void quick_find_blocks(struct code *code)
 {
     struct compiler *compiler = code->compiler;
     struct splitter splitter = {.code = code};
-    compiler->status = ir_flow_build(code->unit->module, code->function, NULL, &splitter.flow, compiler->diagnostic);
+    compiler->status =
+        ir_flow_build(code->unit->module, code->function, &compiler->region, &splitter.flow, compiler->diagnostic);
     if (compiler->status)
         return;
-    splitter.starts = calloc((size_t)splitter.flow.count + 1, sizeof *splitter.starts);
+    splitter.starts = QUICK_NEW(compiler, uint32_t, (size_t)splitter.flow.count + 1);
     if (quick_had_memory(compiler, splitter.starts && split_blocks(&splitter))) {
         shorten_returns(code);
         quick_count_edges(code);
         nest_loops(code);
         quick_had_memory(compiler, find_dominators(code));
     }
-    free(splitter.starts);
     ir_flow_release(&splitter.flow);
 }

@@ -66,8 +66,11 @@ struct value {
         uint32_t slot;    /* Bytes below the stack pointer. */
     };
     union {
-        uint16_t wanted_parts; /* Ordering: a bit for each word. */
-        uint16_t home;         /* Allocation: its register, now or most recently. */
+        struct {
+            uint8_t idle_words;   /* Ordering: its general registers, while it is not live; */
+            uint8_t wanted_parts; /* and a bit for each word that is. */
+        };
+        uint16_t home; /* Allocation: its register, now or most recently. */
     };
     uint8_t width;
     uint8_t flags; /* enum value_flag */

@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    STACK_TOP_OFFSET = 0x28, /* In bank 0. */
+    BYTES_FOR_A_STATEMENT = 100, /* Roughly what the passes write. */
+    STACK_TOP_OFFSET = 0x28,     /* In bank 0. */
     /* Where recursion or alloca leaves the stack's size open, it has this much more, or as many more frames. */
     SPARE_STACK_BYTES = 2048,
     SPARE_FRAMES = 32,
@@ -78,13 +79,13 @@ static void compile_function(struct compiler *compiler, struct unit *unit, uint3
     if (function->native_only)
         quick_decline(compiler, "%s", function->native_only);
     run_passes(&code);
-    free(code.blocks.items);
+    region_free(&compiler->region, code.blocks.items);
+    region_free(&compiler->region, code.instructions.items);
+    region_free(&compiler->region, code.operands.items);
+    region_free(&compiler->region, code.values.items);
+    region_free(&compiler->region, code.next_uses);
     free(code.successors.items);
-    free(code.instructions.items);
-    free(code.operands.items);
-    free(code.values.items);
     free(code.calls.items);
-    free(code.next_uses);
 }
 
 static bool has_op(const struct ir_module *module, enum ir_op op)
@@ -107,7 +108,6 @@ static void compile_routine(struct compiler *compiler, struct callee *routine)
     if (module && quick_open_unit(compiler, module, &unit)) {
         unit.is_routine = true;
         compile_function(compiler, &unit, module->functions.count - 1, routine);
-        quick_close_unit(&unit);
     }
     ir_module_free(module);
     text_release(&text);
@@ -227,12 +227,16 @@ static void compile_kernel(struct compiler *compiler, struct unit *unit)
         finish_code(compiler);
 }
 
-static struct sass_stream *open_stream(const struct quick_request *request)
+static uint64_t count_statements(const struct quick_request *request)
 {
-    const struct ir_module *module = request->module;
     uint64_t statements = 0;
     for (uint32_t i = 0; i < request->layout->functions.count; i++)
-        statements += module->functions.items[request->layout->functions.items[i]].instructions.count;
+        statements += request->module->functions.items[request->layout->functions.items[i]].instructions.count;
+    return statements;
+}
+
+static struct sass_stream *open_stream(const struct ir_module *module, uint64_t statements)
+{
     struct sass_stream_options options = {(uint32_t)MIN(2 * statements, INT32_MAX),
                                           has_op(module, IR_OP_CP_ASYNC_COMMIT_GROUP) ||
                                               has_op(module, IR_OP_CP_ASYNC_WAIT_ALL) || has_op(module, IR_OP_SASS)};
@@ -256,18 +260,20 @@ ptxl_status quick_compile_kernel(const struct quick_request *request, struct cub
     compiler->diagnostic = diagnostic;
     compiler->cubin = cubin;
     compiler->output = &cubin->functions.items[cubin->functions.count - 1];
-    compiler->stream = open_stream(request);
+    uint64_t statements = count_statements(request);
+    region_open(&compiler->region, statements * BYTES_FOR_A_STATEMENT);
+    compiler->arena.region = &compiler->region;
+    compiler->stream = open_stream(request->module, statements);
     struct unit unit;
-    if (quick_had_memory(compiler, compiler->stream) && quick_open_unit(compiler, request->module, &unit)) {
+    if (quick_had_memory(compiler, compiler->stream) && quick_open_unit(compiler, request->module, &unit))
         compile_kernel(compiler, &unit);
-        quick_close_unit(&unit);
-    }
     if (statistics)
         *statistics = compiler->statistics;
     ptxl_status status = compiler->status;
     sass_stream_close(compiler->stream);
     name_table_release(&compiler->shapes_by_text);
     arena_release(&compiler->arena);
+    region_release(&compiler->region);
     free(compiler->shapes.items);
     free(compiler->immediates.items);
     free(compiler->table.items);

@@ -3,6 +3,7 @@
 #define PTXLAB_QUICK_COMPILER_H
 
 #include "base/numbers.h"
+#include "base/region.h"
 #include "quick/quick.h"
 #include "quick/shapes.h"
 #include "sass/stream.h"
@@ -99,6 +100,7 @@ enum fused_recipe {
 struct compiler {
     const struct quick_request *request;
     const struct sass_architecture *architecture;
+    struct region region;
     struct arena arena;
     struct diagnostic *diagnostic;
     ptxl_status status;
@@ -106,6 +108,7 @@ struct compiler {
 
     struct name_table shapes_by_text;
     ARRAY(struct shape *) shapes;
+    uint32_t shape_count; /* With those that have no text. */
     struct shape *builtins[BUILTIN_COUNT];
     struct shape *call_shapes[ARGUMENT_WORDS + 1][CALL_WORDS + 1]; /* By results and arguments. */
     struct recipe *fused[FUSED_SUM * 256 + FUSED_RECIPES];
@@ -153,10 +156,12 @@ static inline bool quick_had_memory(struct compiler *compiler, bool done)
 /* Zeroed, and lasting as long as the compiler. NULL after a failure. */
 void *quick_new(struct compiler *compiler, size_t count, size_t size);
 #define QUICK_NEW(compiler, type, count) ((type *)quick_new(compiler, count, sizeof(type)))
+/* For an array that is released with region_free. False after a failure. */
+#define QUICK_RESERVE(compiler, array, extra) \
+    quick_had_memory(compiler, REGION_RESERVE(&(compiler)->region, array, extra))
 
-/* Gives false, with nothing to close, if memory ran out. */
+/* Gives false if memory ran out. */
 bool quick_open_unit(struct compiler *compiler, const struct ir_module *module, struct unit *unit);
-void quick_close_unit(struct unit *unit);
 
 /* Appends a BSYNC on a barrier that other joins use too, and what keeps that safe. */
 void quick_put_shared_join(struct compiler *compiler, const struct shape *converge, uint32_t met_label);

@@ -76,8 +76,7 @@ static void guard_instruction(struct code *code, uint32_t position, term guard, 
             *written &= ~TERM_FRESH;
             needs_guard = true;
         }
-    if (!needs_guard ||
-        !quick_had_memory(code->compiler, ARRAY_RESERVE(&code->operands, count + 2 + SASS_LAYOUT_HOLES)))
+    if (!needs_guard || !QUICK_RESERVE(code->compiler, &code->operands, count + 2 + SASS_LAYOUT_HOLES))
         return;
     for (int i = -code->compiler->request->with_lines; i < (int)count; i++)
         code->operands.items[code->operands.count++] = operands_at(code, position)[i];

@@ -1,6 +1,5 @@
 /* Liveness. Each value is live over one stretch of positions, which covers any loop that it may be carried round. Each
  * operand also learns where its value is next used. */
-#include "base/large.h"
 #include "quick/code.h"
 
 #include <stdlib.h>
@@ -32,8 +31,7 @@ static bool note_mention(struct search *search, uint32_t block, term operand)
     const struct code *code = search->code;
     const struct value *value = value_of(code, operand);
     uint32_t *latest = &search->latest[term_value(operand)];
-    if (!(value->flags & VALUE_VARIABLE) || !code->blocks.items[value->block].loop ||
-        (*latest && search->mentions.items[*latest - 1].block == block))
+    if (!code->blocks.items[value->block].loop || (*latest && search->mentions.items[*latest - 1].block == block))
         return true;
     if (!ARRAY_PUSH(&search->mentions, (struct mention){block, *latest, operand & TERM_FRESH}))
         return false;
@@ -44,11 +42,14 @@ static bool note_mention(struct search *search, uint32_t block, term operand)
 static bool list_mentions(struct search *search)
 {
     const struct code *code = search->code;
+    const struct value *values = code->values.items;
     for (uint32_t index = 0; index < code->blocks.count; index++)
-        for (uint32_t i = code->blocks.items[index].first; i < code->blocks.items[index].end; i++) {
+        for (uint32_t i = code->blocks.items[index].first, end = code->blocks.items[index].end; i < end; i++) {
             const struct instruction *instruction = &code->instructions.items[i];
+            const term *operands = code->operands.items + instruction->first_operand;
             for (unsigned operand = instruction->shape->operand_count; operand-- > 0;)
-                if (!note_mention(search, index, code->operands.items[instruction->first_operand + operand]))
+                if (values[term_value(operands[operand])].flags & VALUE_VARIABLE &&
+                    !note_mention(search, index, operands[operand]))
                     return false;
         }
     return true;
@@ -96,7 +97,7 @@ static bool find_carried_variables(struct code *code)
 {
     size_t blocks = code->blocks.count;
     struct search search = {.code = code, .steps_left = (int64_t)code->instructions.count * STEPS_FOR_EACH_INSTRUCTION};
-    search.latest = calloc(code->values.count + 3 * blocks + 2 + code->successors.count, sizeof *search.latest);
+    search.latest = QUICK_NEW(code->compiler, uint32_t, code->values.count + 3 * blocks + 2 + code->successors.count);
     bool done = search.latest && list_mentions(&search);
     if (done) {
         search.marks = search.latest + code->values.count;
@@ -108,7 +109,6 @@ static bool find_carried_variables(struct code *code)
             if (search.latest[i] && may_be_carried(&search, i))
                 code->values.items[i].block = 0;
     }
-    free(search.latest);
     free(search.mentions.items);
     return done;
 }
@@ -141,36 +141,43 @@ static uint32_t next_use_in_loop(const struct place *place, struct value *value,
 /* Until the allocator takes over, `upcoming` has NO_POSITION added if that mention replaces the value. If that is in
  * the same block, the value is dead until then. */
 SPECIALISED void find_next_use(const struct place *place, struct value *values, term *operand, uint32_t *next_use,
-                               uint32_t position)
+                               uint32_t position, bool in_loop, bool may_be_result)
 {
-    struct value *value = &values[term_value(*operand)];
+    term known = *operand;
+    struct value *value = &values[term_value(known)];
     uint32_t next = value->upcoming;
-    if (place->loop > value->block)
+    if (in_loop && place->loop > value->block)
         next = next_use_in_loop(place, value, next);
-    bool is_last = next - NO_POSITION < place->end;
+    bool is_last = (next ^ NO_POSITION) < place->end;
     value->end = MAX(value->end, position);
-    value->upcoming = position + (*operand & TERM_FRESH) * (NO_POSITION / TERM_FRESH);
+    value->upcoming = position + (may_be_result ? (known & TERM_FRESH) * (NO_POSITION / TERM_FRESH) : 0);
     *next_use = next & ~NO_POSITION;
-    *operand |= is_last * TERM_LAST;
+    *operand = known | is_last * TERM_LAST;
 }
 
-static bool find_next_uses(struct code *code, uint32_t index)
+SPECIALISED bool find_next_uses(struct code *code, uint32_t index, bool in_loop)
 {
     const struct block *block = &code->blocks.items[index];
-    const struct place place = {code, index, block->end, block->loop, block->loop ? end_of_loop(code, block->loop) : 0};
+    const struct place place = {code, index, block->end, block->loop, in_loop ? end_of_loop(code, block->loop) : 0};
+    const struct instruction *instructions = code->instructions.items;
     struct value *values = code->values.items;
+    term *all_operands = code->operands.items;
+    uint32_t *next_uses = code->next_uses;
     for (uint32_t position = block->end, first = block->first; position-- > first;) {
-        const struct instruction *instruction = &code->instructions.items[position];
-        term *operands = code->operands.items + instruction->first_operand;
-        uint32_t *next = code->next_uses + instruction->first_operand;
-        unsigned count = instruction->shape->operand_count + instruction->shape->padding, done = 0;
-        if (count > SASS_LAYOUT_SOURCES)
+        const struct shape *shape = instructions[position].shape;
+        term *operands = all_operands + instructions[position].first_operand;
+        uint32_t *next = next_uses + instructions[position].first_operand;
+        if (shape->layout) {
+            if (shape->layout == SASS_LAYOUT_TWO_RESULTS)
+                find_next_use(&place, values, operands++, next++, position, in_loop, true);
             UNROLLED
-        for (; done <= SASS_LAYOUT_SOURCES; done++)
-            find_next_use(&place, values, &operands[done], &next[done], position);
-        for (; done < count; done++)
-            find_next_use(&place, values, &operands[done], &next[done], position);
-        if (instruction->shape->kind == SHAPE_CALL && !ARRAY_PUSH(&code->calls, position))
+            for (unsigned i = 0; i <= SASS_LAYOUT_SOURCES; i++)
+                find_next_use(&place, values, &operands[i], &next[i], position, in_loop, i == 0);
+            continue;
+        }
+        for (unsigned i = 0, count = shape->operand_count; i < count; i++)
+            find_next_use(&place, values, &operands[i], &next[i], position, in_loop, true);
+        if (shape->kind == SHAPE_CALL && !ARRAY_PUSH(&code->calls, position))
             return false;
     }
     return true;
@@ -178,14 +185,15 @@ static bool find_next_uses(struct code *code, uint32_t index)
 
 void quick_find_lives(struct code *code)
 {
-    code->next_uses = allocate_large(((size_t)code->operands.count + 1) * sizeof *code->next_uses);
+    code->next_uses =
+        region_allocate(&code->compiler->region, (code->operands.count + (size_t)1) * sizeof *code->next_uses);
     bool done = code->next_uses && (!code->has_loops || !code->has_variables || find_carried_variables(code));
-    for (uint32_t i = 0; i < code->values.count; i++) {
-        struct value *value = &code->values.items[i];
+    for (struct value *value = code->values.items, *end = value + code->values.count; value < end; value++) {
         value->end = value->home = 0;
-        value->upcoming = i < FIRST_VALUE ? 0 : NO_POSITION;
+        value->upcoming = NO_POSITION;
     }
+    value_of(code, TERM_NOTHING)->upcoming = value_of(code, TERM_STACK)->upcoming = 0;
     for (uint32_t index = code->blocks.count; done && index-- > 0;)
-        done = find_next_uses(code, index);
+        done = code->blocks.items[index].loop ? find_next_uses(code, index, true) : find_next_uses(code, index, false);
     quick_had_memory(code->compiler, done);
 }

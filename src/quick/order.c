@@ -32,28 +32,39 @@ static inline void release_first(struct orderer *orderer)
     orderer->held--;
 }
 
-static void release_all(struct orderer *orderer)
+static __attribute__((noinline)) void release_down_to(struct orderer *orderer, unsigned held)
 {
-    while (orderer->taken)
+    while (orderer->held > held)
         release_first(orderer);
 }
 
-static inline uint32_t take_slot(struct orderer *orderer, uint32_t time)
+/* A bit for each free slot from `distance` above the floor on. */
+static inline uint64_t free_slots(const struct orderer *orderer, uint32_t time, unsigned *distance)
 {
-    for (;;) {
-        unsigned distance = time > orderer->floor ? time - orderer->floor : 0;
-        uint64_t open = distance < SLOTS ? ~orderer->taken >> distance : 0;
-        if (open) {
-            distance += (unsigned)__builtin_ctzll(open);
-            orderer->taken |= 1ULL << distance;
-            orderer->held++;
-            return orderer->floor + distance;
-        }
+    *distance = MAX(time, orderer->floor) - orderer->floor;
+    return *distance < SLOTS ? ~orderer->taken >> *distance : 0;
+}
+
+static __attribute__((noinline)) void raise_floor(struct orderer *orderer, uint32_t time)
+{
+    for (unsigned distance; !free_slots(orderer, time, &distance);) {
         if (orderer->taken)
             release_first(orderer);
         else
             orderer->floor = time - (SLOTS - 1);
     }
+}
+
+static inline uint32_t take_slot(struct orderer *orderer, uint32_t time)
+{
+    unsigned distance;
+    uint64_t open;
+    while (__builtin_expect(!(open = free_slots(orderer, time, &distance)), 0))
+        raise_floor(orderer, time);
+    distance += (unsigned)__builtin_ctzll(open);
+    orderer->taken |= 1ULL << distance;
+    orderer->held++;
+    return orderer->floor + distance;
 }
 
 SPECIALISED unsigned parts_of(const struct shape *shape, unsigned index, term operand, bool has_layout)
@@ -96,37 +107,34 @@ static void note_memory(struct orderer *orderer, const struct shape *shape, uint
             times[space] = MAX(times[space], time);
 }
 
-static inline unsigned general_words(const struct value *value)
-{
-    return value->width - (value->flags & VALUE_PREDICATE);
-}
-
 static inline void begin_life(struct orderer *orderer, struct value *value)
 {
-    orderer->live -= value->wanted_parts ? general_words(value) : 0;
+    uint8_t general_words = value->width - (value->flags & VALUE_PREDICATE);
+    orderer->live -= general_words - value->idle_words;
+    value->idle_words = general_words;
     value->wanted_parts = 0;
 }
 
-SPECIALISED uint32_t soonest_time(const struct value *values, const struct shape *shape, const term *operands,
+SPECIALISED uint32_t soonest_time(struct value *const *values, const struct shape *shape, const term *operands,
                                   unsigned results, unsigned count)
 {
     uint32_t time = 0;
     UNROLLED
     for (unsigned i = 0; i < count; i++) {
-        const struct value *value = &values[term_value(operands[i])];
-        time = MAX(time, value->written_at);
+        time = MAX(time, values[i]->written_at);
         if (i < results && (results == 1 || operands[i] != TERM_NOTHING))
-            time = MAX(time, value->wanted_at + shape->latency);
+            time = MAX(time, values[i]->wanted_at + shape->latency);
     }
     return time;
 }
 
-SPECIALISED void note_operands(struct orderer *orderer, struct value *values, const struct shape *shape,
+SPECIALISED void note_operands(struct orderer *orderer, struct value *const *values, const struct shape *shape,
                                const term *operands, uint32_t time, unsigned results, unsigned count, bool has_layout)
 {
+    uint32_t woken = 0;
     UNROLLED
     for (unsigned i = 0; i < count; i++) {
-        struct value *value = &values[term_value(operands[i])];
+        struct value *value = values[i];
         if (i < results) {
             value->written_at = time + 1;
             if (operands[i] & TERM_FRESH)
@@ -134,69 +142,80 @@ SPECIALISED void note_operands(struct orderer *orderer, struct value *values, co
             continue;
         }
         bool is_condition = !has_layout && i + 1 == count && (shape->has_guard || shape->kind == SHAPE_BRANCH);
-        orderer->live += general_words(value) & -(unsigned)!value->wanted_parts;
-        value->wanted_parts |= (uint16_t)parts_of(shape, i, operands[i], has_layout);
-        value->wanted_at = MAX(value->wanted_at, time + (has_layout     ? shape->delays[i]
-                                                         : is_condition ? GUARD_DELAY
-                                                                        : 0U));
+        unsigned delay = has_layout ? shape->delays[i] : is_condition ? GUARD_DELAY : 0U;
+        woken += value->idle_words;
+        value->idle_words = 0;
+        value->wanted_parts |= (uint8_t)parts_of(shape, i, operands[i], has_layout);
+        value->wanted_at = MAX(value->wanted_at, time + delay);
     }
-    if (results != 1 || !has_layout)
-        values[term_value(TERM_NOTHING)].written_at = 0;
+    orderer->live += woken;
 }
 
-SPECIALISED void place(struct orderer *orderer, struct value *values, struct instruction instruction, term *operands,
-                       unsigned results, unsigned count, bool has_layout)
+/* `values` is room for a pointer for each operand. */
+SPECIALISED void place(struct orderer *orderer, struct value *all_values, struct value **values,
+                       const struct instruction *instruction, term *operands, unsigned results, unsigned count,
+                       bool has_layout)
 {
-    const struct shape *shape = instruction.shape;
-    if (!is_needed(values, shape, operands, results, has_layout)) {
+    const struct shape *shape = instruction->shape;
+    if (!is_needed(all_values, shape, operands, results, has_layout)) {
         if (results && operands[0] & TERM_FRESH)
-            begin_life(orderer, &values[term_value(operands[0])]);
+            begin_life(orderer, &all_values[term_value(operands[0])]);
         return;
     }
+    UNROLLED
+    for (unsigned i = 0; i < count; i++)
+        values[i] = &all_values[term_value(operands[i])];
     if (!has_layout && (shape->kind == SHAPE_ROUTINE || shape->kind == SHAPE_SEQUENCE))
-        orderer->code->routines |= shape->kind == SHAPE_ROUTINE ? 1ULL << instruction.value : shape->recipe->routines;
+        orderer->code->routines |= shape->kind == SHAPE_ROUTINE ? 1ULL << instruction->value : shape->recipe->routines;
     uint32_t time;
     if (!has_layout && shape->order == ORDER_FIXED) {
-        release_all(orderer);
+        release_down_to(orderer, 0);
         time = orderer->floor++;
-        *--orderer->out = instruction;
+        *--orderer->out = *instruction;
     } else {
         time = soonest_time(values, shape, operands, results, count);
         time = take_slot(orderer, !has_layout && shape->spaces ? MAX(time, memory_time(orderer, shape)) : time);
-        orderer->slots[time % SLOTS] = instruction;
+        orderer->slots[time % SLOTS] = *instruction;
         if (!has_layout && shape->spaces)
             note_memory(orderer, shape, time);
     }
     note_operands(orderer, values, shape, operands, time, results, count, has_layout);
+    if (results != 1 || !has_layout)
+        all_values[term_value(TERM_NOTHING)].written_at = 0;
 }
 
-static void place_any(struct orderer *orderer, struct value *values, struct instruction instruction, term *operands)
+static __attribute__((noinline)) void place_any(struct orderer *orderer, struct value *values,
+                                                const struct instruction *instruction, term *operands)
 {
-    place(orderer, values, instruction, operands, instruction.shape->write_count, instruction.shape->operand_count,
-          false);
+    struct value *room[MAX_OPERANDS];
+    place(orderer, values, room, instruction, operands, instruction->shape->write_count,
+          instruction->shape->operand_count, false);
 }
 
 /* Gives the most words that were live. */
 static uint32_t order_block(struct orderer *orderer, const struct block *block)
 {
     const struct instruction *instructions = orderer->code->instructions.items;
-    struct value *values = orderer->code->values.items;
+    struct value *values = orderer->code->values.items, *room[SASS_LAYOUT_HOLES];
     term *all_operands = orderer->code->operands.items;
     uint32_t pressure = orderer->live;
     for (uint32_t i = block->end, first = block->first; i-- > first;) {
-        struct instruction instruction = instructions[i];
-        term *operands = all_operands + instruction.first_operand;
-        if (instruction.shape->layout == SASS_LAYOUT_ANY)
+        const struct instruction *instruction = &instructions[i];
+        term *operands = all_operands + instruction->first_operand;
+        if (instruction->shape->layout == SASS_LAYOUT_ANY)
             place_any(orderer, values, instruction, operands);
-        else if (instruction.shape->layout == SASS_LAYOUT_TWO_RESULTS)
-            place(orderer, values, instruction, operands, 2, 2 + SASS_LAYOUT_SOURCES, true);
+        else if (instruction->shape->layout == SASS_LAYOUT_TWO_RESULTS)
+            place(orderer, values, room, instruction, operands, 2, 2 + SASS_LAYOUT_SOURCES, true);
         else
-            place(orderer, values, instruction, operands, 1, 1 + SASS_LAYOUT_SOURCES, true);
+            place(orderer, values, room, instruction, operands, 1, 1 + SASS_LAYOUT_SOURCES, true);
         pressure = MAX(pressure, orderer->live);
-        while (orderer->held > (orderer->live <= orderer->plenty ? WIDE_WINDOW : NARROW_WINDOW))
+        unsigned window = orderer->live <= orderer->plenty ? WIDE_WINDOW : NARROW_WINDOW;
+        if (orderer->held == window + 1)
             release_first(orderer);
+        else if (orderer->held > window)
+            release_down_to(orderer, window);
     }
-    release_all(orderer);
+    release_down_to(orderer, 0);
     return pressure;
 }
 

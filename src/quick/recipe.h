@@ -31,6 +31,9 @@ struct field {
     uint8_t mode;    /* enum field_mode */
     bool is_first;   /* No earlier step writes its group. */
     bool is_address; /* So it cannot be a pair of RZ. */
+    /* A source of a shape with a layout is ready as it is, unless its first word has one of these bits, */
+    uint8_t awkward_bits;
+    term pair_mask; /* or its second differs in these from the next part. */
 };
 
 enum step_kind { STEP_INSTRUCTION, STEP_SAME_WORD, STEP_CONSTANT, STEP_LABEL };

@@ -143,6 +143,19 @@ static bool may_be_numbered(const struct planner *planner, const struct step *st
     return true;
 }
 
+static void describe_sources(struct step *step)
+{
+    const struct shape *shape = step->shape;
+    for (unsigned i = shape->write_count; i < shape->operand_count; i++) {
+        unsigned width = shape->widths[i];
+        step->fields[i].awkward_bits = width == 2                        ? TERM_CONSTANT | TERM_PART
+                                       : width                           ? TERM_CONSTANT
+                                       : shape->machine.uses[i].signs[0] ? 0
+                                                                         : TERM_NEGATED;
+        step->fields[i].pair_mask = width == 2 ? UINT32_MAX : 0;
+    }
+}
+
 static void find_overlaps(struct planner *planner)
 {
     struct recipe *recipe = planner->recipe;
@@ -220,10 +233,16 @@ static void list_groups(struct planner *planner, struct sequence *sequence, bool
             return;
         }
         bool is_fresh = !planner->source->is_inline || is_replaced(planner, step, i);
-        sequence->fields[sequence->count++] =
-            (struct field){(uint16_t)group, 0,   field.group_width,
-                           field.name,      0,   !written ? FIELD_READ : is_fresh ? FIELD_FRESH : FIELD_UPDATE,
-                           is_fresh,        true};
+        sequence->fields[sequence->count++] = (struct field){(uint16_t)group,
+                                                             0,
+                                                             field.group_width,
+                                                             field.name,
+                                                             0,
+                                                             !written   ? FIELD_READ
+                                                             : is_fresh ? FIELD_FRESH
+                                                                        : FIELD_UPDATE,
+                                                             is_fresh,
+                                                             .is_address = true};
         sequence->places[group] = (uint8_t)sequence->count;
     }
 }
@@ -270,6 +289,8 @@ struct recipe *quick_plan_recipe(struct compiler *compiler, const struct recipe_
     find_offsets(&planner);
     FOR_EACH_STEP(step, recipe)
     {
+        if (step->shape && step->shape->layout)
+            describe_sources(step);
         step->is_numbered = may_be_numbered(&planner, step);
         if (recipe->traits & RECIPE_ORDERED)
             step->shape = quick_ordered(compiler, step->shape);

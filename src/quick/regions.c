@@ -3,8 +3,6 @@
  * hardware gives up waiting for threads that yield or cannot come, so a region never hangs. */
 #include "quick/code.h"
 
-#include <stdlib.h>
-
 enum {
     WORTH_A_REGION = 24,     /* Instructions from a join to where the threads would meet anyway. */
     KEPT_FOR_THE_KERNEL = 7, /* Barriers that its callees do not take for their own. */
@@ -129,11 +127,9 @@ static void number_barriers(struct code *code, const struct stretch *stretches, 
 void quick_find_regions(struct code *code)
 {
     uint32_t *entries = quick_find_entries(code, true);
-    struct stretch *stretches = calloc(code->blocks.count, sizeof *stretches);
-    if (quick_had_memory(code->compiler, entries && stretches)) {
+    struct stretch *stretches = QUICK_NEW(code->compiler, struct stretch, code->blocks.count);
+    if (entries && stretches) {
         find_polling_loops(code);
         number_barriers(code, stretches, choose_regions(code, entries, stretches));
     }
-    free(entries);
-    free(stretches);
 }

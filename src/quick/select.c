@@ -1,5 +1,4 @@
 /* Instruction selection: one walk over the blocks, following each instruction's recipe. */
-#include "base/large.h"
 #include "quick/selector.h"
 
 #include <stdlib.h>
@@ -81,21 +80,21 @@ static inline void read_binding(struct selector *selector, uint32_t index, term 
     memcpy(words, selector->bindings[index].words, sizeof(struct binding));
 }
 
-static inline void read_source(struct selector *selector, const struct selection *selection, unsigned index,
-                               struct sources *sources)
+/* For a source of up to two words. False unless it is a plain register or a number. */
+static inline bool read_small(struct selector *selector, const struct selection *selection, unsigned index)
 {
-    struct ir_operand operand = selector->operands[index];
-    unsigned width = selection->sizes[index].words;
+    const struct ir_operand *operand = &selector->operands[index];
     term *words = &selector->words[index * OPERAND_WORDS];
-    if (operand.kind == IR_OPERAND_REGISTER && width <= 2 && !operand.flags) {
-        read_binding(selector, operand.index, words);
-    } else if (operand.kind == IR_OPERAND_IMMEDIATE && width - 1 < 2) {
-        uint64_t bits = selector->function->constants.items[operand.index];
-        words[0] = immediate_term(selector->compiler, (uint32_t)bits);
-        words[1] = immediate_term(selector->compiler, (uint32_t)(bits >> 32));
-    } else {
-        read_unusual_source(selector, selection, index, sources);
+    if (operand->kind == IR_OPERAND_REGISTER && !operand->flags) {
+        read_binding(selector, operand->index, words);
+        return true;
     }
+    if (operand->kind != IR_OPERAND_IMMEDIATE || !selection->sizes[index].words)
+        return false;
+    uint64_t bits = selector->function->constants.items[operand->index];
+    words[0] = immediate_term(selector->compiler, (uint32_t)bits);
+    words[1] = immediate_term(selector->compiler, (uint32_t)(bits >> 32));
+    return true;
 }
 
 static uint64_t find_variant(const struct selector *selector, const struct selection *selection,
@@ -166,6 +165,12 @@ static void aim_at_variable(struct selector *selector, const struct selection *s
     selector->replaced = !overlaps && selector->guard == TERM_NOTHING;
 }
 
+static inline void bind_result(struct selector *selector, const struct selection *selection, uint32_t index)
+{
+    selector->bindings[index] =
+        (struct binding){{selector->words[0], selection->sizes[0].words == 2 ? selector->words[1] : 0}};
+}
+
 static void write_destination(struct selector *selector, const struct selection *selection, unsigned index)
 {
     struct operand_size size = selection->sizes[index];
@@ -175,7 +180,7 @@ static void write_destination(struct selector *selector, const struct selection 
         if (element.kind != IR_OPERAND_REGISTER)
             continue;
         term words[4] = {0};
-        memcpy(words, &selector->words[index * OPERAND_WORDS + i * each], MAX(each, 1) * sizeof *words);
+        copy_words(words, &selector->words[index * OPERAND_WORDS + i * each], each);
         if (ir_types[selector->opcode->rules[index].type].type_class == IR_CLASS_SIGNED)
             for (unsigned word = each; word < register_words(selector, element.index); word++)
                 words[word] = quick_compute(selector, BUILTIN_SIGN, 0, words[each - 1], 0);
@@ -228,61 +233,98 @@ static inline const struct recipe *own_recipe(struct selector *selector, struct 
     return quick_find_recipe(selector, selection, &sources->known, variant, sources->circumstances);
 }
 
-static inline void select_by_recipe(struct selector *selector, struct selection *selection)
+/* NULL after a failure. `may_produce` says whether a later instruction may take this one in. */
+SPECIALISED const struct recipe *choose_recipe(struct selector *selector, struct selection *selection,
+                                               struct sources *sources, bool *may_produce)
 {
-    const struct ir_opcode *opcode = selector->opcode;
-    const struct ir_operand *operands = selector->operands;
-    struct sources sources;
-    sources.circumstances = (uint32_t)opcode->space << SPACE_SHIFT;
-    sources.known.predicates = 0;
-    for (unsigned i = 0; i < opcode->rule_count; i++) {
-        selector->offsets[i] = 0;
-        if (selection->destinations >> i & 1) {
-            sources.circumstances |= (unsigned)is_wanted(selector, operands[i]) << i;
-        } else if (operands[i].kind != IR_OPERAND_NONE) {
-            sources.circumstances |= 1U << i;
-            read_source(selector, selection, i, &sources);
-        }
-    }
-    if (opcode->properties & IR_READS_CARRY)
-        read_binding(selector, carry_register(selector), &selector->words[CARRY_WORD]);
-    term first = selector->words[OPERAND_WORDS], second = selector->words[2 * OPERAND_WORDS];
     const struct recipe *recipe = selection->fusion ? quick_fuse(selector, selection->fusion) : NULL;
-    bool may_produce = selection->fusion && !recipe;
-    if (may_produce)
+    *may_produce = selection->fusion && !recipe;
+    if (*may_produce)
         recipe = quick_share_work(selector, selection->fusion);
-    if (!recipe)
-        recipe = own_recipe(selector, selection, &sources);
-    if (!recipe)
-        return;
-    if (selection->addresses)
-        settle_addresses(selector, selection, recipe, &sources);
+    return recipe ? recipe : own_recipe(selector, selection, sources);
+}
 
-    unsigned wanted = sources.circumstances & selection->destinations;
-    bool is_scalar = wanted & 1 && operands[0].kind == IR_OPERAND_REGISTER;
-    bool is_variable = is_scalar && selector->classes[operands[0].index] & REGISTER_IS_VARIABLE;
-    if (is_variable)
-        aim_at_variable(selector, selection, recipe);
-    quick_follow(selector, recipe);
-    if (may_produce && !is_variable)
-        quick_note_producer(selector, selection->fusion, first, second);
-    if (selection->origin_signs && wanted)
-        note_origin(selector, selection);
-    unsigned width = selection->sizes[0].words;
-    if (is_scalar && !is_variable && !selector->touches_variable && width <= 2 &&
-        register_words(selector, operands[0].index) == width) {
-        selector->bindings[operands[0].index] =
-            (struct binding){{selector->words[0], width == 2 ? selector->words[1] : 0}};
+static void write_results(struct selector *selector, const struct selection *selection, unsigned wanted)
+{
+    const struct ir_operand *first = selector->operands;
+    if (wanted & 1 && first->kind == IR_OPERAND_REGISTER && selector->classes[first->index] == selection->name_class &&
+        selection->sizes[0].words <= 2 && !selector->touches_variable) {
+        bind_result(selector, selection, first->index);
         wanted--;
     }
     wanted &= ~(unsigned)selector->in_place;
     selector->in_place = 0;
-    bool writes_carry = opcode->properties & IR_WRITES_CARRY;
+    bool writes_carry = selector->opcode->properties & IR_WRITES_CARRY;
     if (writes_carry && !wanted && !selector->touches_variable &&
         !(selector->classes[carry_register(selector)] & REGISTER_IS_VARIABLE))
         selector->bindings[carry_register(selector)].words[0] = selector->words[CARRY_WORD];
     else if (wanted || writes_carry)
         write_destinations(selector, selection, wanted);
+}
+
+/* The sources have been read. With `has_scalars`, the one destination is a register that is read. */
+SPECIALISED void compute(struct selector *selector, struct selection *selection, struct sources *sources,
+                         bool has_scalars)
+{
+    if (selection->carries && selector->opcode->properties & IR_READS_CARRY)
+        read_binding(selector, carry_register(selector), &selector->words[CARRY_WORD]);
+    term first = selector->words[OPERAND_WORDS], second = selector->words[2 * OPERAND_WORDS];
+    bool may_produce;
+    const struct recipe *recipe = choose_recipe(selector, selection, sources, &may_produce);
+    if (!recipe)
+        return;
+    if (!has_scalars && selection->addresses)
+        settle_addresses(selector, selection, recipe, sources);
+
+    const struct ir_operand *result = selector->operands;
+    unsigned wanted = has_scalars ? 1 : sources->circumstances & selection->destinations;
+    unsigned class =
+        has_scalars || (wanted & 1 && result->kind == IR_OPERAND_REGISTER) ? selector->classes[result->index] : 0;
+    if (class & REGISTER_IS_VARIABLE)
+        aim_at_variable(selector, selection, recipe);
+    quick_follow(selector, recipe);
+    if (may_produce && !(class & REGISTER_IS_VARIABLE))
+        quick_note_producer(selector, selection->fusion, first, second);
+    if (selection->origin_signs && wanted)
+        note_origin(selector, selection);
+    if (has_scalars && class == selection->name_class && !selector->touches_variable && !selection->carries)
+        bind_result(selector, selection, result->index);
+    else
+        write_results(selector, selection, wanted);
+}
+
+static __attribute__((noinline)) void select_by_recipe(struct selector *selector, struct selection *selection)
+{
+    const struct ir_operand *operands = selector->operands;
+    struct sources sources;
+    sources.circumstances = selection->circumstances & ~UINT8_MAX;
+    sources.known.predicates = 0;
+    for (unsigned i = 0; i < selection->rule_count; i++) {
+        selector->offsets[i] = 0;
+        if (selection->destinations >> i & 1) {
+            sources.circumstances |= (unsigned)is_wanted(selector, operands[i]) << i;
+        } else if (operands[i].kind != IR_OPERAND_NONE) {
+            sources.circumstances |= 1U << i;
+            if (selection->sizes[i].words > 2 || !read_small(selector, selection, i))
+                read_unusual_source(selector, selection, i, &sources);
+        }
+    }
+    compute(selector, selection, &sources, false);
+}
+
+/* Most instructions come this way. False if it is left to select_by_recipe, which may read the sources again. */
+static inline bool select_scalars(struct selector *selector, struct selection *selection)
+{
+    if (!is_read(selector, selector->operands[0]))
+        return false;
+    for (unsigned i = 1, count = selection->rule_count; i < count; i++)
+        if (!read_small(selector, selection, i))
+            return false;
+    struct sources sources;
+    sources.circumstances = selection->circumstances;
+    sources.known.predicates = 0;
+    compute(selector, selection, &sources, true);
+    return true;
 }
 
 static void select_inline_sass(struct selector *selector)
@@ -329,11 +371,6 @@ static void select_switch(struct selector *selector)
 static inline bool select_directly(struct selector *selector)
 {
     switch (selector->opcode->op) {
-    case IR_OP_NOT:
-        if (selector->opcode->type != IR_PRED)
-            return false;
-        __attribute__((fallthrough));
-    case IR_OP_MOV: quick_select_move(selector); return true;
     case IR_OP_LD:
     case IR_OP_ST: return quick_select_direct_access(selector);
     case IR_OP_BRX: select_switch(selector); return true;
@@ -356,28 +393,37 @@ static term read_guard(struct selector *selector, const struct ir_instruction *i
     return guard ^ (instruction->guard_negated ? TERM_NEGATED : 0);
 }
 
-static inline void select_instruction(struct selector *selector, const struct ir_instruction *instruction,
-                                      bool ignores_guard)
+static __attribute__((noinline)) void select_other(struct selector *selector, struct selection *selection)
 {
-    const struct ir_opcode *opcode = selector->opcode = &selector->module->opcodes.items[instruction->opcode];
-    selector->operands = ir_operands(selector->function, instruction);
-    selector->touches_variable = false;
-    selector->guard = ignores_guard ? TERM_NOTHING : read_guard(selector, instruction);
-    if (!selector->code->unit->is_routine)
-        selector->compiler->line = instruction->line;
-    if (opcode->properties & IR_NATIVE_ONLY || opcode->minimum_sm > QUICK_SM) {
-        quick_decline(selector->compiler, "%s", opcode->spelling);
+    if (selection->route == ROUTE_MOVE)
+        quick_select_move(selector);
+    else if (selection->route != ROUTE_DECLINED && select_directly(selector))
         return;
-    }
-    if (select_directly(selector))
-        return;
-    struct selection *selection = &selector->code->unit->selections[instruction->opcode];
-    if (!selection->is_known)
-        quick_learn_opcode(selection, opcode);
-    if (selection->writer.write)
+    else if (selection->writer.write)
         select_by_recipe(selector, selection);
     else
-        quick_decline(selector->compiler, "%s", opcode->spelling);
+        quick_decline(selector->compiler, "%s", selector->opcode->spelling);
+}
+
+static __attribute__((noinline)) void select_instructions(struct selector *selector, const struct block *block)
+{
+    struct compiler *compiler = selector->compiler;
+    const struct ir_instruction *instructions = selector->function->instructions.items,
+                                *end = instructions + block->source_end;
+    struct selection *selections = selector->code->unit->selections;
+    for (const struct ir_instruction *instruction = instructions + block->source_first;
+         instruction < end && !compiler->status; instruction++) {
+        struct selection *selection = &selections[instruction->opcode];
+        selector->opcode = selection->opcode;
+        selector->operands = ir_operands(selector->function, instruction);
+        selector->touches_variable = false;
+        selector->guard = instruction->guard == IR_NO_INDEX || block->is_under_guard
+                              ? TERM_NOTHING
+                              : read_guard(selector, instruction);
+        *selector->line = instruction->line;
+        if (selection->route != ROUTE_SCALARS || !select_scalars(selector, selection))
+            select_other(selector, selection);
+    }
 }
 
 static void select_block(struct selector *selector, uint32_t index)
@@ -391,12 +437,12 @@ static void select_block(struct selector *selector, uint32_t index)
         quick_select_entry(selector);
     else if (index + 1 == code->blocks.count && !selector->function->is_kernel)
         quick_select_return(selector);
-    for (uint32_t i = block->source_first; i < block->source_end && !selector->compiler->status; i++)
-        select_instruction(selector, &instructions[i], block->is_under_guard);
+    if (block->source_first < block->source_end)
+        select_instructions(selector, block);
     if (block->ending == ENDS_IN_BRANCH)
         EMIT(selector, BUILTIN_BRANCH_END, 0, read_guard(selector, &instructions[block->condition]));
     block->end = code->instructions.count;
-    if (quick_had_memory(selector->compiler, ARRAY_RESERVE(&code->instructions, 1)))
+    if (QUICK_RESERVE(selector->compiler, &code->instructions, 1))
         code->instructions.items[code->instructions.count++] =
             (struct instruction){quick_builtin(selector->compiler, BUILTIN_NOTHING), 0, 0};
 }
@@ -416,56 +462,45 @@ static bool has_alloca(const struct code *code)
 static bool reserve(struct code *code)
 {
     size_t expected = (size_t)code->function->instructions.count * 2 + 16;
-    if (!ARRAY_RESERVE(&code->instructions, expected) || !ARRAY_RESERVE(&code->values, expected) ||
-        !ARRAY_RESERVE(&code->operands, expected * 5 + 2 * (size_t)MAX_OPERANDS))
+    if (!QUICK_RESERVE(code->compiler, &code->instructions, expected) || !quick_grow_values(code, expected) ||
+        !QUICK_RESERVE(code->compiler, &code->operands, expected * 5 + 2 * (size_t)MAX_OPERANDS))
         return false;
     while (code->values.count < FIRST_VALUE)
-        code->values.items[code->values.count++] = (struct value){.width = 1};
+        code->values.items[code->values.count++] = (struct value){.idle_words = 1, .width = 1};
     return true;
 }
 
 bool quick_open_unit(struct compiler *compiler, const struct ir_module *module, struct unit *unit)
 {
     *unit = (struct unit){.module = module,
-                          .selections = calloc((size_t)module->opcodes.count + 1, sizeof *unit->selections),
-                          .homes = calloc((size_t)module->variables.count + 1, sizeof *unit->homes),
-                          .callees = calloc((size_t)module->functions.count + 1, sizeof *unit->callees)};
-    if (quick_had_memory(compiler, unit->selections && unit->homes && unit->callees))
-        return true;
-    quick_close_unit(unit);
-    return false;
-}
-
-void quick_close_unit(struct unit *unit)
-{
-    free(unit->selections);
-    free(unit->homes);
-    free(unit->callees);
+                          .selections = QUICK_NEW(compiler, struct selection, module->opcodes.count),
+                          .homes = QUICK_NEW(compiler, struct home, module->variables.count),
+                          .callees = QUICK_NEW(compiler, struct callee, module->functions.count)};
+    for (uint32_t i = 0; unit->selections && i < module->opcodes.count; i++)
+        quick_learn_opcode(&unit->selections[i], &module->opcodes.items[i]);
+    return unit->selections && unit->homes && unit->callees;
 }
 
 void quick_select(struct code *code)
 {
     struct compiler *compiler = code->compiler;
-    size_t registers = (size_t)code->function->register_types.count + 1,
-           bytes = registers * (sizeof(struct binding) + 1);
+    size_t registers = (size_t)code->function->register_types.count + 1;
     struct selector *selector = calloc(1, sizeof *selector);
-    struct binding *bindings = allocate_large(bytes);
-    if (!selector || !bindings || !reserve(code)) {
-        quick_out_of_memory(compiler);
-    } else {
-        memset(bindings, 0, bytes);
-        selector->code = code;
-        selector->compiler = compiler;
-        selector->module = code->unit->module;
-        selector->function = code->function;
-        selector->bindings = bindings;
-        selector->with_lines = compiler->request->with_lines;
-        selector->classes = (uint8_t *)(bindings + registers);
-        code->allocates = has_alloca(code);
+    if (!quick_had_memory(compiler, selector))
+        return;
+    selector->code = code;
+    selector->compiler = compiler;
+    selector->module = code->unit->module;
+    selector->function = code->function;
+    selector->bindings = region_allocate_zeroed(&compiler->region, registers * sizeof *selector->bindings);
+    selector->classes = QUICK_NEW(compiler, uint8_t, registers);
+    selector->with_lines = compiler->request->with_lines;
+    selector->line = code->unit->is_routine ? &selector->routine_line : &compiler->line;
+    code->allocates = has_alloca(code);
+    if (quick_had_memory(compiler, selector->bindings) && reserve(code) && !compiler->status)
         quick_classify_registers(selector);
-        for (uint32_t i = 0; i < code->blocks.count && !compiler->status; i++)
-            select_block(selector, i);
-    }
-    free(bindings);
+    for (uint32_t i = 0; i < code->blocks.count && !compiler->status; i++)
+        select_block(selector, i);
+    region_free(&compiler->region, selector->bindings);
     free(selector);
 }

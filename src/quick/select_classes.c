@@ -1,7 +1,6 @@
 /* Finds the PTX registers that have to be variables, and the .param variables that have to be in memory. */
 #include "quick/selector.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Beside the flags of a class, while the code is being read. */
@@ -68,8 +67,8 @@ static inline void note_destination(const struct classifier *classifier, struct 
     }
 }
 
-static void note_instruction(const struct classifier *classifier, const struct ir_instruction *instruction,
-                             bool is_guarded)
+static __attribute__((noinline)) void note_instruction(const struct classifier *classifier,
+                                                       const struct ir_instruction *instruction, bool is_guarded)
 {
     const struct selector *selector = classifier->selector;
     const struct ir_opcode *opcode = &selector->module->opcodes.items[instruction->opcode];
@@ -96,21 +95,46 @@ static void note_instruction(const struct classifier *classifier, const struct i
         note_destination(classifier, operands[IR_SASS_REGISTERS], true);
 }
 
+/* The same, faster, for an unguarded instruction that computes one register. False if it has to be noted again. */
+static inline bool note_plain(const struct classifier *classifier, const struct ir_operand *operands, unsigned count)
+{
+    for (unsigned i = 1; i < count; i++) {
+        if (operands[i].kind == IR_OPERAND_REGISTER)
+            note_read(classifier, operands[i].index);
+        else if (operands[i].kind != IR_OPERAND_IMMEDIATE)
+            return false;
+    }
+    if (operands[0].kind != IR_OPERAND_REGISTER)
+        return false;
+    note_write(classifier, operands[0].index, false);
+    return true;
+}
+
+static void note_block(const struct classifier *shared)
+{
+    const struct classifier classifier = *shared; /* A copy stays in registers. */
+    const struct ir_function *function = classifier.selector->function;
+    const struct selection *selections = classifier.selector->code->unit->selections;
+    const struct block *block = &classifier.blocks[classifier.block];
+    for (uint32_t i = block->source_first, end = block->source_end; i < end; i++) {
+        const struct ir_instruction *instruction = &function->instructions.items[i];
+        if (!selections[instruction->opcode].is_plain || instruction->guard != IR_NO_INDEX ||
+            !note_plain(&classifier, ir_operands(function, instruction), instruction->operand_count))
+            note_instruction(shared, instruction, instruction->guard != IR_NO_INDEX && !block->is_under_guard);
+    }
+    if (block->ending == ENDS_IN_BRANCH && function->instructions.items[block->condition].guard != IR_NO_INDEX)
+        note_read(&classifier, function->instructions.items[block->condition].guard);
+}
+
 static void note_blocks(struct classifier *classifier)
 {
     const struct selector *selector = classifier->selector;
     const struct ir_function *function = selector->function;
     for (uint32_t i = 0; i < function->parameters.count; i++)
         note_destination(classifier, function->parameters.items[i], false);
-    for (uint32_t index = 0; index < selector->code->blocks.count; index++) {
-        const struct block *block = &classifier->blocks[classifier->block = index];
-        for (uint32_t i = block->source_first; i < block->source_end; i++) {
-            const struct ir_instruction *instruction = &function->instructions.items[i];
-            note_instruction(classifier, instruction, instruction->guard != IR_NO_INDEX && !block->is_under_guard);
-        }
-        if (block->ending == ENDS_IN_BRANCH && function->instructions.items[block->condition].guard != IR_NO_INDEX)
-            note_read(classifier, function->instructions.items[block->condition].guard);
-    }
+    for (; classifier->block < selector->code->blocks.count; classifier->block++)
+        note_block(classifier);
+    classifier->block--;
     for (uint32_t i = 0; i < function->results.count; i++)
         if (function->results.items[i].kind == IR_OPERAND_REGISTER)
             note_read(classifier, function->results.items[i].index);
@@ -130,24 +154,40 @@ static bool is_straight(const struct code *code)
            !function->sass_line && function->instructions.count > 1000;
 }
 
+/* Registers of one type come in long runs. */
+static void note_types(const struct selector *selector, uint8_t flags)
+{
+    const uint8_t *types = selector->function->register_types.items;
+    uint32_t count = carry_register(selector);
+    for (uint32_t first = 0, end = 0; first < count; first = end) {
+        while (end + 8 < count && memcmp(types + end, types + end + 1, 8) == 0)
+            end += 8;
+        while (end < count && types[end] == types[first])
+            end++;
+        memset(selector->classes + first, (int)(flags | words_of_type(types[first]) << REGISTER_WORDS_SHIFT),
+               end - first);
+    }
+    selector->classes[count] = flags;
+}
+
 void quick_classify_registers(struct selector *selector)
 {
     uint32_t count = carry_register(selector) + 1;
-    if (is_straight(selector->code)) {
-        memset(selector->classes, REGISTER_IS_READ, count);
+    bool all_are_names = is_straight(selector->code);
+    note_types(selector, all_are_names ? REGISTER_IS_READ : 0);
+    if (all_are_names)
         return;
-    }
-    struct classifier classifier = {selector, selector->code->blocks.items, calloc(count, sizeof *classifier.states),
-                                    0};
+    struct classifier classifier = {selector, selector->code->blocks.items,
+                                    QUICK_NEW(selector->compiler, uint32_t, count), 0};
     if (selector->code->blocks.count >= UINT32_MAX >> BLOCK_SHIFT)
         quick_decline(selector->compiler, "a function with so many branches");
-    if (quick_had_memory(selector->compiler, classifier.states) && !selector->compiler->status) {
+    if (!selector->compiler->status) {
         note_blocks(&classifier);
+        uint8_t *classes = selector->classes;
         for (uint32_t i = 0; i < count; i++) {
             uint32_t state = classifier.states[i];
-            selector->classes[i] = (state & (REGISTER_IS_READ | REGISTER_IS_VARIABLE)) |
-                                   (state & IS_REWRITTEN && state & CROSSES_BLOCKS ? REGISTER_IS_VARIABLE : 0);
+            classes[i] |= (state & (REGISTER_IS_READ | REGISTER_IS_VARIABLE)) |
+                          (state & IS_REWRITTEN && state & CROSSES_BLOCKS ? REGISTER_IS_VARIABLE : 0);
         }
     }
-    free(classifier.states);
 }

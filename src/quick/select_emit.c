@@ -8,18 +8,19 @@ enum {
     NUMBERING_REACH = 96,        /* In instructions. An older result is not worth a register. */
     MAX_POOLED_WORDS = 12 << 10, /* The rest of the bank is kept for jump tables. */
     SIGN_BIT = 31,
-    PADDED_OPERANDS = SASS_LAYOUT_HOLES + 1, /* With room for a guard. */
 };
 
 /* ---- Values and instructions ---- */
 
-term quick_new_value_slowly(struct selector *selector, unsigned width)
+bool quick_grow_values(struct code *code, size_t count)
 {
-    if (selector->code->values.count == MAX_VALUES)
-        quick_decline(selector->compiler, "a function that computes more than %d values", MAX_VALUES);
-    else if (quick_had_memory(selector->compiler, ARRAY_RESERVE(&selector->code->values, 1)))
-        return new_value(selector, width);
-    return TERM_NOTHING;
+    if (code->values.count == MAX_VALUES) {
+        quick_decline(code->compiler, "a function that computes more than %d values", MAX_VALUES);
+        return false;
+    }
+    bool grown = QUICK_RESERVE(code->compiler, &code->values, MIN(count, MAX_VALUES - code->values.count));
+    code->values.capacity = MIN(code->values.capacity, MAX_VALUES);
+    return grown;
 }
 
 term quick_new_variable(struct selector *selector, unsigned width)
@@ -30,13 +31,13 @@ term quick_new_variable(struct selector *selector, unsigned width)
     return variable;
 }
 
-/* With `is_padded`, there are PADDED_OPERANDS operands, and those past the shape's are TERM_NOTHING. */
+/* With `is_padded`, there are SASS_LAYOUT_HOLES operands, and those past the shape's are TERM_NOTHING. */
 SPECIALISED void emit(struct selector *selector, const struct shape *shape, uint32_t value, const term *operands,
                       bool is_padded)
 {
     struct code *code = selector->code;
-    if (!quick_had_memory(selector->compiler, ARRAY_RESERVE(&code->instructions, 1) &&
-                                                  ARRAY_RESERVE(&code->operands, MAX_OPERANDS + 1 + SASS_LAYOUT_HOLES)))
+    if (!QUICK_RESERVE(selector->compiler, &code->instructions, 1) ||
+        !QUICK_RESERVE(selector->compiler, &code->operands, MAX_OPERANDS + 1 + SASS_LAYOUT_HOLES))
         return;
     if (selector->with_lines)
         code->operands.items[code->operands.count++] = selector->compiler->line;
@@ -45,7 +46,9 @@ SPECIALISED void emit(struct selector *selector, const struct shape *shape, uint
     code->operands.count += shape->operand_count + shape->padding;
     selector->logic_lead += shape->logic_lead;
     if (is_padded) {
-        memcpy(stored, operands, PADDED_OPERANDS * sizeof *stored);
+        UNROLLED
+        for (unsigned i = 0; i < SASS_LAYOUT_HOLES; i++)
+            stored[i] = operands[i];
         return;
     }
     for (unsigned i = 0; i < shape->operand_count; i++)
@@ -62,14 +65,19 @@ void quick_emit(struct selector *selector, const struct shape *shape, uint32_t v
 static inline struct numbered *look_up(struct selector *selector, const struct shape *shape, uint32_t value, term first,
                                        term second, term third)
 {
-    uint64_t key =
-        (uintptr_t)shape + value + ((uint64_t)first << 7) + ((uint64_t)second << 19) + ((uint64_t)third << 31);
-    struct numbered *entry = &selector->numbered[key * 0x9e3779b97f4a7c15 >> (64 - NUMBERING_BITS)];
+    const uint64_t odd = 0x9e3779b97f4a7c15;
+    uint64_t key[] = {first | (uint64_t)second << 32, third | (uint64_t)value << 32};
+    struct numbered *entry =
+        &selector->numbered[(key[0] * odd + key[1] + shape->serial) * odd >> (64 - NUMBERING_BITS)];
     uint32_t position = selector->code->instructions.count;
-    if (entry->reads[0] != first || entry->reads[1] != second || entry->reads[2] != third || entry->shape != shape ||
-        entry->value != value || entry->position < selector->block_start ||
-        position - entry->position > NUMBERING_REACH)
-        *entry = (struct numbered){shape, value, {first, second, third}, TERM_NOTHING, position};
+    if (entry->key[0] != key[0] || entry->key[1] != key[1] || entry->shape != shape ||
+        entry->position < selector->block_start || position - entry->position > NUMBERING_REACH) {
+        entry->key[0] = key[0];
+        entry->shape = shape;
+        entry->key[1] = key[1];
+        entry->position = position;
+        entry->result = TERM_NOTHING;
+    }
     return entry;
 }
 
@@ -95,7 +103,7 @@ static term load_constant(struct selector *selector, term constant)
 {
     uint32_t value;
     const struct shape *shape = setter_of(selector->compiler, constant, &value);
-    return emit_numbered(selector, shape, value, (term[PADDED_OPERANDS]){0}) | (constant & TERM_SIGNS);
+    return emit_numbered(selector, shape, value, (term[SASS_LAYOUT_HOLES]){0}) | (constant & TERM_SIGNS);
 }
 
 term quick_in_register(struct selector *selector, term word)
@@ -105,7 +113,7 @@ term quick_in_register(struct selector *selector, term word)
 
 term quick_compute(struct selector *selector, enum builtin which, uint32_t value, term first, term second)
 {
-    term operands[PADDED_OPERANDS] = {0, quick_in_register(selector, first), quick_in_register(selector, second)};
+    term operands[SASS_LAYOUT_HOLES] = {0, quick_in_register(selector, first), quick_in_register(selector, second)};
     const struct shape *shape = quick_builtin(selector->compiler, which);
     if (!selector->touches_variable)
         return emit_numbered(selector, shape, value, operands);
@@ -164,7 +172,8 @@ term quick_gather(struct selector *selector, const term *words, unsigned width)
         return words[0];
     if (width != 2 || selector->touches_variable)
         return copy_of(selector, words, width);
-    struct numbered *entry = look_up(selector, NULL, width, words[0], words[1], 0);
+    struct numbered *entry =
+        look_up(selector, quick_builtin(selector->compiler, BUILTIN_COPY + width), 0, words[0], words[1], 0);
     return entry->result ? entry->result : (entry->result = copy_of(selector, words, width));
 }
 
@@ -183,6 +192,15 @@ static bool has_signs(const struct shape *shape, unsigned hole, term operand)
 {
     const struct sass_use *use = &shape->machine.uses[hole];
     return (use->signs[0] || !(operand & TERM_NEGATED)) && (use->signs[1] || !(operand & TERM_ABSOLUTE));
+}
+
+SPECIALISED bool has_origin(const struct selector *selector, const term *sources)
+{
+    unsigned flags = 0;
+    UNROLLED
+    for (unsigned i = 0; i < SASS_LAYOUT_SOURCES; i++)
+        flags |= value_of(selector->code, sources[i] & TERM_CONSTANT ? TERM_NOTHING : sources[i])->flags;
+    return flags & VALUE_HAS_ORIGIN;
 }
 
 static void fold_origins(const struct selector *selector, struct draft *draft)
@@ -226,16 +244,16 @@ static term pool_double(struct compiler *compiler, uint32_t low, uint32_t high)
 }
 
 /* The one constant term that stands for the whole source, or TERM_NOTHING. A double's immediate is its high word. */
-static inline term whole_constant(struct selector *selector, const struct draft *draft, unsigned source)
+static inline term whole_constant(struct selector *selector, const struct shape *shape, unsigned source,
+                                  const term *words)
 {
-    const term *words = draft->words[source];
-    if (draft->shape->widths[source] != 2)
-        return draft->shape->widths[source] == 1 && words[0] & TERM_CONSTANT ? words[0] : TERM_NOTHING;
+    if (shape->widths[source] != 2)
+        return shape->widths[source] == 1 && words[0] & TERM_CONSTANT ? words[0] : TERM_NOTHING;
     if (words[0] & TERM_BANK)
         return words[1] == words[0] + (4 << TERM_CONSTANT_SHIFT) && !(words[0] >> TERM_CONSTANT_SHIFT & 7)
                    ? words[0]
                    : TERM_NOTHING;
-    if (draft->shape->machine.unit != UNIT_DOUBLE || !is_number(words[0]) || !is_number(words[1]))
+    if (shape->machine.unit != UNIT_DOUBLE || !is_number(words[0]) || !is_number(words[1]))
         return TERM_NOTHING;
     return words[0] == TERM_NOTHING ? words[1]
                                     : pool_double(selector->compiler, number_of(selector->compiler, words[0]),
@@ -256,22 +274,36 @@ static void swap_sources(struct draft *draft)
         draft->operands[draft->shape->swaps[1]] ^= TERM_NEGATED;
 }
 
+/* The shape with the constant for that source, and its value. NULL if there is none. */
+static inline struct shape *with_constant(struct compiler *compiler, struct shape *shape, unsigned source,
+                                          term constant, term signs, uint32_t *value)
+{
+    if (constant & TERM_BANK) {
+        *value = constant >> TERM_CONSTANT_SHIFT;
+        return quick_with_constant(compiler, shape, source, AS_BANK + signs);
+    }
+    struct shape *variant = quick_with_constant(compiler, shape, source, AS_IMMEDIATE);
+    *value = number_of(compiler, constant);
+    if (!variant || !signs)
+        return variant;
+    *value = with_signs(*value, signs, shape, variant);
+    return shape->takes_floats || has_signs(shape, source, signs) ? variant : NULL;
+}
+
 static inline bool fold_constant(struct selector *selector, struct draft *draft, unsigned source, term constant)
 {
     struct shape *shape = draft->shape;
-    term signs = draft->operands[source] & TERM_SIGNS;
+    uint32_t value;
     struct shape *variant =
-        quick_with_constant(selector->compiler, shape, source, constant & TERM_BANK ? AS_BANK + signs : AS_IMMEDIATE);
-    if (!variant || (signs && !(constant & TERM_BANK) && !has_signs(shape, source, signs) && !shape->takes_floats))
+        with_constant(selector->compiler, shape, source, constant, draft->operands[source] & TERM_SIGNS, &value);
+    if (!variant)
         return false;
     for (unsigned i = shape->write_count; i < variant->operand_count; i++) {
         term other = draft->operands[i + (i >= source)];
         if (other & TERM_SIGNS && !has_signs(variant, i, other))
             return false;
     }
-    draft->value = constant & TERM_BANK ? constant >> TERM_CONSTANT_SHIFT : number_of(selector->compiler, constant);
-    if (signs && !(constant & TERM_BANK))
-        draft->value = with_signs(draft->value, signs, shape, variant);
+    draft->value = value;
     for (unsigned i = source; i < variant->operand_count; i++) {
         draft->operands[i] = draft->operands[i + 1];
         draft->words[i] = draft->words[i + 1];
@@ -286,7 +318,7 @@ static void fold_one_constant(struct selector *selector, struct draft *draft)
 {
     for (uint64_t left = draft->awkward; left; left &= left - 1) {
         unsigned source = (unsigned)__builtin_ctzll(left);
-        term constant = whole_constant(selector, draft, source);
+        term constant = whole_constant(selector, draft->shape, source, draft->words[source]);
         if (constant == TERM_NOTHING)
             continue;
         bool swaps = source == draft->shape->swaps[0];
@@ -299,7 +331,7 @@ static void fold_one_constant(struct selector *selector, struct draft *draft)
     }
 }
 
-static __attribute__((noinline)) void settle_sources(struct selector *selector, struct draft *draft)
+static void settle_sources(struct selector *selector, struct draft *draft)
 {
     if (draft->shape->kind == SHAPE_MACHINE)
         fold_one_constant(selector, draft);
@@ -313,14 +345,57 @@ static __attribute__((noinline)) void settle_sources(struct selector *selector, 
     }
 }
 
-SPECIALISED bool is_awkward(const struct shape *shape, unsigned source, unsigned width, const struct field *field,
-                            const term *words)
+static inline bool is_awkward(const struct shape *shape, unsigned source, const struct field *field, const term *words)
 {
+    unsigned width = shape->widths[source];
     if (width == 1)
         return words[0] & TERM_CONSTANT;
     if (width == 0)
         return words[0] & TERM_NEGATED && (shape->kind != SHAPE_MACHINE || !shape->machine.uses[source].signs[0]);
     return !is_group(words, width) && (field->is_address || words[0] || words[1] || width > 2);
+}
+
+/* Fills in all but the results. */
+static inline void prepare_draft(struct selector *selector, const struct step *step, struct draft *draft)
+{
+    const struct shape *shape = draft->shape = step->shape;
+    uint64_t awkward = 0;
+    draft->value = step->value + (step->address == NO_HOLE ? 0 : (uint32_t)selector->offsets[step->address]);
+    memset(draft->operands, 0, SASS_LAYOUT_HOLES * sizeof *draft->operands);
+    for (unsigned i = shape->write_count, count = shape->operand_count; i < count; i++) {
+        const term *words = draft->words[i] = &selector->words[step->fields[i].word];
+        draft->operands[i] = words[0] ^ step->fields[i].signs;
+        awkward |= (uint64_t)is_awkward(shape, i, &step->fields[i], words) << i;
+    }
+    draft->awkward = awkward;
+    if (selector->has_origins && shape->takes_floats)
+        fold_origins(selector, draft);
+    if (awkward)
+        settle_sources(selector, draft);
+}
+
+/* The commonest awkward case for a shape with a layout: one source is a constant, and the other two are ready.
+ * `doubts` has a bit for each of the three that may not be. */
+SPECIALISED bool fold_lone_constant(struct selector *selector, const struct step *step, unsigned results,
+                                    unsigned doubts, struct shape **shape, uint32_t *value, term *sources)
+{
+    unsigned hole = results + doubts / 2, swaps = hole == step->shape->swaps[0];
+    if (doubts & (doubts - 1) || (swaps && step->shape->swaps[1] != NO_HOLE))
+        return false;
+    const struct field *field = &step->fields[hole];
+    term constant = whole_constant(selector, step->shape, hole, &selector->words[field->word]);
+    term signs = (selector->words[field->word] ^ field->signs) & TERM_SIGNS;
+    term first = doubts == 1 ? sources[1] : sources[0], second = doubts == 4 ? sources[1] : sources[2];
+    struct shape *variant =
+        constant ? with_constant(selector->compiler, step->shape, hole + swaps, constant, signs, value) : NULL;
+    if (!variant || (first & TERM_SIGNS && !has_signs(variant, results, first)) ||
+        (second & TERM_SIGNS && !has_signs(variant, results + 1, second)))
+        return false;
+    *shape = variant;
+    sources[0] = first;
+    sources[1] = second;
+    sources[2] = TERM_NOTHING;
+    return true;
 }
 
 /* ---- Steps ---- */
@@ -361,54 +436,76 @@ static void apply_guard(struct selector *selector, struct draft *draft)
     }
 }
 
-/* Gives true, so that it can stand in BY_LAYOUT. */
-SPECIALISED bool follow_step(struct selector *selector, const struct step *step, bool has_layout, unsigned results,
-                             unsigned count, bool wide)
+static inline bool may_reuse(const struct selector *selector, const struct step *step)
 {
+    return step->is_numbered && !selector->touches_variable;
+}
+
+SPECIALISED void name_result(struct selector *selector, const struct step *step, term result, unsigned width)
+{
+    term *words = &selector->words[step->fields[0].word];
+    words[0] = result;
+    for (unsigned i = 1; i < width; i++)
+        words[i] = result + i * TERM_PART;
+}
+
+/* These two give true, so that they can stand in BY_LAYOUT. */
+static __attribute__((noinline)) bool follow_any_step(struct selector *selector, const struct step *step)
+{
+    const struct shape *shape = step->shape;
     struct draft draft;
-    const struct shape *shape = draft.shape = step->shape;
-    uint64_t awkward = 0;
-    draft.value =
-        step->value + (has_layout || step->address == NO_HOLE ? 0 : (uint32_t)selector->offsets[step->address]);
-    memset(draft.operands, 0, PADDED_OPERANDS * sizeof *draft.operands);
-    UNROLLED
-    for (unsigned i = results; i < count; i++) {
-        const term *words = draft.words[i] = &selector->words[step->fields[i].word];
-        draft.operands[i] = words[0] ^ step->fields[i].signs;
-        awkward |= (uint64_t)is_awkward(shape, i, wide ? shape->widths[i] : 1, &step->fields[i], words) << i;
-    }
-    draft.awkward = awkward;
-    if (selector->has_origins && shape->takes_floats)
-        fold_origins(selector, &draft);
-    if (awkward)
-        settle_sources(selector, &draft);
-    if (results == 1 && step->is_numbered && !selector->touches_variable) {
-        term result = emit_numbered(selector, draft.shape, draft.value, draft.operands),
-             *words = &selector->words[step->fields[0].word];
-        words[0] = result;
-        for (unsigned i = 1; wide && i < shape->widths[0]; i++)
-            words[i] = result + i * TERM_PART;
+    prepare_draft(selector, step, &draft);
+    if (may_reuse(selector, step)) {
+        name_result(selector, step, emit_numbered(selector, draft.shape, draft.value, draft.operands),
+                    shape->widths[0]);
         return true;
     }
     if (selector->guard != TERM_NOTHING)
         apply_guard(selector, &draft);
-    UNROLLED
-    for (unsigned i = 0; i < results; i++)
-        draft.operands[i] = write_field(selector, &step->fields[i], wide ? shape->widths[i] : 1);
-    emit(selector, draft.shape, draft.value, draft.operands, has_layout);
+    for (unsigned i = 0; i < shape->write_count; i++)
+        draft.operands[i] = write_field(selector, &step->fields[i], shape->widths[i]);
+    quick_emit(selector, draft.shape, draft.value, draft.operands);
     return true;
 }
 
-static bool follow_any_step(struct selector *selector, const struct step *step)
+/* The same, with the operands in the host's registers unless a source needs more work. */
+SPECIALISED bool follow_plain_step(struct selector *selector, const struct step *step, unsigned results, unsigned count,
+                                   bool wide)
 {
-    return follow_step(selector, step, false, step->shape->write_count, step->shape->operand_count, true);
+    struct shape *shape = step->shape;
+    uint32_t value = step->value;
+    term operands[SASS_LAYOUT_HOLES] = {0};
+    unsigned doubts = 0;
+    if (selector->guard != TERM_NOTHING)
+        return follow_any_step(selector, step);
+    UNROLLED
+    for (unsigned i = results; i < count; i++) {
+        const struct field *field = &step->fields[i];
+        const term *words = &selector->words[field->word];
+        operands[i] = words[0] ^ field->signs;
+        term doubt = wide ? (words[0] & field->awkward_bits) | ((words[1] ^ (words[0] + TERM_PART)) & field->pair_mask)
+                          : words[0] & TERM_CONSTANT;
+        doubts |= (unsigned)(doubt != 0) << (i - results);
+    }
+    if ((selector->has_origins && shape->takes_floats && has_origin(selector, operands + results)) ||
+        (doubts && !fold_lone_constant(selector, step, results, doubts, &shape, &value, operands + results)))
+        return follow_any_step(selector, step);
+    if (results == 1 && may_reuse(selector, step)) {
+        name_result(selector, step, emit_numbered(selector, shape, value, operands), wide ? shape->widths[0] : 1);
+        return true;
+    }
+    UNROLLED
+    for (unsigned i = 0; i < results; i++)
+        operands[i] = write_field(selector, &step->fields[i], wide ? shape->widths[i] : 1);
+    emit(selector, shape, value, operands, true);
+    return true;
 }
 
 void quick_follow(struct selector *selector, const struct recipe *recipe)
 {
-    for (const struct step *step = recipe->steps; step < recipe->steps + recipe->step_count; step++) {
+    for (const struct step *step = recipe->steps, *end = step + recipe->step_count; step < end; step++) {
         if (step->kind == STEP_INSTRUCTION)
-            BY_LAYOUT(step->shape, follow_step, follow_any_step(selector, step), selector, step, true);
+            BY_LAYOUT(step->shape, follow_plain_step, follow_any_step(selector, step), selector, step);
         else
             selector->words[step->fields[0].word] =
                 step->kind == STEP_CONSTANT ? step->value : selector->words[step->fields[1].word];

@@ -61,6 +61,11 @@ void quick_select_move(struct selector *selector)
         return;
     }
     unsigned bits = ir_types[opcode->type].bits * opcode->vector;
+    if (to.kind == IR_OPERAND_REGISTER && from.kind != IR_OPERAND_LIST) {
+        quick_read(selector, from, words, (bits + 31) / 32);
+        quick_write_register(selector, to.index, words);
+        return;
+    }
     pack(selector, from, bits / element_count(from), words);
     unpack(selector, to, bits / element_count(to), words);
 }

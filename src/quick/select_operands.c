@@ -54,7 +54,7 @@ void quick_write_register(struct selector *selector, uint32_t index, const term 
 {
     unsigned width = register_words(selector, index), count = MAX(width, 1);
     term own[4];
-    memcpy(own, words, count * sizeof *own);
+    copy_words(own, words, width);
     if (!(selector->classes[index] & REGISTER_IS_VARIABLE)) {
         quick_detach(selector, own, count);
         selector->bindings[index] = width > 2 ? binding_for(quick_gather(selector, own, width), width)

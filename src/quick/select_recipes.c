@@ -1,9 +1,22 @@
 /* Has each opcode's recipes written and parsed when they are first needed, and keeps them. */
 #include "quick/selector.h"
 
+static enum route choose_route(const struct selection *selection, const struct ir_opcode *opcode)
+{
+    if (opcode->op == IR_OP_MOV || (opcode->op == IR_OP_NOT && opcode->type == IR_PRED))
+        return ROUTE_MOVE;
+    bool are_scalars = opcode->properties & IR_VALUE && selection->writer.write && selection->destinations == 1 &&
+                       !selection->addresses;
+    for (unsigned i = 0; i < opcode->rule_count; i++)
+        are_scalars &= selection->sizes[i].words <= 2 && selection->sizes[i].elements == 1;
+    return are_scalars ? ROUTE_SCALARS : ROUTE_OTHER;
+}
+
 void quick_learn_opcode(struct selection *selection, const struct ir_opcode *opcode)
 {
-    selection->is_known = true;
+    selection->opcode = opcode;
+    if (opcode->properties & IR_NATIVE_ONLY || opcode->minimum_sm > QUICK_SM)
+        return;
     selection->fusion = quick_fusion_of(opcode);
     selection->writer = opcode->properties & IR_VALUE ? recipe_for_value(opcode) : recipe_for_effect(opcode);
     for (unsigned i = 0; i < opcode->rule_count; i++) {
@@ -15,6 +28,12 @@ void quick_learn_opcode(struct selection *selection, const struct ir_opcode *opc
     }
     if ((opcode->type == IR_F32 || opcode->type == IR_F64) && !ir_has(opcode, IR_MOD_FTZ))
         selection->origin_signs = opcode->op == IR_OP_NEG ? TERM_NEGATED : opcode->op == IR_OP_ABS ? TERM_ABSOLUTE : 0;
+    selection->route = choose_route(selection, opcode);
+    selection->carries = opcode->properties & (IR_READS_CARRY | IR_WRITES_CARRY);
+    selection->is_plain = selection->destinations == 1 && !selection->carries && opcode->op != IR_OP_SASS;
+    selection->rule_count = opcode->rule_count;
+    selection->name_class = (uint8_t)(REGISTER_IS_READ | selection->sizes[0].words << REGISTER_WORDS_SHIFT);
+    selection->circumstances = (uint32_t)opcode->space << SPACE_SHIFT | ((1U << opcode->rule_count) - 1);
 }
 
 static struct recipe *parse_written(struct compiler *compiler, struct recipe_text *text, struct recipe_source source)

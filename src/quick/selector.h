@@ -28,8 +28,16 @@ struct producer {
     enum fusion kind;
 };
 
+enum route {
+    ROUTE_DECLINED,
+    ROUTE_SCALARS, /* A recipe from values of one or two words to one such value. */
+    ROUTE_MOVE,
+    ROUTE_OTHER,
+};
+
 /* How an opcode is selected, found once for each module. */
 struct selection {
+    const struct ir_opcode *opcode;
     struct recipe_writer writer;
     struct recipe *recipes; /* The most recent first. */
     struct operand_size sizes[IR_MAX_OPERANDS];
@@ -37,7 +45,12 @@ struct selection {
     uint8_t addresses;
     uint8_t origin_signs; /* For a float neg or abs. */
     uint8_t fusion;       /* enum fusion */
-    bool is_known;
+    uint8_t route;        /* enum route */
+    bool is_plain;        /* It writes its first operand, reads the others, and has no carry. */
+    bool carries;
+    uint8_t rule_count;
+    uint8_t name_class;     /* Of a register that can simply be a name for its first result. */
+    uint32_t circumstances; /* With every operand there. */
 };
 
 /* Where a frame variable lives. A .param that is only read and written by whole words lives in values. */
@@ -49,18 +62,17 @@ struct home {
 
 /* A PTX register is a name for the terms that were last assigned to it, if every read is known to see that assignment.
  * Otherwise it is a variable, with a value of its own. */
-enum { REGISTER_IS_READ = 1, REGISTER_IS_VARIABLE = 2 };
+enum { REGISTER_IS_READ = 1, REGISTER_IS_VARIABLE = 2, REGISTER_WORDS_SHIFT = 2 };
 
 struct binding {
     term words[2]; /* A 128-bit register's are the first two of one value. */
 };
 
-enum { NUMBERING_BITS = 8, NUMBERED_READS = 3 };
+enum { NUMBERING_BITS = 8 };
 
 struct numbered {
+    uint64_t key[2]; /* Its three sources and its value. */
     const struct shape *shape;
-    uint32_t value;
-    term reads[NUMBERED_READS];
     term result;
     uint32_t position;
 };
@@ -72,11 +84,12 @@ struct selector {
     struct compiler *compiler;
     const struct ir_module *module;
     const struct ir_function *function;
-    uint8_t *classes; /* By register, with one more for the carry flag. */
+    uint8_t *classes; /* By register, with one more for the carry flag: its flags and its words. */
     struct binding *bindings;
     uint32_t block;
     uint32_t block_start;
     bool with_lines;
+    uint32_t *line, routine_line; /* A routine keeps the line of its caller in the compiler. */
     bool has_origins;
     term link, overflow, stack_top, shared_base;
     int logic_lead; /* How many more recent instructions went to the logic unit than to the multiplier. */
@@ -93,8 +106,8 @@ struct selector {
     uint64_t in_place;     /* A bit for each name that is a variable's own value, */
     uint64_t replaced;     /* and for each of those whose old contents are not needed. */
     int32_t offsets[IR_MAX_OPERANDS];
-    term words[RECIPE_WORDS];
-    term groups[RECIPE_WORDS]; /* At a group's first word, its value. */
+    term words[RECIPE_WORDS + 1]; /* A source is read with the word after it. */
+    term groups[RECIPE_WORDS];    /* At a group's first word, its value. */
 };
 
 static inline uint32_t carry_register(const struct selector *selector)
@@ -108,6 +121,16 @@ static inline term with_signs_of(term inner, term outer)
     return outer & TERM_ABSOLUTE ? (inner & ~TERM_SIGNS) | (outer & TERM_SIGNS) : inner ^ (outer & TERM_NEGATED);
 }
 
+/* Of one value: 1, 2 or 4 of them, or 0 for a predicate. */
+static inline void copy_words(term *to, const term *from, unsigned width)
+{
+    to[0] = from[0];
+    if (width > 1)
+        to[1] = from[1];
+    if (width > 2)
+        to[2] = from[2], to[3] = from[3];
+}
+
 static inline unsigned words_of_type(enum ir_type type)
 {
     return type == IR_PRED ? 0 : (ir_types[type].bits + 31U) / 32;
@@ -115,7 +138,7 @@ static inline unsigned words_of_type(enum ir_type type)
 
 static inline unsigned register_words(const struct selector *selector, uint32_t index)
 {
-    return index == carry_register(selector) ? 0 : words_of_type(selector->function->register_types.items[index]);
+    return selector->classes[index] >> REGISTER_WORDS_SHIFT;
 }
 
 /* ---- select_classes.c ---- */
@@ -124,17 +147,22 @@ void quick_classify_registers(struct selector *selector);
 
 /* ---- select_emit.c ---- */
 
-term quick_new_value_slowly(struct selector *selector, unsigned width);
+/* Makes room for that many more, or for as many as there may be. False if there is none. */
+bool quick_grow_values(struct code *code, size_t count) __attribute__((cold));
 
 /* A predicate has the width 0. */
 static inline term new_value(struct selector *selector, unsigned width)
 {
     struct code *code = selector->code;
-    if (__builtin_expect(code->values.count == code->values.capacity || code->values.count == MAX_VALUES, 0))
-        return quick_new_value_slowly(selector, width);
-    code->values.items[code->values.count] =
-        (struct value){.block = selector->block, .width = (uint8_t)MAX(width, 1), .flags = width ? 0 : VALUE_PREDICATE};
-    return code->values.count++ << TERM_VALUE_SHIFT;
+    if (__builtin_expect(code->values.count == code->values.capacity, 0) && !quick_grow_values(code, 1))
+        return TERM_NOTHING;
+    uint32_t index = code->values.count++;
+    struct value *value = &code->values.items[index];
+    *value = (struct value){.block = selector->block,
+                            .idle_words = (uint8_t)width,
+                            .width = (uint8_t)(width + !width),
+                            .flags = width ? 0 : VALUE_PREDICATE};
+    return index << TERM_VALUE_SHIFT;
 }
 
 term quick_new_variable(struct selector *selector, unsigned width);

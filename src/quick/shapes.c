@@ -19,6 +19,7 @@ struct shape *quick_new_shape(struct compiler *compiler, enum shape_kind kind, u
     if (!shape)
         return failed_shape();
     shape->kind = kind;
+    shape->serial = ++compiler->shape_count * 0x9e3779b1U;
     shape->write_count = (uint8_t)writes;
     shape->operand_count = (uint8_t)(writes + reads);
     shape->order = ORDER_FIXED;

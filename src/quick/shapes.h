@@ -59,6 +59,7 @@ struct shape {
     bool takes_floats; /* Its signs are those of f32 or f64. */
     uint8_t swaps[2]; /* An operand that may change places with the next, and a predicate to negate then; or NO_HOLE. */
     uint8_t barriers; /* How many of the block's it needs. */
+    uint32_t serial;  /* For hashing. Its address would make the code differ from run to run. */
     uint8_t widths[MAX_OPERANDS]; /* 0 for a predicate. */
     struct sass_shape machine;
 

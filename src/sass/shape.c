@@ -182,16 +182,28 @@ static void describe_control(struct sass_shape *shape, const struct sass_instruc
         shape->ends &= !(instruction->operands[i].flags & SASS_NOT);
 }
 
-static sass_halves bit_in_halves(unsigned position)
+/* 0 if the bits are in neither window. */
+static uint64_t bit_in_windows(unsigned position, unsigned size)
 {
-    sass_halves halves = {0};
-    halves[position / 64] = position ? 1ULL << position % 64 : 0;
-    return halves;
+    if (position >= SASS_FIRST_WINDOW && position + size <= SASS_FIRST_WINDOW + 32)
+        return 1ULL << (position - SASS_FIRST_WINDOW);
+    if (position >= SASS_SECOND_WINDOW && position + size <= SASS_SECOND_WINDOW + 32)
+        return 1ULL << (position - SASS_SECOND_WINDOW + 32);
+    return 0;
+}
+
+static bool describe_hole(const struct sass_use *use, struct sass_hole *hole)
+{
+    uint64_t first = bit_in_windows(use->signs[0], 1), second = bit_in_windows(use->signs[1], 1);
+    *hole = (struct sass_hole){bit_in_windows(use->position, use->mask == SASS_RZ ? 8 : 3),
+                               {0, first, second, first ^ second},
+                               .second = use->width == 2};
+    memcpy(hole->after, use->after, sizeof hole->after);
+    return use->width <= 2 && use->mask && hole->lowest_bit && (first || !use->signs[0]) && (second || !use->signs[1]);
 }
 
 static void choose_layout(struct sass_shape *shape)
 {
-    static const uint8_t no_delays[UNIT_COUNT];
     unsigned holes = shape->write_count + SASS_LAYOUT_SOURCES;
     bool has_only_words = true;
     if (shape->traits || shape->unit >= UNIT_CONTROL || shape->is_rare || shape->use_count != shape->hole_count ||
@@ -199,15 +211,12 @@ static void choose_layout(struct sass_shape *shape)
         return;
     for (unsigned i = 0; i < shape->hole_count; i++) {
         const struct sass_use *use = &shape->uses[i];
-        sass_halves first = bit_in_halves(use->signs[0]), second = bit_in_halves(use->signs[1]);
-        if (use->width > 2 || !use->mask)
+        if (!describe_hole(use, &shape->holes[i]))
             return;
         has_only_words &= use->width == 1 && use->mask == SASS_RZ;
-        shape->holes[i] = (struct sass_hole){{0}, {{0}, first, second, first ^ second}};
-        shape->holes[i].half[use->position / 64] = UINT64_MAX;
     }
     for (unsigned i = shape->hole_count; i < holes; i++)
-        shape->uses[i] = (struct sass_use){.after = no_delays, .mask = SASS_RZ, .width = 1};
+        shape->uses[i] = (struct sass_use){.mask = SASS_RZ, .width = 1};
     shape->layout = shape->write_count == 2 ? SASS_LAYOUT_TWO_RESULTS
                     : has_only_words        ? SASS_LAYOUT_WORDS
                                             : SASS_LAYOUT_PAIRS;

@@ -29,12 +29,15 @@ enum sass_layout {
 };
 enum { SASS_LAYOUT_SOURCES = 3, SASS_LAYOUT_HOLES = 2 + SASS_LAYOUT_SOURCES };
 
-typedef uint64_t sass_halves __attribute__((vector_size(16), aligned(8)));
+/* In those layouts, registers and their signs lie within two windows of 32 bits, which are filled as one number. */
+enum { SASS_FIRST_WINDOW = 12, SASS_SECOND_WINDOW = 62 };
 
 /* A hole as those layouts want it. */
 struct sass_hole {
-    sass_halves half;     /* All ones in the half of the word where it lies. */
-    sass_halves signs[4]; /* What the flags of a fill flip. */
+    uint64_t lowest_bit; /* Of its number, among the windows. */
+    uint64_t signs[4];   /* What the flags of a fill flip there. */
+    uint8_t after[UNIT_COUNT];
+    uint8_t second; /* 1 for a pair. */
 };
 
 /* A register or an aligned group that the instruction touches. */

@@ -1,6 +1,7 @@
 #include "sass/stream.h"
 
 #include "base/array.h"
+#include "base/large.h"
 #include "base/numbers.h"
 #include "sass/flow.h"
 
@@ -60,8 +61,8 @@ struct sass_stream {
     uint8_t next_waits;
     uint8_t first_scoreboard;
     bool at_label; /* A stall in the last instruction would not hold for all that reach the next. */
-    bool flushed;  /* The last instruction's stall must stay 0. */
     bool ended;
+    bool flushed; /* The last instruction's stall must stay 0. */
     bool failed;
     struct slot slots[REGISTER_SLOTS];
     struct scoreboard scoreboards[SASS_SCOREBOARDS];
@@ -70,8 +71,11 @@ struct sass_stream {
 struct sass_stream *sass_stream_open(const struct sass_stream_options *options)
 {
     struct sass_stream *stream = calloc(1, sizeof *stream);
-    if (!stream || !ARRAY_RESERVE(&stream->words, (size_t)options->expected_count + 4 * (size_t)PADDING_WORDS) ||
-        !ARRAY_PUSH(&stream->labels, (struct label){0})) {
+    if (!stream)
+        return NULL;
+    stream->words.capacity = MIN(options->expected_count, INT32_MAX) + 4 * PADDING_WORDS;
+    stream->words.items = allocate_filled(stream->words.capacity * sizeof *stream->words.items);
+    if (!stream->words.items || !ARRAY_PUSH(&stream->labels, (struct label){0})) {
         sass_stream_close(stream);
         return NULL;
     }
@@ -100,16 +104,25 @@ uint32_t sass_stream_count(const struct sass_stream *stream)
 
 /* ---- Stalls ---- */
 
+static __attribute__((cold, noinline)) void grow(struct sass_stream *stream)
+{
+    if (ARRAY_RESERVE(&stream->words, 1))
+        return;
+    stream->failed = true;
+    stream->words.count = 1;
+}
+
 /* Ends the last instruction's stall at `cycle`, no more than MAX_STALL on, and appends the word. */
 static inline void append(struct sass_stream *stream, struct sass_word word, uint32_t cycle)
 {
-    if (__builtin_expect(!ARRAY_RESERVE(&stream->words, 1), 0)) {
-        stream->failed = true;
-        stream->words.count = 1;
-    }
+#define CODE(stall) \
+    ((uint64_t)(stall) << STALL_BIT | (uint64_t)((stall) > 0 && (stall) <= MAX_STAYING_STALL) << STAY_BIT)
+#define FOUR_CODES(stall) CODE(stall), CODE((stall) + 1), CODE((stall) + 2), CODE((stall) + 3)
+    static const uint64_t codes[MAX_STALL + 1] = {FOUR_CODES(0), FOUR_CODES(4), FOUR_CODES(8), FOUR_CODES(12)};
+    if (__builtin_expect(stream->words.count == stream->words.capacity, 0))
+        grow(stream);
     struct sass_word *next = &stream->words.items[stream->words.count++];
-    uint64_t stall = cycle - stream->issued_at;
-    next[-1].high |= stall << STALL_BIT | (uint64_t)(stall - 1 < MAX_STAYING_STALL) << STAY_BIT;
+    next[-1].high |= codes[cycle - stream->issued_at];
     *next = word;
     stream->issued_at = cycle;
 }
@@ -355,28 +368,30 @@ static inline __attribute__((always_inline)) void put_plain(struct sass_stream *
                                                             const uint32_t *fills, uint32_t value, unsigned results,
                                                             bool wide)
 {
-    sass_halves word = {shape->word.low ^ (uint64_t)(value & shape->value_mask) << shape->value_shift,
-                        shape->word.high};
     struct slot *slots[SASS_LAYOUT_HOLES][2];
+    uint64_t windows = 0;
     uint32_t cycle = stream->next_at;
-    unsigned waits = stream->next_waits;
+    uint8_t waits = stream->next_waits;
 #pragma GCC unroll 5
     for (unsigned i = 0; i < results + SASS_LAYOUT_SOURCES; i++) {
         const struct sass_use *use = &shape->uses[i];
+        const struct sass_hole *hole = &shape->holes[i];
         uint64_t number = fills[i] & (wide ? use->mask : SASS_RZ);
-        word ^= ((number << use->position % 64) & shape->holes[i].half) ^
-                (i < results ? (sass_halves){0} : shape->holes[i].signs[fills[i] >> SASS_FILL_SIGN_SHIFT]);
+        windows ^= number * hole->lowest_bit ^ (i < results ? 0 : hole->signs[fills[i] >> SASS_FILL_SIGN_SHIFT]);
         slots[i][0] = &stream->slots[number + (wide ? use->first_slot : 0)];
-        slots[i][1] = slots[i][0] + ((use->width - 1U) & ~number); /* A pair is even, and RZ odd. */
+        slots[i][1] = slots[i][0] + (hole->second & ~number); /* A pair is even, and RZ odd. */
 #pragma GCC unroll 2
         for (unsigned j = 0; j <= wide; j++) {
             const struct slot *slot = slots[i][j];
-            cycle = MAX(cycle, slot->written_at + use->after[slot->unit]);
+            cycle = MAX(cycle, slot->written_at + hole->after[slot->unit]);
             cycle = i < results ? MAX(cycle + shape->slack, slot->free_at) - shape->slack : cycle;
             waits |= i < results ? slot->write_waits : slot->read_waits;
         }
     }
-    cycle = issue_word(stream, shape, (struct sass_word){word[0], word[1]}, cycle, waits);
+    struct sass_word word = {shape->word.low ^ (uint64_t)(value & shape->value_mask) << shape->value_shift ^
+                                 (windows & UINT32_MAX) << SASS_FIRST_WINDOW ^ windows >> 32 << SASS_SECOND_WINDOW,
+                             shape->word.high ^ windows >> 32 >> (64 - SASS_SECOND_WINDOW)};
+    cycle = issue_word(stream, shape, word, cycle, waits);
 #pragma GCC unroll 5
     for (unsigned i = 0; i < results + SASS_LAYOUT_SOURCES; i++)
 #pragma GCC unroll 2
@@ -387,7 +402,8 @@ static inline __attribute__((always_inline)) void put_plain(struct sass_stream *
                 slots[i][j]->free_at = MAX(slots[i][j]->free_at, cycle + shape->uses[i].hold);
         }
     stream->slots[SASS_RZ].written_at = stream->slots[SASS_RZ].free_at = 0;
-    stream->slots[FIRST_PREDICATE + SASS_PT].written_at = stream->slots[FIRST_PREDICATE + SASS_PT].free_at = 0;
+    if (wide)
+        stream->slots[FIRST_PREDICATE + SASS_PT].written_at = stream->slots[FIRST_PREDICATE + SASS_PT].free_at = 0;
 }
 
 void sass_stream_put_words(struct sass_stream *stream, const struct sass_shape *shape, const uint32_t *fills,
@@ -516,6 +532,9 @@ bool sass_stream_finish(struct sass_stream *stream, struct sass_word **words, ui
         append(stream, nop, stream->issued_at);
     if (stream->failed)
         return false;
+    /* The caller may keep the block, which can be a huge page for a little code. */
+    struct sass_word *fitted = realloc(stream->words.items, stream->words.count * sizeof *fitted);
+    stream->words.items = fitted ? fitted : stream->words.items;
     *words = stream->words.items + 1;
     *count = sass_stream_count(stream);
     for (uint32_t i = 0; i < stream->references.count; i++) {
