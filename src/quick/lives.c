@@ -99,7 +99,7 @@ static bool find_carried_variables(struct code *code)
     struct search search = {.code = code, .steps_left = (int64_t)code->instructions.count * STEPS_FOR_EACH_INSTRUCTION};
     search.latest = QUICK_NEW(code->compiler, uint32_t, code->values.count + 3 * blocks + 2 + code->successors.count);
     bool done = search.latest && list_mentions(&search);
-    if (done) {
+    if (done && search.mentions.items) {
         search.marks = search.latest + code->values.count;
         search.stack = search.marks + blocks;
         search.starts = search.stack + blocks;

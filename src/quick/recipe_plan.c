@@ -289,7 +289,7 @@ struct recipe *quick_plan_recipe(struct compiler *compiler, const struct recipe_
     find_offsets(&planner);
     FOR_EACH_STEP(step, recipe)
     {
-        if (step->shape && step->shape->layout)
+        if (step->shape->layout)
             describe_sources(step);
         step->is_numbered = may_be_numbered(&planner, step);
         if (recipe->traits & RECIPE_ORDERED)

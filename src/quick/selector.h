@@ -141,6 +141,16 @@ static inline unsigned register_words(const struct selector *selector, uint32_t 
     return selector->classes[index] >> REGISTER_WORDS_SHIFT;
 }
 
+/* ---- select.c ---- */
+
+/* False if the instruction at hand is left to its recipe. */
+bool quick_select_directly(struct selector *selector);
+
+/* ---- select_instructions.c ---- */
+
+void quick_select_instructions(struct selector *selector, const struct block *block);
+term quick_read_guard(struct selector *selector, const struct ir_instruction *instruction);
+
 /* ---- select_classes.c ---- */
 
 void quick_classify_registers(struct selector *selector);
@@ -178,6 +188,10 @@ term quick_in_register(struct selector *selector, term word);
 term quick_gather(struct selector *selector, const term *words, unsigned width);
 /* Copies the words into a value that has as many, where the guard holds. */
 void quick_copy(struct selector *selector, term value, const term *words, unsigned width, term guard);
+/* Gives a new value that holds them. */
+term quick_copy_of(struct selector *selector, const term *words, unsigned width);
+
+/* ---- select_steps.c ---- */
 
 /* Follows the recipe. Its sources are in `words`, and so are its results afterwards. */
 void quick_follow(struct selector *selector, const struct recipe *recipe);

@@ -2,6 +2,8 @@
 /* clang-format off */
 #include "quick/compiled.h"
 
+#include <stdlib.h>
+
 #define KERNEL(...)                                                                                              \
     HEADER ".entry k(.param .u64 in, .param .u32 n) { .reg .b32 %r<16>; .reg .b64 %d<8>; .reg .f32 %f<8>; "     \
            ".reg .pred %p<4>; ld.param.u64 %d0, [in]; ld.global.u32 %r0, [%d0]; ld.global.u32 %r1, [%d0+4]; " \
@@ -159,6 +161,35 @@ static void a_move_with_a_lane_mask_needs_the_old_value(void **state)
     }
 }
 
+/* Repeated products that are near enough to be reused, unless another has taken their place in the table. */
+static void the_code_does_not_depend_on_the_heap(void **state)
+{
+    (void)state;
+    struct text ptx = {0};
+    text_put(&ptx, HEADER ".entry k(.param .u64 p) { .reg .b64 %d; .reg .f32 %x<40>, %t;\nld.param.u64 %d, [p];\n");
+    for (int i = 0; i < 40; i++)
+        text_format(&ptx, "ld.global.f32 %%x%d, [%%d+%d];\n", i, 4 * i);
+    for (int i = 0; i < 800; i++)
+        text_format(&ptx, "%s.f32 %%t, %%x%d, %%x%d; st.global.f32 [%%d+%d], %%t;\n", i % 2 ? "mul" : "add", i % 40,
+                    i / 80, 4 * i);
+    text_put(&ptx, "}\n");
+    struct compiled results[4];
+    void *spacers[4];
+    for (int i = 0; i < 4; i++) {
+        spacers[i] = malloc(40000); /* It takes the place of the last compile's shapes. */
+        results[i] = compile_text(ptx.bytes, (struct quick_options){.block_threads = 128}, false);
+        const struct cubin_data *first = &results[0].cubin.functions.items[0].code;
+        const struct cubin_data *code = &results[i].cubin.functions.items[0].code;
+        assert_int_equal(code->size, first->size);
+        assert_memory_equal(code->bytes, first->bytes, first->size);
+    }
+    for (int i = 0; i < 4; i++) {
+        release_compiled(&results[i]);
+        free(spacers[i]);
+    }
+    text_release(&ptx);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -173,6 +204,7 @@ int main(void)
         cmocka_unit_test(the_stack_has_room_for_each_constant_alloca),
         cmocka_unit_test(calls_share_the_room_for_their_arguments),
         cmocka_unit_test(a_move_with_a_lane_mask_needs_the_old_value),
+        cmocka_unit_test(the_code_does_not_depend_on_the_heap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
