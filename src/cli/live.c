@@ -161,7 +161,8 @@ static void give_up(int number)
 static void interrupt(int number)
 {
     if (interruption) {
-        give_up(number);
+        if (number == SIGINT) /* One request may bring two SIGTERMs: timeout(1) signals its child and its group. */
+            give_up(number);
         return;
     }
     interruption = number;

@@ -4,6 +4,7 @@ import os
 import signal
 import struct
 import subprocess
+import time
 
 from support import FAILED, HEADER, ROOT, USAGE, Case, kernel
 
@@ -151,21 +152,30 @@ class Live(Case):
         source = ECHO.read_text().replace("7.0", "4.3 /* .target */").replace("sm_75", "sm_52")
         self.assertEqual(self.launch(source, "channel", input="old").stdout, "1: old\n")
 
-    def interrupt(self, before, after):
+    def interrupt(self, before, after, number=signal.SIGINT, times=1):
         self.write("data", words([1, 2]))
         source = self.write("kernel.ptx", linked(WRITE_THEN.format(before=before, after=after)))
         process = self.start(source, "channel", "paged:data:rw", "--timeout", 20)
         while (line := process.stderr.readline()) != "ptxlab: progress: 1 of 2\n":
             self.assertTrue(line)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
+        for _ in range(times - 1):
+            time.sleep(0.02)  # Signals that are pending together count once.
+            process.send_signal(number)
         _, errors = process.communicate(timeout=15)
-        self.assertEqual(process.returncode, -signal.SIGINT)
+        self.assertEqual(process.returncode, -number)
         self.assertEqual(self.read("data"), words([7, 2]))
         return errors
 
     def test_ctrl_c_cancels_and_flushes(self):
         loop = "L: call (%r1), ptxl_cancelled, (%d0); setp.eq.u32 %p, %r1, 0; @%p bra L;"
         self.assertIn("the kernel has ended", self.interrupt("", loop))
+
+    def test_a_second_sigterm_does_not_cut_the_flush(self):
+        loop = """L: call (%r1), ptxl_cancelled, (%d0); setp.eq.u32 %p, %r1, 0; @%p bra L;
+            mov.u64 %d3, %globaltimer; add.u64 %d3, %d3, 300000000;
+            LINGER: mov.u64 %d4, %globaltimer; setp.lt.u64 %p, %d4, %d3; @%p bra LINGER;"""
+        self.assertIn("the kernel has ended", self.interrupt("", loop, signal.SIGTERM, times=2))
 
     def test_ctrl_c_ends_a_kernel_that_does_not_listen(self):
         loop = "L: ld.volatile.u32 %r1, [%d0]; setp.ne.u32 %p, %r1, 0; @%p bra L;"
