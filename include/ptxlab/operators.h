@@ -71,7 +71,7 @@ typedef enum ptxl_op {
     PTXL_OP_HYPOT = 72,
     PTXL_OP_COPYSIGN = 73,
     PTXL_OP_MOD = 74,       /* Has the divisor's sign. Floats only. */
-    PTXL_OP_REMAINDER = 75, /* Has the dividend's sign: C's fmod and %. */
+    PTXL_OP_FMOD = 75,      /* Has the dividend's sign: C's fmod and %. */
     PTXL_OP_FLOOR_DIV = 76, /* Floats only. */
     PTXL_OP_COMPARE = 77,   /* -1, 0 or 1, and NaN if either is. */
     PTXL_OP_AND = 78,       /* The first if it is 0, else the second. Bitwise on integers. */

@@ -89,7 +89,7 @@ static void build_group(ptxl_builder *b, struct writer *w, uint32_t first, uint3
     ptxl_value first_row = FMA(chunk, CHUNK_ROWS, MUL(k, WARP_LANES));
     ptxl_build_break_if(b, OR(EQ(k, LANE_ROWS), GE(first_row, w->arguments[P_ROWS])));
     w->row = ADD(first_row, lane);
-    w->address = ELEMENT(ELEMENT(own, DIV(k, run), WARP_LANES * VECTOR_BYTES), BINARY(REMAINDER, k, run), size);
+    w->address = ELEMENT(ELEMENT(own, DIV(k, run), WARP_LANES * VECTOR_BYTES), BINARY(FMOD, k, run), size);
     for (uint32_t i = 0; i < count; i++)
         use_value(b, w, first + i, build_program(b, w, first + i), losses[i]);
     ASSIGN(k, ADD(k, 1));

@@ -181,7 +181,7 @@ ptxl_value maths_binary(ptxl_builder *b, ptxl_op op, ptxl_value x, ptxl_value y)
     case PTXL_OP_ATAN2: return maths_atan2(b, x, y);
     case PTXL_OP_HYPOT: return hypotenuse(b, x, y);
     case PTXL_OP_COPYSIGN: return builder_typed(b, "copysign", VALUES(y, x));
-    case PTXL_OP_REMAINDER: return exact_remainder(b, x, y);
+    case PTXL_OP_FMOD: return exact_remainder(b, x, y);
     case PTXL_OP_MOD:
     case PTXL_OP_FLOOR_DIV: return floored(b, op, x, y);
     case PTXL_OP_COMPARE: return three_way(b, x, y);

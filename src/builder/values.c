@@ -48,7 +48,7 @@ static ptxl_value integer_binary(ptxl_builder *b, ptxl_op op, ptxl_value x, ptxl
     uint64_t divisor = kind_of(y) == VALUE_CONSTANT && !type_is_signed(type_of(y)) ? builder_constant_bits(b, y) : 0;
     if (op == PTXL_OP_DIV && __builtin_popcountll(divisor) == 1)
         return SHR(x, __builtin_ctzll(divisor));
-    if (op == PTXL_OP_REMAINDER && __builtin_popcountll(divisor) == 1)
+    if (op == PTXL_OP_FMOD && __builtin_popcountll(divisor) == 1)
         return AND(x, ptxl_build_bits(b, type_of(x), divisor - 1));
     switch (op) {
     case PTXL_OP_ADD: return builder_typed(b, "add", VALUES(x, y));
@@ -56,7 +56,7 @@ static ptxl_value integer_binary(ptxl_builder *b, ptxl_op op, ptxl_value x, ptxl
     case PTXL_OP_MUL: return builder_typed(b, "mul.lo", VALUES(x, y));
     case PTXL_OP_MUL_HIGH: return builder_typed(b, "mul.hi", VALUES(x, y));
     case PTXL_OP_DIV: return builder_typed(b, "div", VALUES(x, y));
-    case PTXL_OP_REMAINDER: return builder_typed(b, "rem", VALUES(x, y));
+    case PTXL_OP_FMOD: return builder_typed(b, "rem", VALUES(x, y));
     case PTXL_OP_MIN: return builder_typed(b, "min", VALUES(x, y));
     case PTXL_OP_MAX: return builder_typed(b, "max", VALUES(x, y));
     case PTXL_OP_SHIFT_LEFT: return compute_bits(b, "shl", VALUES(x, y));

@@ -35,7 +35,7 @@ static const struct function functions[] = {
     {PTXL_OP_SQRT, 0.5, mpfr_sqrt, NULL, 0, 10, 2e-7},      {PTXL_OP_ROUND_AWAY, 0, mpfr_rint_round, NULL, -10, 10, 0},
     {PTXL_OP_DIV, 0.5, NULL, mpfr_div, -10, 10, 2e-7},      {PTXL_OP_POW, 2, NULL, mpfr_pow, 0.1, 4, 2e-6},
     {PTXL_OP_ATAN2, 2.5, NULL, mpfr_atan2, -3, 3, 3e-7},    {PTXL_OP_HYPOT, 1.5, NULL, mpfr_hypot, -3, 3, 3e-7},
-    {PTXL_OP_REMAINDER, 0, NULL, mpfr_fmod, -10, 10, 0},
+    {PTXL_OP_FMOD, 0, NULL, mpfr_fmod, -10, 10, 0},
 };
 
 /* Each comes with both signs, and a function of two takes every pair. The last is the f64 nearest to a multiple of

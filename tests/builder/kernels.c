@@ -109,7 +109,7 @@ static ptxl_value build_cases(ptxl_builder *b, ptxl_value thread)
 {
     ptxl_label cases[] = {ptxl_build_label(b), ptxl_build_label(b), ptxl_build_label(b)}, done = ptxl_build_label(b);
     ptxl_value x = SUB(CONVERT(PTXL_S32, thread), 30), result = VARIABLE(NUMBER(PTXL_F64, 0));
-    ptxl_build_switch(b, BINARY(REMAINDER, thread, 3), cases, COUNT_OF(cases));
+    ptxl_build_switch(b, BINARY(FMOD, thread, 3), cases, COUNT_OF(cases));
     ptxl_build_put_label(b, cases[0]);
     ASSIGN(result, CONVERT(PTXL_F64, ADD(DIV(x, 7), GREATER(ABS(x), 9))));
     ptxl_build_jump(b, done);

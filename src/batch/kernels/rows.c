@@ -24,7 +24,7 @@ void build_packer(ptxl_builder *b, const struct variant *variant, ptxl_value war
     ptxl_type type = variant->type;
     unsigned size = type_bytes(type), run = VECTOR_BYTES / size;
     ptxl_value columns = ADD(PARAMETER(VARIABLES), EXTRA_COLUMNS), lane = AND(PLACE(THREAD), WARP_LANES - 1);
-    ptxl_value chunk = DIV(warp, columns), index = BINARY(REMAINDER, warp, columns);
+    ptxl_value chunk = DIV(warp, columns), index = BINARY(FMOD, warp, columns);
     ptxl_build_if(b, LT(chunk, kernel_chunk_count(b)));
 
     struct column column = choose_column(b, variant, index);
