@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import Any
 
 PREFIX = Path(__file__).parent / "prefix"
-library = ctypes.CDLL(os.environ.get("PTXLAB_LIBRARY") or str(PREFIX / "lib" / "libptxlab.so.0"))
+try:
+    library = ctypes.CDLL(os.environ.get("PTXLAB_LIBRARY") or str(PREFIX / "lib" / "libptxlab.so.0"))
+except OSError as error:
+    raise ImportError(f"{error}; install ptxlab with pip, or set PTXLAB_LIBRARY to a build's libptxlab.so") from None
 
 # A builder's values and labels are structures of one 32-bit word, which are passed as that word is.
 _TYPES = {
@@ -187,8 +190,18 @@ def _options(**fields: Any) -> type[Options]:
 
 
 _LIST = ctypes.POINTER(c_char_p)
+OutputCallback = ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_size_t)
 ContextOptions = _options(
-    device=c_int, gpu_ordinal=c_int, cache_directory=c_char_p, cache_limit_bytes=c_uint64, no_cache=c_int
+    device=c_int,
+    gpu_ordinal=c_int,
+    cache_directory=c_char_p,
+    cache_limit_bytes=c_uint64,
+    no_cache=c_int,
+    no_background_compile=c_int,
+    stop_compiles_on_exit=c_int,
+    no_quick=c_int,
+    notice=c_void_p,
+    output=OutputCallback,
 )
 ModuleOptions = _options(name=c_char_p, language=c_int, fmad=c_int)
 LaunchOptions = _options(

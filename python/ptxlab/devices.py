@@ -9,9 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ._library import ArgumentError, ContextOptions, Error, Handle, call, create, library
+from ._library import ArgumentError, ContextOptions, Error, Handle, OutputCallback, call, create, library
 
 _AUTO, _CPU, _GPU = range(3)
+
+
+def _print_output(_user: int | None, text: int, size: int) -> None:
+    """What a kernel prints on the CPU. On a GPU the driver prints it."""
+    print(ctypes.string_at(text, size).decode(errors="replace"), end="")
+
+
+_OUTPUT = OutputCallback(_print_output)  # It must outlive every context.
 
 
 def _on_new_thread(options: Any) -> ctypes.c_void_p:
@@ -52,7 +60,7 @@ class Device:
         self.name = name
         self._cache = cache
         kind = _GPU if match[1] else _CPU if name == "cpu" else _AUTO
-        options = ContextOptions(device=kind, gpu_ordinal=int(match[2] or 0), no_cache=not cache)
+        options = ContextOptions(device=kind, gpu_ordinal=int(match[2] or 0), no_cache=not cache, output=_OUTPUT)
         pointer = _on_new_thread(options) if match[2] else create(library.ptxl_context_create, options.reference)
         self._handle = Handle(pointer, library.ptxl_context_free)
         self.is_gpu: bool = library.ptxl_context_device(self._handle) == _GPU

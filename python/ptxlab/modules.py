@@ -36,10 +36,10 @@ _ELEMENTS = {
 
 
 def _extent(what: str, extent: Extent) -> tuple[int, ...]:
-    sizes = tuple(int(size) for size in np.atleast_1d(extent))
-    if not 1 <= len(sizes) <= 3 or not all(0 < size < 2**32 for size in sizes):
-        raise ArgumentError(f"the {what} has one to three sizes, each at least 1, not {extent}")
-    return sizes
+    sizes = np.atleast_1d(extent)
+    if not 1 <= len(sizes) <= 3 or not all(0 < size < 2**32 and size == int(size) for size in sizes):
+        raise ArgumentError(f"the {what} has one to three sizes, each a whole number from 1, not {extent}")
+    return tuple(map(int, sizes))
 
 
 def _pack_number(number: int | float, kind: str, size: int) -> bytes | None:

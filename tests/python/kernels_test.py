@@ -1,5 +1,7 @@
 """Loading, launching and building kernels, on whatever device there is."""
 
+import contextlib
+import io
 import pickle
 import threading
 import time
@@ -54,8 +56,17 @@ class Launching(unittest.TestCase):
         ]:
             self.assertRaisesRegex(ptxlab.ArgumentError, words, kernel, *arguments)
         self.assertRaisesRegex(ptxlab.FaultError, "past the end", kernel, 2, 1, array, array, array, block=2)
+        self.assertRaisesRegex(ptxlab.ArgumentError, "whole number", kernel, 1, 1, array, array, array, grid=1000 / 256)
         self.assertRaisesRegex(ptxlab.ArgumentError, "gpu:N", ptxlab.Device, "tpu")
         self.assertRaises(ptxlab.Error, ptxlab.Device, "gpu:999")
+
+    def test_printf_on_the_cpu_reaches_stdout(self):
+        source = '__global__ void k(int n) { printf("block %d of %d\\n", blockIdx.x, n); }'
+        kernel = ptxlab.load(source, language="cuda", device="cpu").kernel()
+        for engine in "cpu", "quick-cpu":
+            with contextlib.redirect_stdout(io.StringIO()) as printed:
+                kernel(8, grid=8, engine=engine)
+            self.assertCountEqual(printed.getvalue().splitlines(), [f"block {i} of 8" for i in range(8)])
 
     def test_other_threads_run_during_a_launch(self):
         kernel = ptxlab.load(HEADER + ".entry k() { L: bra L; }", device="cpu").kernel()
