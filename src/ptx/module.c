@@ -17,7 +17,9 @@ static bool reject_other_file(struct parser *parser)
     if (memchr(lexer->text, '\0', MIN((size_t)(lexer->end - lexer->text), 4096)))
         return reject(lexer, lexer->text, "this is binary data, not PTX text");
     if (strncmp(lexer->cursor, "#include", 8) == 0 || strstr(lexer->cursor, "__global__"))
-        return reject(lexer, lexer->cursor, "this looks like CUDA C++, not PTX; its file name should end in .cu");
+        return reject(
+            lexer, lexer->cursor,
+            "this looks like CUDA C++, not PTX; end its file name in .cu, or load it with CUDA as its language");
     report_directive(parser, ".version, which begins every PTX module");
     return false;
 }
@@ -30,6 +32,10 @@ static bool parse_version(struct parser *parser)
         return reject_other_file(parser);
     const char *at = lexer->cursor;
     size_t digits = strspn(at, "0123456789");
+    if (digits && at[digits] != '.' && strstr(at, ".kernel "))
+        return reject(
+            lexer, at,
+            "this looks like SASS, not PTX; end its file name in .sass, or load it with SASS as its language");
     if (digits < 1 || digits > 3 || at[digits] != '.' || word_at(at + digits).length != 2 ||
         !is_class(at[digits + 1], CHARACTER_DIGIT))
         return unexpected(lexer, "a version such as 8.7");

@@ -104,6 +104,7 @@ static const struct {
     {"^.target sm_90\n", "begins every PTX module"},
     {"^// nothing\n", "there is no PTX here"},
     {"^#include <cstdio>\n__global__ void k() {}", "looks like CUDA C++"},
+    {".version ^1\n.target sm_90\n.kernel k\nEXIT;", "looks like SASS"},
     {"^\177ELF\2\1\1", "ELF file"},
     {"^\x50\xed\x55\xba\1", "fatbin"},
     {"^\x89PNG\r\n", "not ASCII"},
