@@ -23,8 +23,8 @@
 #include <unistd.h>
 
 static const char help[] =
-    "usage: ptxlab bench [GROUP]... [OPTION]...\n\n"
-    "Measures the engines against NVIDIA's compilers, on generated kernels (GROUP interp, quick, exec),\n"
+    "Usage: ptxlab bench [GROUP]... [OPTION]...\n\n"
+    "Measure the engines against NVIDIA's compilers, on generated kernels (GROUP interp, quick, exec),\n"
     "asm and disasm against nvdisasm (GROUP sass), and running kernels (GROUP channel, paging, resident).\n"
     "GROUP auto compares auto with the best single engine, from 1 to 100,000 launches.\n"
     "GROUP batch is the builder, and many formulas over many rows.\n"

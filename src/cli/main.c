@@ -56,7 +56,7 @@ static const char exec_details[] = "The program is not changed. The exit status 
 
 static const struct command commands[] = {
     {"run", "FILE [OPTION]... ARG...", "Launch a kernel, on the GPU if there is one", command_run, NULL,
-     OPTIONS_LAUNCH | OPTIONS_RUN | OPTIONS_SOURCE, 1, SIZE_MAX, run_details},
+     OPTIONS_LAUNCH | OPTIONS_ANY_ENGINE | OPTIONS_RUN | OPTIONS_SOURCE, 1, SIZE_MAX, run_details},
     {"check", "FILE...", "Check PTX or CUDA files, or find hazards in .sass and .cubin files", command_check, NULL,
      OPTIONS_SOURCE, 1, SIZE_MAX, "Needs no GPU. Every file is checked, even after one fails.\n"},
     {"compile", "FILE -o OUT.cubin", "Compile PTX or CUDA to a cubin", command_compile, NULL,
@@ -66,7 +66,7 @@ static const struct command commands[] = {
     {"asm", "FILE.sass -o OUT.cubin", "Assemble sm_90 machine code", command_asm, NULL, OPTIONS_ASM, 1, 1,
      "Needs no GPU. Works out the control codes that are absent, and checks them all for hazards.\n"},
     {"debug", "FILE [OPTION]... ARG...", "Step through a launch, forwards and backwards", command_debug, NULL,
-     OPTIONS_LAUNCH | OPTIONS_SOURCE, 1, SIZE_MAX,
+     OPTIONS_LAUNCH | OPTIONS_DEBUG | OPTIONS_SOURCE, 1, SIZE_MAX,
      "FILE and the ARGs are those of 'ptxlab run'. Commands come from the terminal or a pipe; 'help' lists them.\n"
      "The cpu engine is the default. --engine interp finds breakpoints on the GPU, and quick-cpu steps quick's "
      "SASS.\n"},

@@ -18,6 +18,8 @@ enum option_group {
     OPTIONS_BUILD = 1 << 7,
     OPTIONS_EXEC = 1 << 8,
     OPTIONS_WRAPPERS = OPTIONS_BUILD | OPTIONS_EXEC, /* From their first operand on, all is another program's. */
+    OPTIONS_ANY_ENGINE = 1 << 9,
+    OPTIONS_DEBUG = 1 << 10,
     OPTIONS_EVAL = 1 << 12,
     OPTIONS_STUDIO = 1 << 13,
     OPTIONS_ALL = ~0,

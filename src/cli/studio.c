@@ -38,7 +38,8 @@ bool studio_prepare_run(struct job *job, struct options *options, struct run *ru
     argv[1] = "FILE";
     for (size_t i = 0; i < count; i++)
         argv[2 + i] = json_is_string(json_array_get(words, i)) ? json_string_value(json_array_get(words, i)) : "";
-    enum exit_status status = options_parse(options, OPTIONS_LAUNCH, (int)count + 2, (char **)argv);
+    enum exit_status status =
+        options_parse(options, OPTIONS_LAUNCH | OPTIONS_ANY_ENGINE, (int)count + 2, (char **)argv);
     free((void *)argv);
     if (status || !stays_inside(options))
         return false;
