@@ -89,7 +89,7 @@ typedef struct ptxl_context_options {
     /* Receives one-line remarks, one at a time, such as why `auto` passed over an engine. It must not call the
      * library. */
     void (*notice)(void *user, const char *message);
-    /* Receives what kernels print on the CPU. On a GPU the driver writes that to standard output. */
+    /* Receives what kernels print on the CPU, which is otherwise dropped. On a GPU the driver prints it. */
     void (*output)(void *user, const char *text, size_t size);
     void *user;
 } ptxl_context_options;
