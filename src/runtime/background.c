@@ -3,30 +3,11 @@
 #include "channel/server.h"
 
 #include <sched.h>
-#include <stdlib.h>
 #include <unistd.h>
-
-enum { WARM_BLOCKS = 32, WARM_BLOCK_BYTES = 64 << 10, PAGE_BYTES = 4096 };
-
-/* A thread has a heap of its own, and page faults there would take a third of a small compile. Gives the last block,
- * which keeps malloc from handing the others back to the system. */
-static void *warm_heap(void)
-{
-    char *blocks[WARM_BLOCKS];
-    for (size_t i = 0; i < WARM_BLOCKS; i++) {
-        volatile char *block = blocks[i] = malloc(WARM_BLOCK_BYTES);
-        for (size_t at = 0; block && at < WARM_BLOCK_BYTES; at += PAGE_BYTES)
-            block[at] = 0;
-    }
-    for (size_t i = 0; i < WARM_BLOCKS - 1; i++)
-        free(blocks[i]);
-    return blocks[WARM_BLOCKS - 1];
-}
 
 static void *serve(void *argument)
 {
     struct background *background = argument;
-    void *last_block = background->warms_heap ? warm_heap() : NULL;
     pthread_mutex_lock(&background->lock);
     while (!background->stopping) {
         struct background_task *task = background->task;
@@ -44,7 +25,6 @@ static void *serve(void *argument)
         pthread_cond_broadcast(&background->finished);
     }
     pthread_mutex_unlock(&background->lock);
-    free(last_block);
     return NULL;
 }
 
@@ -54,12 +34,10 @@ static bool has_one_core(void)
     return sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1;
 }
 
-void background_start(struct background *background, bool warms_heap)
+void background_start(struct background *background)
 {
-    *background = (struct background){.warms_heap = warms_heap,
-                                      .lock = PTHREAD_MUTEX_INITIALIZER,
-                                      .offered = PTHREAD_COND_INITIALIZER,
-                                      .finished = PTHREAD_COND_INITIALIZER};
+    *background = (struct background){
+        .lock = PTHREAD_MUTEX_INITIALIZER, .offered = PTHREAD_COND_INITIALIZER, .finished = PTHREAD_COND_INITIALIZER};
     if (!has_one_core() && server_start_thread(&background->thread, serve, background) == 0)
         background->process = getpid();
 }

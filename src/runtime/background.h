@@ -19,7 +19,6 @@ struct background_task {
 struct background {
     pid_t process; /* That has the thread, or 0. The child of a fork does not. */
     pthread_t thread;
-    bool warms_heap;
     pthread_mutex_t lock; /* Is taken last, and guards changes to what follows. */
     pthread_cond_t offered, finished;
     _Atomic(struct background_task *) task;
@@ -27,9 +26,8 @@ struct background {
     bool stopping;
 };
 
-/* Does nothing if there is only one core to run on, or if the system refuses. With `warms_heap`, the thread
- * first has 2 MiB of its heap paged in, and keeps them. */
-void background_start(struct background *background, bool warms_heap);
+/* Does nothing if there is only one core to run on, or if the system refuses. */
+void background_start(struct background *background);
 /* Waits for a task that has begun, and drops one that has not. */
 void background_stop(struct background *background);
 

@@ -51,13 +51,13 @@ static ptxl_status open_gpu(ptxl_context *context, struct diagnostic *diagnostic
     context->on_gpu = true;
     context->toolchain.gpu = &context->gpu;
     context->engine = &interp_engine;
-    background_start(&context->background, quick_suits(context) && !context->options.no_quick);
     bool pushed;
     status = gpu_enter(&context->gpu, &pushed, diagnostic);
     if (!status)
         status = interp_open(&context->gpu, &context->engine_state, diagnostic);
     gpu_leave(&context->gpu, pushed);
     quick_warm_up(context);
+    background_start(&context->background);
     /* The first launch needs to know the compiler, to look in the cache. */
     if (cache_is_on(&context->toolchain.cache))
         tool_find(&context->toolchain, TOOL_PTXAS);

@@ -3,10 +3,10 @@
 #include "base/numbers.h"
 #include "runtime/module.h"
 
-#define LOWER_FIXED_SECONDS 100e-6 /* With the upload. */
-#define LOWER_SECONDS_PER_STATEMENT 130e-9
-#define QUICK_FIXED_SECONDS 250e-6
-#define QUICK_SECONDS_PER_STATEMENT 280e-9
+#define LOWER_FIXED_SECONDS 90e-6 /* With the upload. */
+#define LOWER_SECONDS_PER_STATEMENT 90e-9
+#define QUICK_FIXED_SECONDS 200e-6
+#define QUICK_SECONDS_PER_STATEMENT 200e-9
 #define LOAD_FIXED_SECONDS 45e-6 /* Of quick's code, by the driver. */
 #define LOAD_SECONDS_PER_STATEMENT 25e-9
 /* What a statement takes on interp: at least this long, and then so long for each thread that a multiprocessor runs. */
