@@ -171,7 +171,7 @@ static bool look_for_gpu(const void *unused, int output)
 {
     (void)unused;
     struct sighting sighting = {0};
-    sighting.absence.status = gpu_open(0, &sighting.gpu, &sighting.absence);
+    sighting.absence.status = gpu_open(NULL, &sighting.gpu, &sighting.absence);
     return !file_write_descriptor(output, &sighting, sizeof sighting);
 }
 
@@ -285,7 +285,7 @@ static enum exit_status run_auto(const struct settings *settings, struct results
         return EXIT_DONE;
     struct gpu gpu;
     struct diagnostic absence;
-    bool suits = !gpu_open(0, &gpu, &absence);
+    bool suits = !gpu_open(NULL, &gpu, &absence);
     if (suits) {
         describe_gpu(&gpu, results);
         suits = gpu.sm == QUICK_SM;

@@ -10,7 +10,7 @@
 bool device_open(struct device *device, uint32_t max_threads)
 {
     *device = (struct device){0};
-    if (gpu_open(0, &device->gpu, &device->diagnostic))
+    if (gpu_open(NULL, &device->gpu, &device->diagnostic))
         return false;
     if (!gpu_enter(&device->gpu, &device->pushed, &device->diagnostic) &&
         CALL(device, allocate, &device->output, max_threads * sizeof(uint64_t)) &&

@@ -37,7 +37,7 @@ static void set_stack(void)
     struct gpu gpu;
     struct diagnostic ignored;
     bool pushed;
-    if (gpu_open(0, &gpu, &ignored))
+    if (gpu_open(NULL, &gpu, &ignored))
         return;
     if (!gpu_enter(&gpu, &pushed, &ignored))
         gpu.driver->context_set_limit(CUDA_LIMIT_STACK_SIZE, 2 * (size_t)STACK_BYTES);

@@ -70,16 +70,16 @@ typedef struct ptxl_context ptxl_context;
 typedef void *ptxl_stream;
 
 typedef enum ptxl_device {
-    PTXL_DEVICE_AUTO = 0, /* The GPU if there is one, else the CPU. */
+    PTXL_DEVICE_AUTO = 0, /* As PTXL_DEVICE_GPU if there is a GPU, else the CPU. */
     PTXL_DEVICE_CPU = 1,
-    PTXL_DEVICE_GPU = 2,
+    PTXL_DEVICE_GPU = 2, /* The calling thread's current CUDA context if it has one, else GPU 0's primary context. */
+    PTXL_DEVICE_GPU_ORDINAL = 3, /* The primary context of GPU `gpu_ordinal`, whichever context is current. */
 } ptxl_device;
 
 typedef struct ptxl_context_options {
     size_t size;
     ptxl_device device;
-    /* The calling thread's current CUDA context is used if it has one; else this GPU's primary context. */
-    int gpu_ordinal;
+    int gpu_ordinal; /* As CUDA counts, from 0. It must be 0 unless the device is PTXL_DEVICE_GPU_ORDINAL. */
     const char *cache_directory; /* Default: $PTXLAB_CACHE_DIR, else ptxlab in $XDG_CACHE_HOME or ~/.cache. */
     uint64_t cache_limit_bytes;  /* Default: 2 GiB. */
     int no_cache;

@@ -3,15 +3,14 @@
 import ctypes
 import functools
 import re
-import threading
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ._library import ArgumentError, ContextOptions, Error, Handle, OutputCallback, call, create, library
+from ._library import ArgumentError, ContextOptions, Handle, OutputCallback, call, create, library
 
-_AUTO, _CPU, _GPU = range(3)
+_AUTO, _CPU, _GPU, _GPU_ORDINAL = range(4)
 
 
 def _print_output(_user: int | None, text: int, size: int) -> None:
@@ -20,24 +19,6 @@ def _print_output(_user: int | None, text: int, size: int) -> None:
 
 
 _OUTPUT = OutputCallback(_print_output)  # It must outlive every context.
-
-
-def _on_new_thread(options: Any) -> ctypes.c_void_p:
-    """The library prefers the calling thread's CUDA context to the GPU asked for, and a new thread has none."""
-    outcome: list[ctypes.c_void_p | Error] = []
-
-    def work() -> None:
-        try:
-            outcome.append(create(library.ptxl_context_create, options.reference))
-        except Error as error:
-            outcome.append(error)
-
-    thread = threading.Thread(target=work)
-    thread.start()
-    thread.join()
-    if isinstance(outcome[0], Error):
-        raise outcome[0]
-    return outcome[0]
 
 
 def _current_ordinal() -> int:
@@ -59,10 +40,9 @@ class Device:
             raise ArgumentError(f"a device is auto, cpu, gpu or gpu:N, not {name!r}")
         self.name = name
         self._cache = cache
-        kind = _GPU if match[1] else _CPU if name == "cpu" else _AUTO
+        kind = _GPU_ORDINAL if match[2] else _GPU if match[1] else _CPU if name == "cpu" else _AUTO
         options = ContextOptions(device=kind, gpu_ordinal=int(match[2] or 0), no_cache=not cache, output=_OUTPUT)
-        pointer = _on_new_thread(options) if match[2] else create(library.ptxl_context_create, options.reference)
-        self._handle = Handle(pointer, library.ptxl_context_free)
+        self._handle = Handle(create(library.ptxl_context_create, options.reference), library.ptxl_context_free)
         self.is_gpu: bool = library.ptxl_context_device(self._handle) == _GPU
         self.ordinal = int(match[2]) if match[2] else _current_ordinal() if self.is_gpu else None
 

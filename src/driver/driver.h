@@ -166,8 +166,8 @@ ptxl_status driver_load(const struct driver **driver, struct diagnostic *diagnos
 /* 90 for sm_90; 0 if there is no such device. Needs no context. */
 uint32_t device_sm(const struct driver *driver, int device);
 
-/* Works in the calling thread's current context if it has one, else in the primary context of GPU `ordinal`. */
-ptxl_status gpu_open(int ordinal, struct gpu *gpu, struct diagnostic *diagnostic);
+/* Works in that GPU's primary context. NULL means the calling thread's current context, or GPU 0 if it has none. */
+ptxl_status gpu_open(const int *ordinal, struct gpu *gpu, struct diagnostic *diagnostic);
 void gpu_close(struct gpu *gpu);
 
 /* Makes the GPU's context current on this thread, until gpu_leave is given the same *pushed. The gpu_ functions below

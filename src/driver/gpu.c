@@ -6,13 +6,13 @@
 /* The pool keeps up to this share of the card's memory between launches. */
 enum { POOL_KEEPS_ONE_PART_IN = 16 };
 
-static ptxl_status choose_context(int ordinal, struct gpu *gpu, struct diagnostic *diagnostic)
+static ptxl_status choose_context(const int *chosen, struct gpu *gpu, struct diagnostic *diagnostic)
 {
     const struct driver *driver = gpu->driver;
-    if (driver->context_current(&gpu->context) == 0 && gpu->context)
+    if (!chosen && driver->context_current(&gpu->context) == 0 && gpu->context)
         return driver_check(driver, driver->context_device(&gpu->device), "finding the context's GPU", diagnostic);
 
-    int count = 0;
+    int ordinal = chosen ? *chosen : 0, count = 0;
     if (driver->device_count(&count) || count == 0)
         return fail(diagnostic, PTXL_ERROR_NO_GPU, "the NVIDIA driver sees no GPU");
     if (ordinal < 0 || ordinal >= count)
@@ -92,7 +92,7 @@ static ptxl_status set_up(struct gpu *gpu, struct diagnostic *diagnostic)
     return driver_check(gpu->driver, result, "opening the GPU", diagnostic);
 }
 
-ptxl_status gpu_open(int ordinal, struct gpu *gpu, struct diagnostic *diagnostic)
+ptxl_status gpu_open(const int *ordinal, struct gpu *gpu, struct diagnostic *diagnostic)
 {
     *gpu = (struct gpu){0};
     ptxl_status status = driver_load(&gpu->driver, diagnostic);

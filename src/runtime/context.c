@@ -45,7 +45,8 @@ static ptxl_status open_cpu(ptxl_context *context, struct diagnostic *diagnostic
 
 static ptxl_status open_gpu(ptxl_context *context, struct diagnostic *diagnostic)
 {
-    ptxl_status status = gpu_open(context->options.gpu_ordinal, &context->gpu, diagnostic);
+    bool numbered = context->options.device == PTXL_DEVICE_GPU_ORDINAL;
+    ptxl_status status = gpu_open(numbered ? &context->options.gpu_ordinal : NULL, &context->gpu, diagnostic);
     if (status)
         return status;
     context->on_gpu = true;
@@ -66,9 +67,13 @@ static ptxl_status open_gpu(ptxl_context *context, struct diagnostic *diagnostic
 
 static ptxl_status open_device(ptxl_context *context, struct diagnostic *diagnostic)
 {
+    if (context->options.gpu_ordinal && context->options.device != PTXL_DEVICE_GPU_ORDINAL)
+        return fail(diagnostic, PTXL_ERROR_ARGUMENT, "gpu_ordinal is %d, so the device must be PTXL_DEVICE_GPU_ORDINAL",
+                    context->options.gpu_ordinal);
     switch (context->options.device) {
     case PTXL_DEVICE_CPU: return open_cpu(context, diagnostic);
-    case PTXL_DEVICE_GPU: return open_gpu(context, diagnostic);
+    case PTXL_DEVICE_GPU:
+    case PTXL_DEVICE_GPU_ORDINAL: return open_gpu(context, diagnostic);
     case PTXL_DEVICE_AUTO: {
         /* A GPU that is there but fails is reported, not quietly replaced by something a thousand times slower. */
         ptxl_status status = open_gpu(context, diagnostic);

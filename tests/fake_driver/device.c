@@ -1,4 +1,4 @@
-/* The device and its one context. */
+/* The devices, each with one context. They share their memory and their faults. */
 #include "fake.h"
 
 #include "base/numbers.h"
@@ -13,8 +13,17 @@ struct CUctx_st {
     _Atomic size_t stack_bytes;
 };
 
-static struct CUctx_st primary = {.stack_bytes = 1024};
+enum { MAX_DEVICES = 2, MAX_CONTEXT_DEPTH = 16 };
+
+static struct CUctx_st primaries[MAX_DEVICES] = {{.stack_bytes = 1024}, {.stack_bytes = 1024}};
+static int device_count = 1;
+static _Thread_local cuda_context context_stack[MAX_CONTEXT_DEPTH];
 static _Thread_local unsigned context_depth;
+
+static cuda_context current_context(void)
+{
+    return context_depth ? context_stack[context_depth - 1] : NULL;
+}
 
 cuda_result fake_state(void)
 {
@@ -33,6 +42,8 @@ static void start(void)
     struct diagnostic diagnostic;
     const char *wanted = getenv("FAKE_DRIVER_SASS");
     fake_gpu.runs_cubins = wanted && *wanted == '1';
+    const char *devices = getenv("FAKE_DRIVER_GPUS");
+    device_count = devices && *devices == '2' ? 2 : 1;
     fake_gpu.memory = machine_memory_create();
     if (fake_gpu.memory)
         cpu_open(fake_gpu.memory, fake_write_output, NULL, &fake_gpu.engine, &diagnostic);
@@ -72,18 +83,18 @@ cuda_result cuGetErrorString(cuda_result result, const char **text)
 
 cuda_result cuDeviceGetCount(int *count)
 {
-    *count = 1;
+    *count = device_count;
     return 0;
 }
 
 static cuda_result check_device(int device)
 {
-    return device == 0 ? 0 : FAKE_INVALID_DEVICE;
+    return device >= 0 && device < device_count ? 0 : FAKE_INVALID_DEVICE;
 }
 
 cuda_result cuDeviceGet(int *device, int ordinal)
 {
-    *device = 0;
+    *device = ordinal;
     return check_device(ordinal);
 }
 
@@ -122,7 +133,7 @@ cuda_result cuDeviceTotalMem_v2(size_t *bytes, int device)
 
 cuda_result cuDevicePrimaryCtxRetain(cuda_context *context, int device)
 {
-    *context = &primary;
+    *context = check_device(device) ? NULL : &primaries[device];
     return check_device(device);
 }
 
@@ -133,15 +144,15 @@ cuda_result cuDevicePrimaryCtxRelease_v2(int device)
 
 cuda_result cuCtxGetCurrent(cuda_context *context)
 {
-    *context = context_depth ? &primary : NULL;
+    *context = current_context();
     return 0;
 }
 
 cuda_result cuCtxPushCurrent_v2(cuda_context context)
 {
-    if (context != &primary)
+    if ((context != &primaries[0] && context != &primaries[1]) || context_depth == MAX_CONTEXT_DEPTH)
         return FAKE_INVALID_CONTEXT;
-    context_depth++;
+    context_stack[context_depth++] = context;
     return 0;
 }
 
@@ -151,19 +162,19 @@ cuda_result cuCtxPopCurrent_v2(cuda_context *context)
         return FAKE_INVALID_CONTEXT;
     context_depth--;
     if (context)
-        *context = &primary;
+        *context = context_stack[context_depth];
     return 0;
 }
 
 cuda_result cuCtxGetDevice(int *device)
 {
-    *device = 0;
+    *device = current_context() == &primaries[1];
     return fake_state();
 }
 
 cuda_result cuCtxGetLimit(size_t *value, int limit)
 {
-    *value = primary.stack_bytes;
+    *value = context_depth ? current_context()->stack_bytes : 0;
     return limit == CUDA_LIMIT_STACK_SIZE ? fake_state() : FAKE_INVALID_VALUE;
 }
 
@@ -171,6 +182,7 @@ cuda_result cuCtxSetLimit(int limit, size_t value)
 {
     if (limit != CUDA_LIMIT_STACK_SIZE)
         return FAKE_INVALID_VALUE;
-    primary.stack_bytes = value;
+    if (context_depth)
+        current_context()->stack_bytes = value;
     return fake_state();
 }

@@ -1,5 +1,6 @@
 /* A stand-in for libcuda.so.1, for tests: one GPU, simulated by the cpu engine. It takes PTX and refuses cubins.
  * With FAKE_DRIVER_SASS=1 in the environment it is an sm_90 instead, and runs cubins on the emulator.
+ * With FAKE_DRIVER_GPUS=2 there are two of it.
  *
  * It is as strict as the real driver where that catches mistakes: calls need a current context, new memory is not
  * zeroed, streams run apart from one another, and a kernel's fault fails every later call. */

@@ -387,13 +387,9 @@ static void the_current_context_is_left_as_it_was(void **state)
 
     cuda_context primary;
     assert_true(driver->primary_retain(&primary, 0) == 0 && driver->context_push(primary) == 0);
-    /* The ordinal counts only when no context is current. */
-    engine_for(open_work((ptxl_context_options){.gpu_ordinal = 1000}), 0);
+    engine_for(open_work((ptxl_context_options){0}), 0);
     assert_true(driver->context_pop(&current) == 0 && current == primary);
     driver->primary_release(0);
-    ptxl_context_options options = {.size = sizeof options, .gpu_ordinal = 1000};
-    ptxl_context *context;
-    REFUSED(ptxl_context_create(&options, &context, &fixture.error), PTXL_ERROR_ARGUMENT, "there is no GPU 1000");
 }
 
 /* This ruins the CUDA context, so it comes last. */

@@ -19,7 +19,8 @@ static void check(cuda_result result, const char *action)
 void device_open(void)
 {
     struct diagnostic diagnostic = {.message = "it is not sm_90"};
-    if (gpu_open(0, &gpu, &diagnostic) != PTXL_OK || gpu.sm != 90 || gpu_enter(&gpu, &pushed, &diagnostic) != PTXL_OK) {
+    if (gpu_open(NULL, &gpu, &diagnostic) != PTXL_OK || gpu.sm != 90 ||
+        gpu_enter(&gpu, &pushed, &diagnostic) != PTXL_OK) {
         fprintf(stderr, "skipped for want of a GPU: %s\n", diagnostic.message);
         exit(EXIT_SKIPPED);
     }

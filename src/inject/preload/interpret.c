@@ -98,7 +98,7 @@ static struct place *find_place(uint64_t context_id)
         return place;
     place = allocate(1, sizeof *place);
     *place = (struct place){.next = places, .context_id = context_id};
-    if (gpu_open(0, &place->gpu, &diagnostic) || interp_open(&place->gpu, &place->engine, &diagnostic))
+    if (gpu_open(NULL, &place->gpu, &diagnostic) || interp_open(&place->gpu, &place->engine, &diagnostic))
         stop("a module", &diagnostic);
     return places = place;
 }

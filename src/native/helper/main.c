@@ -11,7 +11,7 @@ static ptxl_status link_on_gpu(int ordinal, unsigned max_registers, const struct
                                struct diagnostic *diagnostic)
 {
     struct gpu gpu;
-    ptxl_status status = gpu_open(ordinal, &gpu, diagnostic);
+    ptxl_status status = gpu_open(&ordinal, &gpu, diagnostic);
     if (status)
         return status;
     bool pushed;
