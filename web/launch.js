@@ -50,7 +50,10 @@ export const extentOf = (extent) => [...extent.split(','), '1', '1'].slice(0, 3)
 /** @param {string} extent */
 const countOf = (extent) => extentOf(extent).reduce((product, size) => product * size);
 
-export const launchShape = () => ({ threads: countOf(launch.block), shared: Number(launch.shared) || 0 });
+/** @param {string} size As `--shared` takes it: 4096 or 48K. */
+const bytesOf = (size) => (Number.parseInt(size) || 0) * (/k/i.test(size) ? 1024 : 1);
+
+export const launchShape = () => ({ threads: countOf(launch.block), shared: bytesOf(launch.shared) });
 const timeout = () => field('timeout').value.trim() || String(USUAL_SECONDS);
 /** The launch's own timeout does not count compiling, and says where the kernel was. This one ends the process. */
 export const workerSeconds = () => Math.min(Math.max(Number(timeout()) || 0, 0) + COMPILING_SECONDS, MOST_SECONDS);

@@ -47,35 +47,25 @@ static enum exit_status read_pair(const char *name, const char *value, void *fie
     return status ? status : read_word(NULL, value, field);
 }
 
-/* Returns the text after the number, or NULL if there is no number from `least` to UINT32_MAX. */
-static const char *scan_number(const char *text, uint32_t least, uint32_t *number)
+/* Returns the text after the number, or NULL if there is no number from 1 to UINT32_MAX. */
+static const char *scan_number(const char *text, uint32_t *number)
 {
     char *end;
     unsigned long long value = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
     *number = (uint32_t)value;
-    return isdigit((unsigned char)*text) && value >= least && value <= UINT32_MAX ? end : NULL;
-}
-
-static enum exit_status read_number(const char *name, const char *value, uint32_t least, uint32_t *number)
-{
-    const char *end = scan_number(value, least, number);
-    if (!end || *end)
-        return report_usage("%s takes a whole number from %u to %u, not '%s'", name, least, UINT32_MAX, value);
-    return EXIT_DONE;
-}
-
-static enum exit_status read_size(const char *name, const char *value, void *field)
-{
-    return read_number(name, value, 0, field);
+    return isdigit((unsigned char)*text) && value >= 1 && value <= UINT32_MAX ? end : NULL;
 }
 
 static enum exit_status read_count(const char *name, const char *value, void *field)
 {
-    return read_number(name, value, 1, field);
+    const char *end = scan_number(value, field);
+    if (!end || *end)
+        return report_usage("%s takes a whole number from 1 to %u, not '%s'", name, UINT32_MAX, value);
+    return EXIT_DONE;
 }
 
 /* As in 4096, 64K, 512MiB or 2G: always powers of 1,024. */
-static enum exit_status read_bytes(const char *name, const char *value, void *field)
+static enum exit_status read_size(const char *name, const char *value, uint64_t least, uint64_t most, uint64_t *bytes)
 {
     static const char units[] = "KMGT";
     char *end;
@@ -84,10 +74,23 @@ static enum exit_status read_bytes(const char *name, const char *value, void *fi
     unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
     end += unit != NULL;
     bool is_whole = !*end || strcasecmp(end, "B") == 0 || (unit && strcasecmp(end, "iB") == 0);
-    if (!isdigit((unsigned char)*value) || !is_whole || !number || number > (uint64_t)INT64_MAX >> shift)
+    if (!isdigit((unsigned char)*value) || !is_whole || number < least || number > most >> shift)
         return report_usage("%s takes a size such as 4096, 64K or 2G, not '%s'", name, value);
-    *(uint64_t *)field = number << shift;
+    *bytes = number << shift;
     return EXIT_DONE;
+}
+
+static enum exit_status read_bytes(const char *name, const char *value, void *field)
+{
+    return read_size(name, value, 1, INT64_MAX, field);
+}
+
+static enum exit_status read_shared_bytes(const char *name, const char *value, void *field)
+{
+    uint64_t bytes = 0;
+    enum exit_status status = read_size(name, value, 0, UINT32_MAX, &bytes);
+    *(uint32_t *)field = (uint32_t)bytes;
+    return status;
 }
 
 static enum exit_status read_page_size(const char *name, const char *value, void *field)
@@ -103,9 +106,9 @@ static enum exit_status read_extent(const char *name, const char *value, void *f
 {
     uint32_t *extent = field;
     extent[1] = extent[2] = 1;
-    const char *at = scan_number(value, 1, &extent[0]);
+    const char *at = scan_number(value, &extent[0]);
     for (int axis = 1; axis < 3 && at && *at == ','; axis++)
-        at = scan_number(at + 1, 1, &extent[axis]);
+        at = scan_number(at + 1, &extent[axis]);
     if (!at || *at)
         return report_usage("%s takes X[,Y[,Z]], each from 1 to %u, not '%s'", name, UINT32_MAX, value);
     return EXIT_DONE;
@@ -154,7 +157,8 @@ static const struct option table[] = {
      "plain, mangled or demangled (default: the only kernel)"},
     {OPTIONS_LAUNCH, "--grid", "X[,Y[,Z]]", INTO(grid, read_extent), "blocks in the grid (default: 1)"},
     {OPTIONS_LAUNCH, "--block", "X[,Y[,Z]]", INTO(block, read_extent), "threads in a block (default: 1)"},
-    {OPTIONS_LAUNCH, "--shared", "BYTES", INTO(shared_bytes, read_size), "dynamic shared memory for each block"},
+    {OPTIONS_LAUNCH, "--shared", "BYTES", INTO(shared_bytes, read_shared_bytes),
+     "dynamic shared memory for each block"},
     {OPTIONS_LAUNCH, "--timeout", "SECONDS", INTO(timeout_seconds, read_seconds),
      "fail if a launch runs longer (default: no limit)"},
     {OPTIONS_ANY_ENGINE, "--engine", "ENGINE", INTO(engine, read_engine),

@@ -19,6 +19,8 @@ class Launches(Case):
             mov.u32 %r1, %dynamic_smem_size; ld.param.u64 %d0, [p]; st.v2.u32 [%d0], {%r0, %r1};"""
         source = HEADER + ".extern .shared .align 4 .b8 tile[];\n" + kernel(".param .u64 p", body)
         self.assertEqual(self.values(source, "out:u32:2", "--shared", 400), ["7", "400"])
+        self.assertEqual(self.values(source, "out:u32:2", "--shared", "4K"), ["7", "4096"])
+        self.assertEqual(self.values(COUNT, "out:u32:1", "--shared", 0), ["1"])
 
     def test_launches_too_large(self):
         for option, value, phrase in [
