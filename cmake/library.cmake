@@ -42,4 +42,5 @@ foreach(form shared static)
   target_link_libraries(ptxlab_${form} PRIVATE ${libraries})
 endforeach()
 set_target_properties(ptxlab_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-target_link_options(ptxlab_shared PRIVATE LINKER:--no-undefined)
+# dlclose must not unmap the code that a context's second thread is running.
+target_link_options(ptxlab_shared PRIVATE LINKER:--no-undefined LINKER:-z,nodelete)

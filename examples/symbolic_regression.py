@@ -92,7 +92,7 @@ def main() -> None:
     options = parser.parse_args()
 
     random.seed(options.seed)
-    data, batch, seconds = measure(options.rows), ptxlab.Batch(), 0.0
+    data, batch, seconds = measure(options.rows), ptxlab.Batch(dtype=np.float32), 0.0
     trees = [grow(3) for _ in range(options.programs)]
     for generation in range(options.generations):
         batch.programs = pack(trees)

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 PREFIX = Path(__file__).parent / "prefix"
+LIBRARY_PATH = os.environ.get("PTXLAB_LIBRARY") or str(PREFIX / "lib" / "libptxlab.so.0")
 try:
-    library = ctypes.CDLL(os.environ.get("PTXLAB_LIBRARY") or str(PREFIX / "lib" / "libptxlab.so.0"))
+    library = ctypes.CDLL(LIBRARY_PATH)
 except OSError as error:
     raise ImportError(f"{error}; install ptxlab with pip, or set PTXLAB_LIBRARY to a build's libptxlab.so") from None
 
@@ -32,6 +33,7 @@ _SIGNATURES = """
     memory_allocate ipzpp  memory_free -pa  memory_write ipapzpp  memory_read ippazpp
     module_load ipszppp  module_load_file ipsppp  module_free -p  module_kernel_count zp  module_kernel ppz
     module_find_kernel ipspp  compile ipippp  launch ippppp
+    module_find_variable ipsppp  module_write_variable ipszpzpp  module_read_variable ipszpzpp
     kernel_name sp  kernel_parameter_count zp  kernel_parameter_name spz  kernel_parameter_type spz
     kernel_parameter_size zpz
     builder_create ippp  builder_free -p  builder_check ipp  builder_instruction_count zp  builder_print ipppp
@@ -145,7 +147,7 @@ def encode(text: str | bytes) -> bytes:
     return text if isinstance(text, bytes) else text.encode(errors="surrogateescape")
 
 
-def string_list(strings: Sequence[str]) -> Any:
+def string_list(strings: Sequence[str | bytes]) -> Any:
     return (c_char_p * (len(strings) + 1))(*map(encode, strings), None)
 
 
@@ -203,7 +205,17 @@ ContextOptions = _options(
     notice=c_void_p,
     output=OutputCallback,
 )
-ModuleOptions = _options(name=c_char_p, language=c_int, fmad=c_int)
+ModuleOptions = _options(
+    name=c_char_p,
+    language=c_int,
+    fmad=c_int,
+    max_registers=c_uint32,
+    line_info=c_int,
+    architecture=c_char_p,
+    ptxas_options=_LIST,
+    include_directories=_LIST,
+    defines=_LIST,
+)
 LaunchOptions = _options(
     grid=c_uint32 * 3, block=c_uint32 * 3, shared_bytes=c_uint32, engine=c_int, stream=c_void_p, timeout=c_double
 )

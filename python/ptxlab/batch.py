@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._arrays import Space, View, choose_space, is_on_gpu, shape_of, to_host
+from ._arrays import Space, View, choose_space, element_type, is_on_gpu, shape_of, to_host
 from ._library import (
     ArgumentError,
     BatchOptions,
@@ -27,6 +27,7 @@ from .devices import Buffer, Device
 from .programs import ORDERS, Programs
 
 _METHODS = ("auto", "interpreter", "direct", "cpu")
+_DTYPES = ("float32", "float64")
 _LOSSES = ("", "mse", "mae")
 # Programs that were read with no columns to go by have these as variables.
 _CONSTANTS = {"e": np.e, "E": np.e, "tau": 2 * np.pi}
@@ -122,7 +123,8 @@ class Batch:
 
     Data is an array of [rows, variables], or columns by name in a dict or a data frame. CuPy and PyTorch arrays are
     used where they lie, in the current stream, and give results of their own kind. Anything else gives NumPy arrays.
-    With no device, the first data decides it.
+    With no device, the first data decides it. With no dtype, it computes in float32 if the data is that or with
+    `fast_math`, and otherwise in float64.
     """
 
     def __init__(
@@ -130,16 +132,20 @@ class Batch:
         programs: Any = (),
         *,
         variables: Iterable[Any] | None = None,
-        dtype: DTypeLike = np.float32,
+        dtype: DTypeLike | None = None,
         fast_math: bool = False,
         method: str = "auto",
         device: Device | str | None = None,
     ) -> None:
-        self.dtype = np.dtype({"f32": "f4", "f64": "f8"}.get(str(dtype), dtype)).newbyteorder("=")
-        kind = choice("the dtype", self.dtype.name, ("float32", "float64"))
-        self._options = BatchOptions(type=kind, fast_math=fast_math, method=choice("the method", method, _METHODS))
+        self.dtype: np.dtype[Any] | None = np.dtype(np.float32) if fast_math else None
+        """None if it follows the data."""
+        if dtype is not None:
+            self.dtype = np.dtype({"f32": "f4", "f64": "f8"}.get(str(dtype), dtype)).newbyteorder("=")
+            choice("the dtype", self.dtype.name, _DTYPES)
+        self._options = BatchOptions(fast_math=fast_math, method=choice("the method", method, _METHODS))
         self._device = device
         self._variables = None if variables is None else [str(name) for name in variables]
+        self._handles: dict[str, Handle] = {}  # By dtype. Queued work may still use one that is not the latest.
         self._handle: Handle | None = None
         self._lock = threading.Lock()
         self._sent: tuple[object, int] = (None, 0)
@@ -176,18 +182,29 @@ class Batch:
             raise ArgumentError("a loss needs a target")
         return self._evaluate(data, choice("the loss", loss or "none", _LOSSES), target, weights)
 
-    def _open(self, arrays: list[Any]) -> Space:
+    def _choose_dtype(self, programs: Programs | Tokens, data: Any, inputs: list[Any]) -> np.dtype[Any]:
+        if self.dtype is not None:
+            return self.dtype
+        if isinstance(programs, Programs) and _has_named_columns(data):  # A column made for `e` has no say.
+            given = _column_names(data)
+            inputs = [data[given[name]] for name in programs.variables if name in given]
+        return np.dtype(np.float32 if set(map(element_type, inputs)) == {"float32"} else np.float64)
+
+    def _open(self, arrays: list[Any], dtype: np.dtype[Any]) -> Space:
         space = choose_space(self._device, arrays)
-        if not self._handle:
+        if dtype.name not in self._handles:
+            self._options.type = _DTYPES.index(dtype.name)
             pointer = create(library.ptxl_batch_create, space.device._handle, self._options.reference)
-            self._handle = Handle(pointer, library.ptxl_batch_free, space.device._handle)
+            self._handles[dtype.name] = Handle(pointer, library.ptxl_batch_free, space.device._handle)
             self._device = space.device
+        if self._handle is not self._handles[dtype.name]:
+            self._handle, self._sent = self._handles[dtype.name], (None, 0)
         return space
 
-    def _send(self, programs: Programs | Tokens, space: Space) -> tuple[int, list[View]]:
+    def _send(self, programs: Programs | Tokens, space: Space, dtype: DTypeLike) -> tuple[int, list[View]]:
         """Gives their number, and what must stay alive for the evaluation."""
         if isinstance(programs, Tokens):
-            arrays, views = programs._describe(space, self.dtype)
+            arrays, views = programs._describe(space, dtype)
             described = bytes(arrays)
             if self._sent[0] != described:
                 call(library.ptxl_batch_set_tokens, self._handle, arrays.reference)
@@ -213,8 +230,8 @@ class Batch:
             raise ArgumentError("the data needs columns of one dimension and one length")
         return columns
 
-    def _view_data(self, programs: Programs | Tokens, data: Any, space: Space) -> View:
-        table = space.view(data, self.dtype, dense=False)
+    def _view_data(self, programs: Programs | Tokens, data: Any, space: Space, dtype: DTypeLike) -> View:
+        table = space.view(data, dtype, dense=False)
         if len(table.shape) == 1:
             table = View(table.owner, table.address, (*table.shape, 1), (*table.strides, 1))
         if len(table.shape) != 2:
@@ -224,7 +241,7 @@ class Batch:
                 f"the data has {table.shape[1]} columns, but the variables are {', '.join(names)}; "
                 "name every column with `variables`"
             )
-        return table if any(table.strides) else space.view(data, self.dtype)
+        return table if any(table.strides) else space.view(data, dtype)
 
     def _evaluate(self, data: Any, loss: int, target: Any, weights: Any) -> Any:
         programs = self._programs
@@ -240,16 +257,17 @@ class Batch:
                 f"which column is which of {', '.join(programs.variables)}? Give `variables`, or a dict"
             )
         own = [programs.tokens, programs.constants] if isinstance(programs, Tokens) else []
+        dtype = self._choose_dtype(programs, data, inputs)
         with self._lock:
-            space = self._open(inputs + extras + own)
-            stacked = space.stack(inputs, self.dtype) if _has_named_columns(data) else data
-            table = self._view_data(programs, stacked, space)
+            space = self._open(inputs + extras + own, dtype)
+            stacked = space.stack(inputs, dtype) if _has_named_columns(data) else data
+            table = self._view_data(programs, stacked, space, dtype)
             rows = table.shape[0]
-            views = [None if extra is None else space.view(extra, self.dtype) for extra in extras]
+            views = [None if extra is None else space.view(extra, dtype) for extra in extras]
             if any(view and view.shape not in ((rows,), (rows, 1)) for view in views):
                 raise ArgumentError(f"the target and the weights need one number for each of the {rows} rows")
-            count, _alive = self._send(programs, space)
-            output = space.empty((count,) if loss else (count, rows), self.dtype)
+            count, _alive = self._send(programs, space, dtype)
+            output = space.empty((count,) if loss else (count, rows), dtype)
             faults = space.empty((count,), np.uint32) if own and rows else None
             evaluation = Evaluation(
                 rows=rows,
@@ -279,7 +297,7 @@ def evaluate(
     variables: Iterable[Any] | None = None,
     loss: str = "mse",
     weights: Any = None,
-    dtype: DTypeLike = np.float64,
+    dtype: DTypeLike | None = None,
     fast_math: bool = False,
     device: Device | str | None = None,
 ) -> Any:

@@ -2,9 +2,11 @@
 
 import ctypes
 import os
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from ._arrays import choose_space, element_type, is_on_gpu, to_host
 from ._library import (
@@ -18,6 +20,7 @@ from ._library import (
     create,
     encode,
     library,
+    string_list,
     take_bytes,
 )
 from .devices import Buffer, Device, find_device
@@ -93,13 +96,13 @@ class Kernel:
         shared: int = 0,
         engine: str = "auto",
         stream: int | None = None,
-        timeout: float = 0,
+        timeout: float | None = None,
     ) -> str:
         """Gives the name of the engine that took it.
 
         An argument is a number, an array or, for a structure, bytes. Arrays on the GPU are used in place, and the
         launch is queued in their library's current stream. A NumPy array is copied to the device and, once the kernel
-        has finished, back.
+        has finished, back. With a timeout above 0, in seconds, the call waits for the kernel.
         """
         if len(arguments) != len(self._parameters):
             raise ArgumentError(f"{self.name} takes {len(self._parameters)} arguments, not {len(arguments)}")
@@ -121,7 +124,7 @@ class Kernel:
             shared_bytes=shared,
             engine=choice("the engine", engine, ENGINES),
             stream=stream,
-            timeout=timeout,
+            timeout=timeout or 0,
         )
         pointers, taken = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values)), ctypes.c_int()
         call(library.ptxl_launch, self._pointer, options.reference, pointers, ctypes.byref(taken))
@@ -153,6 +156,25 @@ class Module:
         """By its plain, mangled or demangled name; with none, the only kernel."""
         return Kernel(self, create(library.ptxl_module_find_kernel, self._handle, name and encode(name)))
 
+    def read(self, name: str, dtype: DTypeLike, stream: int = 0) -> NDArray[Any]:
+        """A copy of a .global or .const variable as an array of one dimension, taken after the stream's work."""
+        size, element = ctypes.c_size_t(), np.dtype(dtype)
+        call(library.ptxl_module_find_variable, self._handle, encode(name), None, ctypes.byref(size))
+        if element.hasobject or not element.itemsize or size.value % element.itemsize:
+            raise ArgumentError(f"{name} has {size.value} bytes, so it is no array of {element}")
+        host = np.empty(size.value // element.itemsize, element)
+        call(library.ptxl_module_read_variable, self._handle, encode(name), 0, host.ctypes.data, host.nbytes, stream)
+        return host
+
+    def write(self, name: str, value: Any, stream: int = 0) -> None:
+        """Copies bytes, or a NumPy array or scalar of the variable's type, to the start of the variable."""
+        if not isinstance(value, bytes | np.ndarray | np.generic) or np.asarray(value).dtype.hasobject:
+            raise ArgumentError(f"{name} takes bytes or typed numbers, such as np.float32(1), not {value!r}")
+        if not isinstance(value, bytes):
+            host = to_host(value)
+            value = host.astype(host.dtype.newbyteorder("=")).tobytes()
+        call(library.ptxl_module_write_variable, self._handle, encode(name), 0, value, len(value), stream)
+
     def compile(self, engine: str = "native") -> bytes:
         """A cubin that any program can load. It needs no GPU."""
         return take_bytes(library.ptxl_compile, self._handle, choice("the engine", engine, ENGINES))
@@ -164,10 +186,24 @@ def load(
     device: Device | str | None = None,
     language: str = "ptx",
     fmad: bool = False,
+    defines: Mapping[str, object] | None = None,
+    include: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = (),
 ) -> Module:
-    """Loads source, or the file that a path or a single line names, whose extension gives its language."""
+    """Loads source, or the file that a path or a single line names, whose extension gives its language.
+
+    For CUDA C++, `defines` maps macros to their values, and `include` is one or more folders of headers.
+    """
+    if defines is not None and not isinstance(defines, Mapping):
+        raise ArgumentError(f"defines are a dict such as {{'TILE': 16}}, not {defines!r}")
+    values = {name: int(value) if isinstance(value, bool) else value for name, value in (defines or {}).items()}
+    folders = [include] if isinstance(include, str | os.PathLike) else include
     chosen = find_device(device)
-    options = ModuleOptions(language=choice("the language", language, _LANGUAGES), fmad=fmad)
+    options = ModuleOptions(
+        language=choice("the language", language, _LANGUAGES),
+        fmad=fmad,
+        include_directories=string_list([os.fsencode(folder) for folder in folders]),
+        defines=string_list([name if value is None else f"{name}={value}" for name, value in values.items()]),
+    )
     if isinstance(source, os.PathLike) or (isinstance(source, str) and not {"\n", ";", "{"} & set(source)):
         pointer = create(library.ptxl_module_load_file, chosen._handle, os.fsencode(source), options.reference)
     else:

@@ -4,7 +4,7 @@ if(PTXLAB_SANITIZERS OR NOT PTXLAB_TEST_PYTHON)
   return()
 endif()
 
-foreach(name kernels formulas examples interface gpu)
+foreach(name binding kernels formulas examples interface gpu)
   add_test(NAME python_${name} COMMAND ${PTXLAB_TEST_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
   set_tests_properties(
     python_${name}

@@ -114,6 +114,22 @@ class Formulas(unittest.TestCase):
         b.load()(out)
         assert_allclose(out, [4], rtol=1e-14)
 
+    def test_the_dtype_follows_the_data(self):
+        single, double = np.array([3], np.float32), np.array([3.0])
+        batch = ptxlab.Batch("1 / x + 0 * y * e")
+        for x, y, dtype in [
+            (single, single, np.float32),
+            (single, double, np.float64),
+            ([3], [3], np.float64),
+            (single, single, np.float32),
+        ]:
+            data = {"x": x, "y": y, "unused": double}
+            for values in batch.values(data), ptxlab.evaluate(batch.programs, data):
+                self.assertEqual((values.dtype, values[0, 0]), (dtype, dtype(1) / dtype(3)))
+        self.assertEqual(ptxlab.evaluate("x0", single).dtype, np.float32)
+        self.assertEqual(ptxlab.evaluate("x0", single, dtype=np.float64).dtype, np.float64)
+        self.assertEqual(ptxlab.evaluate("x0", double, fast_math=True).dtype, np.float32)
+
     def test_programs_pickle_slice_print_and_change(self):
         programs = ptxlab.Programs(["2.5 * x - -y", "y if x > 1 else 4**x"], DATA)
         batch = ptxlab.Batch(programs, dtype="f64")

@@ -2,7 +2,12 @@
 
 import contextlib
 import io
+import os
 import pickle
+import shutil
+import subprocess
+import sys
+import tempfile
 import threading
 import time
 import unittest
@@ -68,6 +73,30 @@ class Launching(unittest.TestCase):
                 kernel(8, grid=8, engine=engine)
             self.assertCountEqual(printed.getvalue().splitlines(), [f"block {i} of 8" for i in range(8)])
 
+    def test_cuda_takes_defines_and_headers(self):
+        source = '#include "step.h"\n__global__ void k(int *out) { *out = BASE + STEP + FLAG + 2 * TRUTH; }'
+        defines, out = {"BASE": 300, "FLAG": None, "TRUTH": True}, np.zeros(1, np.int32)
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "step.h").write_text("#define STEP 20\n")
+            for include in folder, [Path(folder)]:
+                ptxlab.load(source, language="cuda", defines=defines, include=include).kernel()(out, timeout=None)
+                self.assertEqual(out[0], 323)
+        self.assertRaisesRegex(ptxlab.ArgumentError, "a dict", ptxlab.load, source, defines="BASE=1")
+
+    def test_module_variables(self):
+        module = ptxlab.load(
+            HEADER + ".global .u32 totals[3] = {1, 2, 3}; .const .u32 step;\n"
+            ".entry k() { .reg .u32 r; ld.const.u32 r, [step]; red.global.add.u32 [totals+8], r; }"
+        )
+        module.write("step", np.uint32(40))
+        module.write("totals", np.array([8, 7], ">u4")[::-1])
+        module.kernel()()
+        assert_array_equal(module.read("totals", np.uint32), [7, 8, 43])
+        self.assertRaisesRegex(ptxlab.ArgumentError, "12 bytes", module.read, "totals", np.float64)
+        self.assertRaisesRegex(ptxlab.ArgumentError, "typed numbers", module.write, "step", 1)
+        self.assertRaisesRegex(ptxlab.ArgumentError, "do not fit", module.write, "step", bytes(5))
+        self.assertRaises(ptxlab.NotFoundError, module.read, "missing", np.uint8)
+
     def test_other_threads_run_during_a_launch(self):
         kernel = ptxlab.load(HEADER + ".entry k() { L: bra L; }", device="cpu").kernel()
         self.assertRaises(ptxlab.TimedOutError, kernel, timeout=0.01)
@@ -78,6 +107,28 @@ class Launching(unittest.TestCase):
             turns += 1
             time.sleep(0.001)
         self.assertGreater(turns, 10)
+
+
+@unittest.skipUnless("PTXLAB_LIBRARY" in os.environ, "this needs a build in place")
+class InPlace(unittest.TestCase):
+    def run_python(self, *arguments, **environment):
+        command = [sys.executable, "-B", *arguments]
+        return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=False)
+
+    def test_the_package_runs_the_builds_command(self):
+        self.assertIn(ptxlab.__version__, self.run_python("-m", "ptxlab", "--version").stdout)
+        with tempfile.TemporaryDirectory() as folder:
+            (deep := Path(folder, "a/b")).mkdir(parents=True)
+            result = self.run_python("-m", "ptxlab", PTXLAB_LIBRARY=shutil.copy(os.environ["PTXLAB_LIBRARY"], deep))
+        self.assertEqual(result.returncode, 1)
+        self.assertRegex(result.stderr, "^ptxlab: error: there is no ptxlab command")
+
+    def test_dlclose_leaves_the_code_for_the_librarys_threads(self):
+        script = """import _ctypes, os
+path = os.environ["PTXLAB_LIBRARY"]
+_ctypes.dlclose(_ctypes.dlopen(path))
+_ctypes.dlopen(path, os.RTLD_NOLOAD)"""
+        self.assertEqual(self.run_python("-c", script).returncode, 0)
 
 
 class Building(unittest.TestCase):
