@@ -1,6 +1,7 @@
 /* From a name and operands to a form, and from an instruction to its word. */
 #include "sass/encode.h"
 
+#include "base/thread_cache.h"
 #include "sass/floats.h"
 
 #include <math.h>
@@ -218,13 +219,14 @@ struct shape_match {
     struct shape shape;
 };
 
-/* Each thread remembers its recent matches. Gives NULL if the request is too long for that. */
+/* Each thread remembers its recent matches. Gives NULL if the request is too long for that, or memory is short. */
 static struct shape_match *match_for(const struct sass_form *forms, const struct sass_request *request)
 {
     enum { MATCH_BITS = 8, FLAGS = SASS_UNIFORM_USES | SASS_WHOLE };
-    static _Thread_local struct shape_match matches[1 << MATCH_BITS];
+    static struct thread_cache recent = {.bytes = sizeof(struct shape_match) << MATCH_BITS};
+    struct shape_match *matches = thread_cache_get(&recent);
     struct shape shape = {.forms = forms};
-    if (request->count > sizeof shape.kinds || request->modifiers_length > sizeof shape.modifiers)
+    if (!matches || request->count > sizeof shape.kinds || request->modifiers_length > sizeof shape.modifiers)
         return NULL;
     for (unsigned i = 0; i < request->count; i++) {
         if (request->operands[i].kind > SASS_NAME)

@@ -1,6 +1,7 @@
 #include "sass/flow.h"
 
 #include "base/array.h"
+#include "base/thread_cache.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -86,11 +87,9 @@ static uint8_t checked_unit(const struct sass_timing *timing)
     return timing->traits & TRAIT_LIKE_ALU ? UNIT_ALU : timing->traits & TRAIT_LIKE_FMA ? UNIT_FMA : timing->unit;
 }
 
-static void read_steps(struct flow *flow)
+static void read_steps(struct flow *flow, struct cached_timing *cache)
 {
     const struct sass_code *code = flow->code;
-    /* It outlasts the function: forms are never freed, and each belongs to one chip. */
-    static _Thread_local struct cached_timing cache[1 << TIMING_CACHE_BITS];
     for (uint32_t i = 0; i < flow->count; i++) {
         const struct sass_instruction *instruction = &code->instructions[i];
         struct step *step = &flow->steps[i];
@@ -209,8 +208,11 @@ ptxl_status flow_open(struct flow *flow, const struct sass_code *code, bool sche
     flow->steps = malloc(room * sizeof *flow->steps);
     flow->accesses = malloc(room * sizeof *flow->accesses);
     flow->marks = calloc(room, sizeof *flow->marks);
-    if (flow->steps && flow->accesses && flow->marks) {
-        read_steps(flow);
+    /* It outlasts the function: forms are never freed, and each belongs to one chip. */
+    static struct thread_cache timings = {.bytes = sizeof(struct cached_timing) << TIMING_CACHE_BITS};
+    struct cached_timing *cache = thread_cache_get(&timings);
+    if (flow->steps && flow->accesses && flow->marks && cache) {
+        read_steps(flow, cache);
         if (read_jumps(flow))
             return PTXL_OK;
     }

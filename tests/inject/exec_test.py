@@ -65,6 +65,15 @@ class DumpAndOverride(ExecCase):
         )
         self.assertEqual(result.stdout.splitlines(), ["0 1 2 3", "5 5 5 5", "6 6 6 6", SECOND])
 
+    def test_the_programs_threads_keep_their_stacks(self):
+        script = """import ctypes, os
+libc, attributes, thread = ctypes.CDLL(None), (ctypes.c_long * 16)(), ctypes.c_void_p()
+libc.pthread_attr_init(attributes)
+libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(2 * os.sysconf("SC_THREAD_STACK_MIN")))
+print(libc.pthread_create(ctypes.byref(thread), attributes, libc.getpid, None) or libc.pthread_join(thread, None))"""
+        self.environment["ASAN_OPTIONS"] += ":detect_leaks=0"
+        self.assertEqual(self.ptxlab("exec", "--dump", "k", sys.executable, "-c", script).stdout, "0\n")
+
     def test_the_ptx_that_line_information_keeps_is_used(self):
         self.dump((*CUBIN, "-lineinfo"))
         self.edit("k/n.fill_int.ptx", "2000", "9")
