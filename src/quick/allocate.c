@@ -121,13 +121,35 @@ static __attribute__((noinline)) void put_instruction(struct allocator *allocato
 
 /* ---- The same, faster, for plain arithmetic whose sources are in registers ---- */
 
-SPECIALISED void assign_quickly(struct allocator *allocator, struct value *value, uint32_t index)
+/* Even and odd registers lie in two banks, and an instruction reads its sources sooner if they are spread over both.
+ * Gives the registers that suit a value whose next reader is at that position. */
+static inline uint64_t emptier_bank(const struct allocator *allocator, uint32_t position)
+{
+    const uint64_t even_bits = 0x5555555555555555;
+    const struct instruction *reader = &allocator->code->instructions.items[position];
+    if (reader->shape->layout != SASS_LAYOUT_WORDS)
+        return UINT64_MAX;
+    const term *sources = allocator->code->operands.items + reader->first_operand + 1;
+    unsigned placed = 0, odd = 0;
+    UNROLLED
+    for (unsigned i = 0; i < SASS_LAYOUT_SOURCES; i++) {
+        unsigned home = allocator->values[term_value(sources[i])].home;
+        unsigned has_home = home - 1 < SASS_RZ - 1;
+        placed += has_home;
+        odd += (home + term_part(sources[i])) & has_home;
+    }
+    return (2 * odd >= placed ? even_bits : 0) | (2 * odd <= placed ? ~even_bits : 0);
+}
+
+SPECIALISED void assign_quickly(struct allocator *allocator, struct value *value, uint32_t index, uint32_t next_use,
+                                bool wide)
 {
     if (!(value->flags & (VALUE_VARIABLE | VALUE_HAS_PARTNER)) && value->end <= allocator->next_call) {
         unsigned word = (value->flags & VALUE_PREDICATE) * PREDICATE_WORD;
+        uint64_t bank = !wide && value->width == 1 ? emptier_bank(allocator, next_use) : UINT64_MAX;
         do {
-            uint64_t free = allocator->now.free.words[word];
-            uint64_t starts = free ? best_starts(free & ~allocator->cooling.words[word], free, value->width) : 0;
+            uint64_t free = allocator->now.free.words[word], ready = free & ~allocator->cooling.words[word];
+            uint64_t starts = ready ? best_starts(ready & bank ? ready & bank : ready, free, value->width) : 0;
             if (starts) {
                 occupy_in_word(allocator, value, index, word, (unsigned)__builtin_ctzll(starts));
                 return;
@@ -174,7 +196,7 @@ SPECIALISED bool put_plain(struct allocator *allocator, const struct instruction
         if (owners[values[i]->home] == term_value(operand))
             mask_remove(&allocator->now.saved, values[i]->home, 1);
         else
-            assign_quickly(allocator, values[i], term_value(operand));
+            assign_quickly(allocator, values[i], term_value(operand), next_uses[i], wide);
         values[i]->upcoming = next_uses[i];
         fills[i] = (values[i]->home + term_part(operand)) & SASS_RZ;
     }
