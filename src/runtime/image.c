@@ -2,6 +2,7 @@
 #include "base/numbers.h"
 #include "runtime/module.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* The driver's default of 1 KiB is a few calls deep. It reserves a stack for every thread that the card can hold, so
@@ -239,6 +240,19 @@ ptxl_status image_compile_and_load(ptxl_kernel *kernel, struct diagnostic *diagn
     return status;
 }
 
+/* The driver keeps local memory for every thread that the GPU can hold, and a little of each thread's 512 KiB for
+ * itself. When either runs out it names no cause. */
+static ptxl_status explain_failed_launch(const struct driver *driver, const struct native_function *native,
+                                         cuda_result result, struct diagnostic *diagnostic)
+{
+    enum { MUCH_LOCAL_MEMORY = 16 << 10 };
+    uint32_t bytes = function_attribute(driver, native->handle, CUDA_FUNCTION_LOCAL_BYTES);
+    char action[96] = "launching the kernel";
+    if (bytes >= MUCH_LOCAL_MEMORY)
+        snprintf(action, sizeof action, "launching the kernel, with %u bytes of local memory for each thread,", bytes);
+    return driver_check(driver, result, action, diagnostic);
+}
+
 ptxl_status image_launch(ptxl_kernel *kernel, struct native_function *native, const struct engine_launch *launch,
                          struct diagnostic *diagnostic)
 {
@@ -265,5 +279,5 @@ ptxl_status image_launch(ptxl_kernel *kernel, struct native_function *native, co
     cuda_result result = driver->launch(native->handle, launch->grid[0], launch->grid[1], launch->grid[2],
                                         launch->block[0], launch->block[1], launch->block[2], launch->shared_bytes,
                                         launch->stream, NULL, size ? block : NULL);
-    return driver_check(driver, result, "launching the kernel", diagnostic);
+    return result ? explain_failed_launch(driver, native, result, diagnostic) : PTXL_OK;
 }

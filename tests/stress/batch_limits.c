@@ -142,7 +142,10 @@ static void virtual_machines(void **state)
     expect_refusal(create_vm(*state, 241, 1, 1, &vm), PTXL_ERROR_LIMIT, "240");
     expect_refusal(create_vm(*state, 1, 9, 1, &vm), PTXL_ERROR_LIMIT, "8");
     expect_refusal(create_vm(*state, 1, 1, 9, &vm), PTXL_ERROR_INPUT, "8");
-    expect_done(create_vm(*state, 240, 8, 8, &vm));
+    expect_done(create_vm(*state, 1, 8, 8, &vm));
+    ptxl_vm_free(vm);
+    /* ptxas takes half a minute over the widest. */
+    expect_done(create_vm(*state, 240, is_full() ? 8 : 1, is_full() ? 8 : 1, &vm));
     assert_int_equal(run_vm(*state, vm, 4096, last_function, deep).value, 7 + 239);
     assert_int_equal(run_vm(*state, vm, 4096, push, deep).fault, PTXL_FAULT_DEPTH);
     run_vm(*state, vm, 0, push, (ptxl_vm_run_options){.max_depth = 4097});

@@ -90,7 +90,8 @@ def attempt(index: int, past: int) -> bool:
 
 
 def main() -> None:
-    possible = [i for i, case in enumerate(CASES) if (FULL or not case.heavy) and (GPU or not case.only_gpu)]
+    suited = [not (case.only_simulated if GPU else case.only_gpu) for case in CASES]
+    possible = [i for i, case in enumerate(CASES) if (FULL or not case.heavy) and suited[i]]
     chosen = [i for i in possible if re.search(PATTERN, CASES[i].name)]
     with ProcessPoolExecutor(max(1, min(4, (os.cpu_count() or 1) // 4)), FORKING) as pool:
         trials = [pool.submit(attempt, i, past) for i in chosen for past in ([0, 1] if CASES[i].refusal else [0])]

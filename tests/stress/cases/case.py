@@ -22,6 +22,7 @@ class Case:
     only_loads: bool = False  # No GPU could run it.
     only_quick: bool = False
     only_gpu: bool = False  # It needs a GPU, or would take a simulator minutes.
+    only_simulated: bool = False  # A GPU would need that memory for every thread that it can hold.
     table: Callable[[int], str] = lambda n: "x\n42\n"
     command: Callable[[int], str] | None = None  # In place of a launch on each engine.
     input: Callable[[int], str] = lambda n: ""

@@ -72,8 +72,16 @@ CASES = [
         lambda n: ptx(f".local .b8 x[{n}]; st.local.u8 [x], 0;"),
         "512 KiB",
         only_quick=True,
+        only_simulated=True,
     ),
     Case("quick's jump tables", 16 << 10, lambda n: jumps(1, n), "64 KiB", only_quick=True, heavy=True),
-    Case("quick's local memory with a callee", (512 << 10) - 16, local_with_callee, "512 KiB", only_quick=True),
+    Case(
+        "quick's local memory with a callee",
+        (512 << 10) - 16,
+        local_with_callee,
+        "512 KiB",
+        only_quick=True,
+        only_simulated=True,
+    ),
     Case("quick's function pointers", 16383, function_pointers, "64 KiB", only_quick=True, heavy=True),
 ]
