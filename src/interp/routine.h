@@ -68,8 +68,8 @@ struct routine {
     struct region *region; /* For its arrays, and for the passes' own. May be NULL. */
     ARRAY(struct operation) operations;
     ARRAY(uint32_t) operands;
-    uint32_t
-        *next_uses; /* For each operand: the operation that next reads its value in this block, plus one; else 0. */
+    /* For each operand: the operation that next reads its value in this block, plus one; else 0. */
+    uint32_t *next_uses;
     struct word *words;
     uint32_t word_count;
     ARRAY(struct block) blocks; /* Then one that marks the end. */

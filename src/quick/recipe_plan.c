@@ -233,16 +233,9 @@ static void list_groups(struct planner *planner, struct sequence *sequence, bool
             return;
         }
         bool is_fresh = !planner->source->is_inline || is_replaced(planner, step, i);
-        sequence->fields[sequence->count++] = (struct field){(uint16_t)group,
-                                                             0,
-                                                             field.group_width,
-                                                             field.name,
-                                                             0,
-                                                             !written   ? FIELD_READ
-                                                             : is_fresh ? FIELD_FRESH
-                                                                        : FIELD_UPDATE,
-                                                             is_fresh,
-                                                             .is_address = true};
+        uint8_t access = !written ? FIELD_READ : is_fresh ? FIELD_FRESH : FIELD_UPDATE;
+        sequence->fields[sequence->count++] =
+            (struct field){(uint16_t)group, 0, field.group_width, field.name, 0, access, is_fresh, .is_address = true};
         sequence->places[group] = (uint8_t)sequence->count;
     }
 }
