@@ -6,6 +6,7 @@
 #include "ptx/ptx.h"
 #include "runtime/module.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_KERNELS = 3 };
@@ -67,9 +68,22 @@ static void extract_first_kernel(const uint8_t *data, size_t size)
     text_release(&source);
 }
 
+/* A module's own copy has room to spare, which would hide a read past its end. */
+static void parse_without_slack(const uint8_t *data, size_t size)
+{
+    char *copy = strndup((const char *)data, size);
+    struct ir_module *module;
+    struct diagnostic diagnostic;
+    REQUIRE(copy);
+    ptx_parse(copy, strlen(copy), &module, &diagnostic);
+    ir_module_free(module);
+    free(copy);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     extract_first_kernel(data, size);
+    parse_without_slack(data, size);
     ptxl_module *module = exercise_load(data, size, PTXL_LANGUAGE_PTX);
     if (!module)
         return 0;
