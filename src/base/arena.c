@@ -1,6 +1,7 @@
 #include "base/arena.h"
 
 #include "base/numbers.h"
+#include "base/poison.h"
 #include "base/region.h"
 
 #include <stdlib.h>
@@ -31,21 +32,23 @@ void *arena_allocate(struct arena *arena, size_t count, size_t size)
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         return NULL;
-    bytes = align_up(bytes ? bytes : 1, ALIGNMENT);
-    if (bytes > CHUNK_BYTES / 4) /* A chunk of its own, so the current one is not abandoned half used. */
+    size_t taken = align_up(MAX(bytes, 1) + POISONED_GAP, ALIGNMENT);
+    if (taken > CHUNK_BYTES / 4) /* A chunk of its own, so the current one is not abandoned half used. */
         return add_chunk(arena, bytes);
-    if (bytes > arena->left) {
+    if (taken > arena->left) {
         /* Many arenas hold little, and a chunk must be zeroed. */
-        size_t chunk_bytes = arena->next ? CHUNK_BYTES : MAX(bytes, FIRST_CHUNK_BYTES);
+        size_t chunk_bytes = arena->next ? CHUNK_BYTES : MAX(taken, FIRST_CHUNK_BYTES);
         char *fresh = add_chunk(arena, chunk_bytes);
         if (!fresh)
             return NULL;
+        POISON(fresh, chunk_bytes);
         arena->next = fresh;
         arena->left = chunk_bytes;
     }
     char *memory = arena->next;
-    arena->next += bytes;
-    arena->left -= bytes;
+    arena->next += taken;
+    arena->left -= taken;
+    UNPOISON(memory, bytes);
     return memory;
 }
 

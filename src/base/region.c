@@ -2,7 +2,9 @@
 
 #include "base/large.h"
 #include "base/numbers.h"
+#include "base/poison.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -12,6 +14,8 @@ enum {
     MOST_BYTES = 16 * HUGE_PAGE_BYTES,
     ALIGNMENT = 64,
 };
+
+static atomic_uint sparse_regions; /* Open, and lasting. */
 
 void region_open(struct region *region, size_t expected_bytes)
 {
@@ -23,17 +27,31 @@ void region_open(struct region *region, size_t expected_bytes)
     if (mapped == MAP_FAILED)
         return;
     size_t before = -(uintptr_t)mapped % HUGE_PAGE_BYTES;
-    *region = (struct region){mapped + before, size, 0};
+    *region = (struct region){.start = mapped + before, .size = size};
     if (before)
         munmap(mapped, before);
     munmap(region->start + size, HUGE_PAGE_BYTES - before);
     madvise(region->start, size, MADV_HUGEPAGE);
+    POISON(region->start, size);
+}
+
+void region_open_lasting(struct region *region, size_t expected_bytes)
+{
+    bool is_sparse = expected_bytes < HUGE_PAGE_BYTES / 2;
+    region_open(region, is_sparse && sparse_regions >= MOST_SPARSE_REGIONS ? 0 : expected_bytes);
+    region->is_counted = is_sparse && region->start;
+    if (region->is_counted)
+        sparse_regions++;
 }
 
 void region_release(struct region *region)
 {
-    if (region->start)
+    if (region->start) {
+        UNPOISON(region->start, region->size);
         munmap(region->start, region->size);
+    }
+    if (region->is_counted)
+        sparse_regions--;
     *region = (struct region){0};
 }
 
@@ -42,7 +60,8 @@ void *region_take(struct region *region, size_t bytes)
     if (!region || bytes >= region->size - region->used)
         return NULL;
     void *memory = region->start + region->used;
-    region->used += align_up(bytes, ALIGNMENT);
+    region->used = MIN(region->used + align_up(bytes + POISONED_GAP, ALIGNMENT), region->size);
+    UNPOISON(memory, bytes);
     return memory;
 }
 
@@ -81,8 +100,10 @@ bool region_grow(struct region *region, void *items, uint32_t *capacity, size_t 
     void *memory = region_allocate(region, grown * item_size);
     if (!memory)
         return false;
-    if (old)
+    if (old) {
         memcpy(memory, old, *capacity * item_size);
+        POISON(old, *capacity * item_size);
+    }
     memcpy(items, &memory, sizeof memory);
     *capacity = (uint32_t)grown;
     return true;

@@ -9,10 +9,16 @@ struct region {
     char *start;
     size_t size;
     size_t used;
+    bool is_counted; /* Towards MOST_SPARSE_REGIONS. */
 };
+
+enum { MOST_SPARSE_REGIONS = 16 };
 
 /* Does nothing unless the bytes that are expected to be written repay it. A failure costs only speed. */
 void region_open(struct region *region, size_t expected_bytes);
+/* For one that may last as long as the process. Of those that would leave most of a huge page empty, only about
+ * MOST_SPARSE_REGIONS are open at a time. */
+void region_open_lasting(struct region *region, size_t expected_bytes);
 void region_release(struct region *region);
 
 /* As malloc, calloc and free. */

@@ -64,6 +64,20 @@ void text_format(struct text *text, const char *format, ...)
     va_end(arguments);
 }
 
+void text_fit(struct text *text)
+{
+    if (text->capacity < WORTH_A_HUGE_PAGE || text->size >= HUGE_PAGE_BYTES / 2)
+        return;
+    char *bytes = malloc(text->size + 1);
+    if (!bytes)
+        return;
+    memcpy(bytes, text->bytes, text->size);
+    bytes[text->size] = '\0';
+    free(text->bytes);
+    text->bytes = bytes;
+    text->capacity = text->size + 1;
+}
+
 void text_release(struct text *text)
 {
     free(text->bytes);

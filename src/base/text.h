@@ -21,6 +21,8 @@ void text_append(struct text *text, const void *bytes, size_t size);
 void text_put(struct text *text, const char *string);
 void text_format(struct text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void text_format_list(struct text *text, const char *format, va_list arguments) __attribute__((format(printf, 2, 0)));
+/* For a text that is to be kept: moves it off a huge page that it leaves mostly empty, if memory allows. */
+void text_fit(struct text *text);
 void text_release(struct text *text);
 
 static inline bool begins_with(const char *string, const char *prefix)

@@ -18,7 +18,7 @@ bool begin_module(struct parser *parser)
     if (!module)
         return out_of_memory(parser);
     parser->region = parser->symbols.region = module->arena.region = &module->region;
-    region_open(parser->region, size + size / 4);
+    region_open_lasting(parser->region, size + size / 4);
     if (!mnemonics_create(&parser->mnemonics) || !PRESIZE(pools->instructions, size / 16) ||
         !PRESIZE(pools->operands, size / 5) || !PRESIZE(pools->constants, size / 64) ||
         !PRESIZE(pools->items, size / 64) || !PRESIZE(pools->notes, size / 256) || !PRESIZE(module->texts, size / 32))

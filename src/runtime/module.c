@@ -149,6 +149,17 @@ static ptxl_status list_kernels(ptxl_module *module, struct diagnostic *diagnost
     return PTXL_OK;
 }
 
+static ptxl_status load_ptx(ptxl_module *module, struct diagnostic *diagnostic)
+{
+    ptxl_status status = ptx_parse(module->source.bytes, module->source.size, &module->ir, diagnostic);
+    if (!status)
+        status = channel_link(&module->source, &module->ir, diagnostic);
+    /* A module that is denied huge pages for its IR must not waste one on its text. */
+    if (!status && !module->ir->region.start)
+        text_fit(&module->source);
+    return status;
+}
+
 /* `owner`, unless NULL, holds the source, and is taken over or released. */
 static ptxl_status build(ptxl_module *module, const void *source, size_t size, struct text *owner,
                          const ptxl_module_options *options, struct diagnostic *diagnostic)
@@ -169,12 +180,12 @@ static ptxl_status build(ptxl_module *module, const void *source, size_t size, s
         status = fail_memory(diagnostic);
     if (!status && options->language == PTXL_LANGUAGE_CUDA)
         status = compile_cuda(module, options, diagnostic);
-    if (!status && options->language >= PTXL_LANGUAGE_SASS)
+    if (!status && options->language >= PTXL_LANGUAGE_SASS) {
+        text_fit(&module->source);
         status = machine_code_load(module, options->language, diagnostic);
-    else if (!status)
-        status = ptx_parse(module->source.bytes, module->source.size, &module->ir, diagnostic);
-    if (!status && !module->is_machine_code)
-        status = channel_link(&module->source, &module->ir, diagnostic);
+    } else if (!status) {
+        status = load_ptx(module, diagnostic);
+    }
     return status ? status : list_kernels(module, diagnostic);
 }
 

@@ -1,5 +1,7 @@
 /* Arrays keep their contents as they grow within a region, out of it, and with none. */
+#include "base/arena.h"
 #include "base/large.h"
+#include "base/poison.h"
 #include "base/region.h"
 
 #include <setjmp.h>
@@ -59,9 +61,70 @@ static void memory_is_zeroed_inside_and_out(void **state)
     region_release(&region);
 }
 
+static void only_a_few_sparse_regions_last(void **state)
+{
+    (void)state;
+    struct region regions[MOST_SPARSE_REGIONS], small, another;
+    region_open_lasting(&small, WORTH_A_HUGE_PAGE - 1);
+    for (unsigned i = 0; i < MOST_SPARSE_REGIONS; i++) {
+        region_open_lasting(&regions[i], WORTH_A_HUGE_PAGE);
+        assert_non_null(regions[i].start);
+    }
+    region_release(&small);
+    region_open(&another, WORTH_A_HUGE_PAGE);
+    assert_non_null(another.start);
+    region_release(&another);
+    region_open_lasting(&another, WORTH_A_HUGE_PAGE);
+    assert_null(another.start);
+    region_open_lasting(&another, HUGE_PAGE_BYTES / 2);
+    assert_non_null(another.start);
+    region_release(&another);
+    for (unsigned i = 0; i < MOST_SPARSE_REGIONS; i++)
+        region_release(&regions[i]);
+    region_open_lasting(&another, WORTH_A_HUGE_PAGE);
+    assert_non_null(another.start);
+    region_release(&another);
+}
+
+#if HAS_POISON
+static void assert_bounded(char *memory, size_t bytes)
+{
+    assert_ptr_equal(__asan_region_is_poisoned(memory, bytes + 1), memory + bytes);
+}
+
+static void the_sanitizer_sees_bounds(void **state)
+{
+    (void)state;
+    struct region region;
+    region_open(&region, WORTH_A_HUGE_PAGE);
+    struct arena arenas[] = {{0}, {.region = &region}};
+    for (size_t bytes = 1; bytes <= 64 << 10; bytes *= 2) {
+        char *parts[6];
+        for (unsigned i = 0; i < 6; i++)
+            parts[i] = i < 4 ? arena_allocate(&arenas[i / 2], bytes, 1) : region_take(&region, bytes);
+        for (unsigned i = 0; i < 6; i++)
+            assert_bounded(parts[i], bytes);
+    }
+    ARRAY(char) array = {0};
+    assert_true(REGION_RESERVE(&region, &array, 1));
+    char *abandoned = array.items;
+    assert_true(REGION_RESERVE(&region, &array, 1000));
+    assert_bounded(abandoned, 0);
+    arena_release(&arenas[0]);
+    arena_release(&arenas[1]);
+    region_release(&region);
+}
+#endif
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(arrays_grow),
-                                       cmocka_unit_test(memory_is_zeroed_inside_and_out)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(arrays_grow),
+        cmocka_unit_test(memory_is_zeroed_inside_and_out),
+        cmocka_unit_test(only_a_few_sparse_regions_last),
+#if HAS_POISON
+        cmocka_unit_test(the_sanitizer_sees_bounds),
+#endif
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,11 @@
 /* The public API on the CPU: errors, options, names and launch checks. */
 #include "runtime/fixture.h"
 
+#include "base/poison.h"
+#include "base/region.h"
+
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -228,6 +232,39 @@ static void files_and_pipes_are_read(void **state)
             "1 GiB");
 }
 
+static size_t resident_bytes(void)
+{
+    struct text sizes = {0};
+    assert_int_equal(file_read("/proc/self/statm", 4096, &sizes), 0);
+    size_t pages = strtoul(strchr(sizes.bytes, ' '), NULL, 10);
+    text_release(&sizes);
+    return pages * (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/* With a huge page for its text and one for its IR, each would hold 14 times its size. */
+static void many_modules_hold_a_few_times_their_size(void **state)
+{
+    (void)state;
+    enum { MODULES = 40, BYTES = 300000 };
+    struct text ptx = {0};
+    text_put(&ptx, HEADER ".entry k(.param .u64 out) { .reg .u64 a; .reg .u32 %r<200>;\nmov.u32 %r100, 7;\n");
+    while (ptx.size < BYTES)
+        text_put(&ptx, "\tmad.lo.u32 \t%r101, %r100, %r100, %r100;\n");
+    text_put(&ptx, "ld.param.u64 a, [out]; st.u32 [a], %r101; }\n");
+    open_cpu();
+    for (unsigned i = 0; i < MOST_SPARSE_REGIONS; i++)
+        load(ptx.bytes);
+    size_t before = resident_bytes();
+    ptxl_module *last = NULL;
+    for (unsigned i = 0; i < MODULES; i++)
+        last = load(ptx.bytes);
+    size_t after = resident_bytes();
+    text_release(&ptx);
+    assert_int_equal(run_on(kernel_of(last, NULL), PTXL_ENGINE_CPU), 56);
+    if (!HAS_POISON) /* The sanitizer holds on to what is freed. */
+        assert_in_range(after, 0, before + (size_t)5 * MODULES * BYTES);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -239,6 +276,7 @@ int main(void)
         TEST(impossible_launches_are_refused),
         TEST(faults_and_timeouts_have_their_place),
         TEST(files_and_pipes_are_read),
+        TEST(many_modules_hold_a_few_times_their_size),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
