@@ -77,7 +77,9 @@ install(FILES LICENSE DESTINATION ${documents} RENAME copyright COMPONENT runtim
 find_file(PTXLAB_CODEMIRROR_LICENCE NAMES LICENSE copyright NO_DEFAULT_PATH
           PATHS ${PTXLAB_CODEMIRROR} /usr/share/doc/libjs-codemirror DOC "CodeMirror's licence")
 if(PTXLAB_CODEMIRROR_LICENCE)
-  install(FILES ${PTXLAB_CODEMIRROR_LICENCE} DESTINATION ${documents} RENAME copyright.codemirror COMPONENT runtime)
+  # A copy, so that a build can be installed on a machine without CodeMirror.
+  configure_file(${PTXLAB_CODEMIRROR_LICENCE} copyright.codemirror COPYONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/copyright.codemirror DESTINATION ${documents} COMPONENT runtime)
 endif()
 
 # ---- The Debian package ----
