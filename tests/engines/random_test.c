@@ -11,7 +11,8 @@ static void run(struct rig *rig, uint64_t seed, ptxl_engine engine, struct rig_o
     struct random_program program = random_program_write(seed, NULL);
     struct diagnostic diagnostic;
     ptxl_module *module;
-    if (rig_load(rig, &program.ptx, PTXL_LANGUAGE_PTX, NULL, &module, &diagnostic) ||
+    /* For native code on the emulator. The optimiser of ptxas 13.0 gets some of these wrong. */
+    if (rig_load(rig, &program.ptx, PTXL_LANGUAGE_PTX, "-O0", &module, &diagnostic) ||
         rig_run(rig, &program, module, engine, FULL_OCCUPANCY, output, &diagnostic))
         fail_msg("%s on %s: %s", program.kernel, ptxl_engine_name(engine), diagnostic.message);
     ptxl_module_free(module);
