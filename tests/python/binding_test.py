@@ -1,6 +1,5 @@
 """The package's ctypes declarations, against the record that the C compiler makes of the headers."""
 
-import ctypes
 import re
 import unittest
 from pathlib import Path
